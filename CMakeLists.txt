@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(optswarm VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Searches for LLVM pass pipelines that beat -Oz and -O3")
+
+set(OPTSWARM_LLVM 22 CACHE STRING "The major version of LLVM to build against")
+set(OPTSWARM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(OPTSWARM_TESTS "Build the tests, benchmarks and examples" ON)
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+foreach(folder system proto telemetry coordinator worker/session worker/llvm worker/search
+        worker/sandbox worker/host actors cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+  add_subdirectory(${folder})
+  endif()
+endforeach()

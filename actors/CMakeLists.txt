@@ -1,0 +1,5 @@
+optswarm_library(actors
+  SOURCES client.cc coordinator_actor.cc gateway.cc keys.cc link.cc node.cc tls_scribe.cc
+          worker_actor.cc
+  USES optswarm::coordinator optswarm::host)
+target_link_libraries(optswarm_actors PRIVATE ${CAF_LIBRARIES} ${ZeroMQ_LINK_LIBRARIES} OpenSSL::SSL)

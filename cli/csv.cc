@@ -1,0 +1,106 @@
+#include "cli/csv.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "system/error.h"
+#include "system/text.h"
+
+namespace optswarm {
+namespace {
+
+struct Record {
+  size_t line;
+  std::vector<std::string> cells;
+};
+
+bool looks_like_formula(std::string_view cell) {
+  return !cell.empty() && std::string_view("=+-@\t\r").find(cell[0]) != std::string_view::npos;
+}
+
+std::optional<double> number_in(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc{} && end == text.end() && std::isfinite(value) ? std::optional(value)
+                                                                           : std::nullopt;
+}
+
+std::vector<Record> records_of(std::string_view text, char separator) {
+  std::vector<Record> records{{.line = 1, .cells = {""}}};
+  size_t line = 1;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    std::string& cell = records.back().cells.back();
+    line += c == '\n' ? 1 : 0;
+    if (c == '"' && quoted && text.substr(i + 1, 1) == "\"") {
+      cell += text[++i];
+    } else if (c == '"' && (quoted || trim(cell).empty())) {
+      quoted = !quoted;
+    } else if (quoted || (c != separator && c != '\n')) {
+      cell += c;
+    } else if (c == separator) {
+      records.back().cells.emplace_back();
+    } else {
+      records.push_back({.line = line, .cells = {""}});
+    }
+  }
+  return records;
+}
+
+std::string plain_cell(const std::string& raw) {
+  const std::string spaced = replace_all(raw, "\xC2\xA0", " ");
+  const std::string_view cell = trim(spaced);
+  return std::string(cell.starts_with('\'') && looks_like_formula(cell.substr(1)) ? cell.substr(1)
+                                                                                  : cell);
+}
+
+}  // namespace
+
+std::string csv_line(const std::vector<std::string>& cells) {
+  std::vector<std::string> written;
+  for (std::string cell : cells) {
+    if (looks_like_formula(cell) && !number_in(cell)) cell.insert(0, "'");
+    written.push_back(cell.find_first_of(",;\"\r\n\t") == std::string::npos
+                          ? cell
+                          : '"' + replace_all(cell, "\"", "\"\"") + '"');
+  }
+  return fmt::format("{}\n", fmt::join(written, ","));
+}
+
+std::vector<CsvRow> read_csv(std::string_view bytes, const std::vector<std::string>& columns) {
+  const std::string text = replace_all(replace_all(plain_text(bytes), "\r\n", "\n"), "\r", "\n");
+  for (const char separator : {',', ';', '\t', '|'}) {
+    std::vector<std::string> header;
+    std::vector<CsvRow> rows;
+    for (Record& record : records_of(text, separator)) {
+      std::vector<std::string> names;
+      for (std::string& cell : record.cells) names.push_back(lower_case(cell = plain_cell(cell)));
+      if (std::ranges::all_of(columns, [&](const std::string& column) {
+            return std::ranges::count(names, column) != 0;
+          })) {
+        header = names;
+      } else if (!header.empty() && !std::ranges::all_of(names, &std::string::empty) &&
+                 !names[0].starts_with('#')) {
+        CsvRow& row = rows.emplace_back(CsvRow{.line = record.line, .cells = {}});
+        record.cells.resize(std::max(header.size(), record.cells.size()));
+        for (size_t i = 0; i < header.size(); ++i) row.cells.emplace(header[i], record.cells[i]);
+      }
+    }
+    if (!header.empty()) return rows;
+  }
+  refuse("it has no header with the columns {}", fmt::join(columns, ", "));
+}
+
+double csv_number(const CsvRow& row, const std::string& column) {
+  const std::string& cell = row.cells.at(column);
+  const auto value = number_in(replace_all(cell.substr(cell.starts_with('+') ? 1 : 0), ",", "."));
+  if (!value) refuse("line {}: its {} is \"{}\", not a number", row.line, column, cell);
+  return *value;
+}
+
+}  // namespace optswarm

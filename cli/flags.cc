@@ -1,0 +1,161 @@
+#include "cli/flags.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "system/error.h"
+#include "system/signals.h"
+#include "system/text.h"
+#include "telemetry/log.h"
+
+namespace optswarm {
+namespace {
+
+std::string long_name(const std::string& name) { return name.substr(name.find("--")); }
+
+std::string variable_for(const std::string& name) {
+  std::string variable = "OPTSWARM_" + replace_all(long_name(name).substr(2), "-", "_");
+  for (char& c : variable) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return variable;
+}
+
+void configure_log(SubcommandInfo::Kind kind, int verbosity, const std::string& format) {
+  const bool daemon = kind == SubcommandInfo::Kind::kDaemon;
+  const int least =
+      std::max(0, static_cast<int>(daemon ? log::Level::kInfo : log::Level::kWarning) - verbosity);
+  const log::Format plain = daemon ? log::Format::kTimestamped : log::Format::kPlain;
+  log::configure(static_cast<log::Level>(least), format == "json" ? log::Format::kJson : plain);
+}
+
+}  // namespace
+
+void Flags::value(const std::string& name, const std::string& shown_as, const std::string& help,
+                  const std::function<void(const std::string&)>& parse) {
+  const auto in_context = [=](const std::string& text) {
+    with_context(long_name(name), [&] { parse(text); });
+  };
+  app_.add_option_function<std::string>(name, in_context, help)
+      ->type_name(shown_as)
+      ->envname(variable_for(name))
+      ->take_last();
+}
+
+void Flags::text(const std::string& name, const std::string& shown_as, const std::string& help,
+                 std::string& variable) {
+  value(name, shown_as, help, [&variable](const std::string& given) { variable = given; });
+}
+
+void Flags::choice(const std::string& name, const std::vector<std::string>& choices,
+                   const std::string& help, std::string& variable) {
+  value(name, fmt::format("{}", fmt::join(choices, "|")), help,
+        [&variable, choices](const std::string& given) {
+          variable = lower_case(given);
+          if (std::ranges::count(choices, variable) == 0)
+            refuse("\"{}\" is not one of {}", given, fmt::join(choices, ", "));
+        });
+}
+
+void Flags::number(const std::string& name, const std::string& help, uint64_t least, uint64_t most,
+                   std::optional<uint64_t>& variable) {
+  value(name, "N", help, [&variable, least, most](const std::string& given) {
+    uint64_t parsed = 0;
+    const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), parsed);
+    if (error != std::errc{} || *end != '\0' || parsed < least || parsed > most)
+      refuse("\"{}\" is not a whole number from {} to {}", given, least, most);
+    variable = parsed;
+  });
+}
+
+void Flags::duration(const std::string& name, const std::string& help,
+                     std::optional<Millis>& variable) {
+  value(name, "TIME", help,
+        [&variable](const std::string& given) { variable = parse_duration(given); });
+}
+
+void Flags::address(const std::string& name, const std::string& help,
+                    std::optional<Address>& variable) {
+  value(name, "HOST:PORT", help,
+        [&variable](const std::string& given) { variable = Address::parse(given); });
+}
+
+void Flags::toggle(const std::string& name, const std::string& help, bool& variable) {
+  app_.add_flag(name, variable, help)->envname(variable_for(name));
+}
+
+void Flags::repeated(const std::string& name, const std::string& shown_as, const std::string& help,
+                     std::vector<std::string>& variable) {
+  app_.add_option(name, variable, help)
+      ->type_name(shown_as)
+      ->envname(variable_for(name))
+      ->allow_extra_args(false);
+}
+
+void Flags::argument(const std::string& name, const std::string& help, std::string& variable) {
+  app_.add_option(name, variable, help)->required()->type_name("");
+}
+
+void Flags::arguments(const std::string& name, const std::string& help,
+                      std::vector<std::string>& variable) {
+  app_.add_option(name, variable, help)->required()->type_name("");
+}
+
+void Flags::require(const std::string& name) { app_.get_option(name)->required(); }
+
+int dispatch(std::vector<std::string> words, const BackendInfo& backend,
+             const std::vector<SubcommandInfo>& commands) {
+  Invocation invocation{.backend = backend, .rest = {}};
+  for (const SubcommandInfo& info : commands) {
+    if (info.kind != SubcommandInfo::Kind::kRaw || words.size() < 2 || words[0] != info.name ||
+        words[1] == "--help" || words[1] == "-h")
+      continue;
+    die_on_stop_signals();
+    configure_log(info.kind, 0, "");
+    invocation.rest.assign(words.begin() + 1, words.end());
+    return info.make()->run(invocation);
+  }
+  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
+    invocation.rest.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+  CLI::App app("Searches for compiler pass pipelines that beat -Oz or -O3 on your own code.",
+               "optswarm");
+  app.set_version_flag("--version", fmt::format("optswarm {} ({})", release(), backend.compiler));
+  app.footer("`optswarm COMMAND --help` has each command's flags and examples.");
+  app.require_subcommand(0, 1);
+  std::string log_format;
+  std::vector<std::unique_ptr<Subcommand>> made;
+  for (const SubcommandInfo& info : commands) {
+    CLI::App& command = *app.add_subcommand(info.name, info.summary);
+    command.footer("Examples:\n" + info.examples);
+    Flags flags(command);
+    made.emplace_back(info.make())->add_flags(flags, backend);
+    command
+        .add_flag_function(
+            "-v,--verbose", [&](int64_t count) { invocation.verbosity = static_cast<int>(count); },
+            "Say more; up to three times")
+        ->envname("OPTSWARM_VERBOSE");
+    flags.choice("--log-format", {"text", "json"}, "json: one object a line", log_format);
+  }
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  } catch (const CLI::ParseError& error) {
+    const std::string chosen =
+        app.get_subcommands().empty() ? "" : " " + app.get_subcommands()[0]->get_name();
+    refuse("{}\n  see `optswarm{} --help`", error.what(), chosen);
+  }
+  for (size_t i = 0; i < commands.size(); ++i) {
+    if (!app.got_subcommand(commands[i].name)) continue;
+    configure_log(commands[i].kind, invocation.verbosity, log_format);
+    if (commands[i].kind == SubcommandInfo::Kind::kBrief) die_on_stop_signals();
+    return made[i]->run(invocation);
+  }
+  std::cerr << app.help();
+  return static_cast<int>(Exit::kUsage);
+}
+
+}  // namespace optswarm

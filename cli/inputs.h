@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/program.pb.h"
+#include "worker/host/slot.h"
+
+namespace optswarm {
+
+/// One program to search, on its way from the command line to a job.
+struct Input {
+  pb::Source source;
+  /// Unique among its job's, and the same from run to run.
+  std::string name{};
+  /// See Recipe.source.
+  std::string project_path{};
+  /// From a compilation database: flags that clang does not know are dropped.
+  bool foreign_flags = false;
+  /// It is no C or C++, so passing it over is no failure.
+  bool skipped = false;
+  std::string error{};
+  pb::LoadedProgram loaded{};
+};
+
+/// Expands files, folders, compilation databases and generators. `common` has the flags, target and
+/// objective for all. What cannot be expanded becomes an Input with an error.
+std::vector<Input> gather_inputs(const std::vector<std::string>& arguments,
+                                 const pb::Source& common,
+                                 const std::vector<std::string>& extensions);
+
+/// The entries of a compile_commands.json. Throws a usage Error if it is none.
+std::vector<Input> read_compile_commands(std::string_view text, const fs::path& file,
+                                         const pb::Source& common);
+
+/// Loads each input in a sandbox, `parallel` at a time, and sets `loaded` or `error`.
+void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOptions& options);
+
+}  // namespace optswarm

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "proto/api.pb.h"
+#include "proto/versions.h"
+#include "system/units.h"
+
+namespace optswarm {
+
+/// Shows on stderr how a job is going: a live bar on a terminal, and otherwise plain lines.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void show(const pb::JobStatus& job);
+
+ private:
+  bool terminal_;
+  TimePoint started_ = Clock::now();
+  TimePoint next_line_ = started_ + 1s;
+};
+
+}  // namespace optswarm

@@ -1,0 +1,281 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <thread>
+
+#include "cli/command_line.h"
+#include "cli/inputs.h"
+#include "cli/progress.h"
+#include "cli/shared_flags.h"
+#include "cli/summary.h"
+#include "proto/digest.h"
+#include "system/signals.h"
+#include "system/text.h"
+#include "telemetry/log.h"
+#include "worker/search/strategies.h"
+
+namespace optswarm {
+namespace {
+
+/// How long a watching client waits for a coordinator that has gone.
+constexpr Millis kWatchPatience = 30min;
+
+std::string new_job_id() {
+  std::random_device device;
+  return fmt::format("{:08x}{:04x}", device(), device() & 0xFFFFU);
+}
+
+/// Waits for the job's end. A stop signal cancels it, which checks and keeps the best so far.
+void watch(Client& client, const std::string& id, Millis every) {
+  Progress progress;
+  bool cancelled = false;
+  for (pb::JobStatus job = client.job(id, false); job.state() == "running";
+       job = client.job(id, false)) {
+    progress.show(job);
+    if (cancelled) {
+      std::this_thread::sleep_for(every);
+    } else if (wait_for_stop(every + Millis(job.program_count() / 10))) {
+      log::warning("interrupted: checking the best so far; a second signal stops at once");
+      pb::Request request;
+      request.set_cancel(id);
+      client.ask(request);
+      cancelled = true;
+    }
+  }
+}
+
+class SearchCommand final : public Subcommand {
+ public:
+  void add_flags(Flags& flags, const BackendInfo& backend) override {
+    objective_ = backend.objectives.at(0);
+    flags.arguments(
+        "INPUT",
+        "Source, IR or bitcode files, folders, compile_commands.json, generator://csmith/SEED",
+        arguments_);
+    flags.choice("--objective", backend.objectives, "What to minimise (default " + objective_ + ")",
+                 objective_);
+    flags.choice("--strategy", strategy_names(), "How to search (default " + strategy_ + ")",
+                 strategy_);
+    flags.choice("--scope", {"module", "function"},
+                 "One pipeline, or one for each function (default: the best that the strategy has)",
+                 scope_);
+    flags.duration("--time", "Wall-clock budget for the whole job (default 60s)", time_);
+    flags.number("--episodes", "Budget for each program, in place of --time; reproducible", 1,
+                 INT64_MAX, episodes_);
+    flags.number("--patience",
+                 "random: steps without gain before an episode ends (default 1.25 x actions)", 1,
+                 INT32_MAX, patience_);
+    flags.number("--max-steps", "The longest episode", 1, INT32_MAX, max_steps_);
+    flags.number("--seed", "Default 0", 0, UINT64_MAX, seed_);
+    sandboxes_.add_to(flags, "--workers");
+    flags.text("--target", "TRIPLE", "Default: the module's own", target_);
+    flags.text("--cpu", "NAME", "With --target, such as cortex-m4", cpu_);
+    flags.repeated("--extra-action", "PASSES",
+                   "Add a pass or pipeline to the action space; repeatable", extra_actions_);
+    flags.text("--check", "'CMD {}'", "A candidate wins only if CMD succeeds on its object file",
+               check_);
+    flags.text("--run", "'CMD {}'", "runtime: the command to time; {} is the linked program", run_);
+    flags.duration("--pass-timeout",
+                   "CPU time for one pass (default: 25 builds of the program, at least 5s)",
+                   pass_timeout_);
+    flags.duration("--check-timeout",
+                   "For one --check (default: 20 times what the baseline's took, at least 10s)",
+                   check_timeout_);
+    flags.repeated("--without", "PART",
+                   fmt::format("Leave a part of auto out: {}", fmt::join(optional_parts(), ", ")),
+                   without_);
+    flags.text("--out", "DIR",
+               "Default optswarm-out; the same again resumes, and a larger budget goes on", out_);
+    remote_.add_to(flags);
+    flags.toggle("--detach", "With --coordinator: print the job's id and return", detach_);
+    metrics_.add_to(flags);
+    flags.toggle("--json", "One JSON document on stdout", json_);
+  }
+
+  int run(const Invocation& invocation) override {
+    const BackendInfo& backend = invocation.backend;
+    pb::JobSpec spec = spec_for(backend);
+    std::unique_ptr<Client> remote =
+        remote_.coordinator ? remote_.connect(kWatchPatience) : nullptr;
+    std::error_code unused;
+    // A folder that is in use is refused at once; a new one is made only if there is work for it.
+    Fd lock = !detach_ && fs::exists(out_, unused) ? lock_folder(out_) : Fd();
+    if (const auto earlier = lock ? recorded_job(out_) : std::nullopt) spec.set_id(earlier->id());
+
+    std::vector<Input> inputs = load(invocation, spec);
+    if (stop_signal() != 0) return 128 + stop_signal();
+    if (std::ranges::none_of(inputs, [](const Input& input) { return input.error.empty(); }))
+      return report_nothing_loaded(inputs);
+    if (!detach_ && !lock) lock = lock_folder(out_);
+
+    if (remote) {
+      submit(*remote, spec, inputs);
+      if (detach_) return report_detached(spec.id());
+      record_remote_job(*remote, spec, out_);
+      return finish(*remote, spec.id(), backend, 100ms);
+    }
+    Registry registry(backend.compiler);
+    Node node(registry, /*networked=*/false);
+    const auto endpoint = metrics_.serve(registry, {.healthy = [&] { return node.is_healthy(); },
+                                                    .ready = [] { return stop_signal() == 0; }});
+    node.start_coordinator({.store = fs::path(out_) / "run.db", .rules = rules_for(backend)});
+    submit(node, spec, inputs);
+    node.start_worker(sandboxes_.worker_options(backend, /*allow_exec=*/true));
+    while (!node.state().welcome) std::this_thread::sleep_for(1ms);
+    const int status = finish(node, spec.id(), backend, 40ms);
+    return leak_check(node.stop(), status);
+  }
+
+ private:
+  /// The job without its programs.
+  pb::JobSpec spec_for(const BackendInfo& backend) {
+    if (time_ && episodes_) refuse("give --time or --episodes, not both");
+    if (detach_ && !remote_.coordinator) refuse("--detach needs --coordinator");
+    if (out_.empty()) refuse("--out needs a folder");
+    for (const std::string* command : {&check_, &run_}) {
+      if (!command->empty() && command->find("{}") == std::string::npos)
+        refuse("\"{}\" lacks {{}}, which stands for the file to test", *command);
+    }
+    for (const std::string& part : without_) {
+      if (std::ranges::count(optional_parts(), part) == 0)
+        refuse("--without: \"{}\" is not one of {}", part, fmt::join(optional_parts(), ", "));
+    }
+    pb::JobSpec spec;
+    spec.set_id(new_job_id());
+    spec.set_compiler(backend.compiler);
+    spec.mutable_budget()->set_episodes(episodes_.value_or(0));
+    spec.mutable_budget()->set_time_ms(episodes_ ? 0 : time_.value_or(60s).count());
+    pb::SearchOptions& options = *spec.mutable_options();
+    options.set_objective(objective_);
+    options.set_strategy(strategy_);
+    options.set_scope(scope_.empty() ? default_scope(strategy_, objective_) : scope_);
+    options.set_seed(seed_.value_or(0));
+    options.set_patience(patience_.value_or(0));
+    options.set_max_steps(max_steps_.value_or(0));
+    options.mutable_extra_actions()->Add(extra_actions_.begin(), extra_actions_.end());
+    options.mutable_without()->Add(without_.begin(), without_.end());
+    options.set_check(check_);
+    options.set_run(run_);
+    if (!check_.empty() || !run_.empty())
+      options.set_directory(valid_utf8(fs::current_path().string()));
+    options.set_pass_timeout_ms(pass_timeout_.value_or(0ms).count());
+    options.set_check_timeout_ms(check_timeout_.value_or(0ms).count());
+    return spec;
+  }
+
+  /// Also refuses a bad option before any time goes into loading.
+  std::vector<Input> load(const Invocation& invocation, pb::JobSpec& spec) {
+    pb::Source common;
+    common.mutable_flags()->Add(invocation.rest.begin(), invocation.rest.end());
+    common.set_target(target_);
+    common.set_cpu(cpu_);
+    common.set_objective(objective_);
+    std::vector<Input> inputs = gather_inputs(arguments_, common, invocation.backend.extensions);
+    std::erase_if(inputs, [](const Input& input) {
+      if (input.skipped) log::warning("{}: skipped: it is not C or C++", input.source.path());
+      return input.skipped;
+    });
+    for (const Input& input : inputs) spec.add_programs()->set_name(input.name);
+    check_spec(spec, rules_for(invocation.backend));
+
+    load_inputs(inputs, sandboxes_.count(), sandboxes_.slot_options());
+    if (stop_signal() != 0) return inputs;
+    for (const Input& input : inputs) {
+      if (!input.error.empty()) log::error("{}", input.error);
+      for (const std::string& note : input.loaded.notes())
+        log::warning("{}: {}", input.source.path(), note);
+    }
+    const auto loaded =
+        std::ranges::find_if(inputs, [](const Input& input) { return input.error.empty(); });
+    if (!extra_actions_.empty() && loaded != inputs.end()) {
+      pb::Task task;
+      task.mutable_list_actions()->set_target(loaded->loaded.program().target());
+      *task.mutable_lease()->mutable_options() = spec.options();
+      Slot(sandboxes_.slot_options()).call(task);
+    }
+    return inputs;
+  }
+
+  [[nodiscard]] int report_nothing_loaded(const std::vector<Input>& inputs) const {
+    JobResult result{.job = {}, .folder = out_};
+    for (const Input& input : inputs) {
+      pb::ProgramStatus& status = result.programs.emplace_back().status;
+      status.mutable_entry()->set_name(input.name);
+      status.set_status("failed");
+      status.set_error(input.error);
+    }
+    if (json_) print_result(result, true, to_seconds(Clock::now() - started_));
+    return static_cast<int>(Exit::kUsage);
+  }
+
+  [[nodiscard]] int report_detached(const std::string& id) const {
+    if (json_) {
+      print_json({{"job", id}, {"id", id}});
+    } else {
+      std::cout << id << '\n';
+    }
+    return 0;
+  }
+
+  void submit(Client& client, pb::JobSpec& spec, std::vector<Input>& inputs) const {
+    auto entry = spec.mutable_programs()->begin();
+    for (Input& input : inputs) {
+      entry->set_source(input.project_path);
+      entry->set_error(input.error);
+      entry->set_cpu(cpu_);
+      entry->set_target_option(target_);
+      *entry->mutable_compiler_flags() = input.source.flags();
+      if (input.error.empty())
+        entry->set_digest(client.put_blob(canonical_bytes(input.loaded.program())));
+      input.loaded = {};
+      ++entry;
+    }
+    spec.set_spent_ms(to_ms(Clock::now() - started_));
+    pb::Request request;
+    *request.mutable_submit() = spec;
+    const pb::Response response = client.ask(request);
+    for (const std::string& note : response.jobs(0).notes()) std::cerr << note << '\n';
+  }
+
+  int finish(Client& client, const std::string& id, const BackendInfo& backend, Millis poll) const {
+    watch(client, id, poll);
+    const JobResult result = write_results(client, id, out_, backend);
+    print_result(result, json_, to_seconds(Clock::now() - started_));
+    if (stop_signal() != 0) return 128 + stop_signal();
+    if (result.job.state() == "cancelled")
+      fail("job {} was cancelled; the best so far is written", id);
+    return result.exit_status();
+  }
+
+  TimePoint started_ = Clock::now();
+  std::vector<std::string> arguments_, extra_actions_, without_;
+  std::string objective_, scope_, target_, cpu_, check_, run_;
+  std::string strategy_ = strategy_names().at(0);
+  std::string out_ = "optswarm-out";
+  std::optional<Millis> time_, pass_timeout_, check_timeout_;
+  std::optional<uint64_t> episodes_, patience_, max_steps_, seed_;
+  SandboxFlags sandboxes_;
+  ClientFlags remote_;
+  MetricsFlag metrics_;
+  bool detach_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+SubcommandInfo search_command() {
+  return {.name = "search",
+          .summary = "Search for smaller or faster code; compiler flags go after --",
+          .examples =
+              "  optswarm search main.c --time 30s -- -DNDEBUG -Iinclude\n"
+              "  optswarm search build/compile_commands.json --time 10m\n"
+              "  optswarm search fw.c --target thumbv7em-none-eabi --cpu cortex-m4\n"
+              "  optswarm search src/ --episodes 500 --seed 1 --coordinator build-farm:7400",
+          .kind = SubcommandInfo::Kind::kSaving,
+          .make = make_subcommand<SearchCommand>};
+}
+
+}  // namespace optswarm

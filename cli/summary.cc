@@ -1,0 +1,162 @@
+#include "cli/summary.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "system/text.h"
+#include "telemetry/log.h"
+#include "worker/sandbox/sandbox.h"
+
+namespace optswarm {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const ProgramResult& program) {
+  const pb::ProgramStatus& status = program.status;
+  Json json{{"name", status.entry().name()}, {"status", status.status()}};
+  if (program.failed()) {
+    json["error"] = status.error();
+    for (const char* key : {"baseline", "best", "pipeline"}) json[key] = nullptr;
+    return json;
+  }
+  const auto file = [&](const char* name) {
+    return program.has_files ? Json((program.folder / name).string()) : Json();
+  };
+  const std::optional<std::string> pipeline = program.pipeline();
+  json.update({{"baseline", status.baseline()},
+               {"best", status.best()},
+               {"ratio", program.ratio()},
+               {"pipeline", pipeline ? Json(*pipeline) : Json()},
+               {"input", (program.folder / "input.bc").string()},
+               {"bitcode", file("best.bc")},
+               {"object", file("best.o")},
+               {"recipe", file("recipe.json")},
+               {"target", program.recipe.target()},
+               {"episodes", status.episodes()},
+               {"steps", status.steps()},
+               {"crashes", status.crashes()}});
+  for (const std::string& flag : program.recipe.llc_flags()) json["llc_flags"].push_back(flag);
+  for (const std::string& action : status.set_aside()) json["set_aside"].push_back(action);
+  if (program.timing) {
+    json["speedup"] = {{"mean", program.timing->speedup()},
+                       {"low", program.timing->low()},
+                       {"high", program.timing->high()},
+                       {"pairs", program.timing->pairs()}};
+  }
+  json["functions"] = json["history"] = Json::array();
+  for (const FunctionGain& gain : program.functions)
+    json["functions"].push_back(
+        {{"name", gain.name}, {"baseline", gain.baseline}, {"best", gain.best}});
+  for (const pb::Point& point : status.history())
+    json["history"].push_back(
+        {{"seconds", static_cast<double>(point.ms()) / 1e3}, {"best", point.score()}});
+  return json;
+}
+
+void warn_of_trouble(const ProgramResult& program) {
+  const pb::ProgramStatus& status = program.status;
+  const std::string& name = status.entry().name();
+  // One that could not be loaded was reported then.
+  if (program.failed() && !status.entry().digest().empty())
+    log::error("{}: {}", status.entry().source(), status.error());
+  for (const auto& [crash, folder] : program.crashes) {
+    log::warning("{}: {}{}\n  reproducer: {}", name, describe(crash).substr(0, 600),
+                 crash.count() > 1 ? fmt::format(" ({} times)", crash.count()) : "",
+                 folder.string());
+  }
+  for (const std::string& action : status.set_aside())
+    log::warning("{}: {} keeps crashing, and was set aside for this program", name, action);
+}
+
+void print_text(const JobResult& result, double seconds) {
+  const pb::JobStatus& job = result.job;
+  const bool timed = job.options().objective() == "runtime";
+  const std::string unit = timed ? "ms" : result.unit();
+  const auto amount = [&](int64_t score) {
+    return timed ? fmt::format("{:.2f}", static_cast<double>(score) / 1e6) : std::to_string(score);
+  };
+  std::vector<std::vector<std::string>> rows{{"program", "status",
+                                              fmt::format("{} {}", timed ? "-O3" : "-Oz", unit),
+                                              "best " + unit, "saved", "ratio"}};
+  for (const ProgramResult& program : result.programs) {
+    const pb::ProgramStatus& status = program.status;
+    rows.push_back({status.entry().name(), replace_all(status.status(), "_", " ")});
+    if (program.failed()) continue;
+    rows.back().insert(rows.back().end(), {amount(status.baseline()), amount(status.best()),
+                                           fmt::format("{:.1f}%", 100 - 100 / program.ratio()),
+                                           fmt::format("{:.3f}x", program.ratio())});
+    if (program.timing)
+      rows.back().back() +=
+          fmt::format(" (95%: {:.3f} to {:.3f})", program.timing->low(), program.timing->high());
+  }
+  if (result.programs.size() > 1)
+    rows.push_back({"geomean", "", "", "", "", fmt::format("{:.3f}x", job.ratio())});
+  print_table(rows, 2);
+  std::cout << fmt::format("\n{} episodes, {} steps ({} remembered), {} crashes, {:.1f} s\n",
+                           job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
+                           seconds);
+  if (std::ranges::all_of(result.programs, &ProgramResult::failed)) return;
+  std::error_code unused;
+  const auto shown = [&](const fs::path& path) {
+    const fs::path relative = fs::proximate(path, unused);
+    return (relative.string().starts_with("..") ? path : relative).string();
+  };
+  const bool one = result.programs.size() == 1;
+  std::cout << result.checks() << '\n';
+  if (!one || result.programs[0].has_files) {
+    std::cout << fmt::format(
+        "Result: {}/{{best.o,best.bc,recipe.json}}\n",
+        shown(one ? result.programs[0].folder : result.folder / "programs/NAME"));
+  }
+  std::cout << fmt::format("Report: {}\n", shown(result.folder / "report.html"));
+}
+
+}  // namespace
+
+void print_result(const JobResult& result, bool json, double seconds) {
+  for (const ProgramResult& program : result.programs) warn_of_trouble(program);
+  if (!json) {
+    print_text(result, seconds);
+    return;
+  }
+  const pb::JobStatus& job = result.job;
+  Json programs = Json::array();
+  for (const ProgramResult& program : result.programs) programs.push_back(json_of(program));
+  print_json({{"programs", programs},
+              {"episodes", job.episodes()},
+              {"steps", job.steps()},
+              {"computed_steps", job.steps() - job.remembered_steps()},
+              {"remembered_steps", job.remembered_steps()},
+              {"crashes", job.crashes()},
+              {"seconds", seconds},
+              {"job", job.id()},
+              {"objective", job.options().objective()},
+              {"unit", result.unit()},
+              {"checks", result.checks()}});
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {
+  const auto width_of = [](const std::string& cell) {
+    return static_cast<size_t>(
+        std::ranges::count_if(cell, [](char c) { return (c & 0xC0) != 0x80; }));
+  };
+  std::vector<size_t> widths(rows[0].size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      line += (i < text_columns ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    std::cout << replace_all(line.substr(0, line.find_last_not_of(' ') + 1), "\033", "?") << '\n';
+  }
+}
+
+void print_json(const Json& document) {
+  std::cout << document.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace optswarm

@@ -1,0 +1,47 @@
+# Language, warnings and the shape of a library.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# The time goes to LLVM's own library, so more than -O1 would only slow the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Wshadow -Werror -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Planning weighs gains in floating point, and must agree from one machine to the next.
+add_compile_options(-ffp-contract=off)
+if(OPTSWARM_SANITIZE)
+  add_compile_options(-fsanitize=${OPTSWARM_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${OPTSWARM_SANITIZE})
+endif()
+
+# optswarm_library(NAME SOURCES file... USES target...) makes optswarm::NAME of the current folder.
+# A folder can call only what it USES.
+function(optswarm_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_library(optswarm_${name} STATIC ${ARG_SOURCES})
+  add_library(optswarm::${name} ALIAS optswarm_${name})
+  set_target_properties(optswarm_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(optswarm_${name} PUBLIC ${ARG_USES})
+  target_compile_features(optswarm_${name} PUBLIC cxx_std_20)
+  target_include_directories(optswarm_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/optswarm>)
+  set_property(GLOBAL APPEND PROPERTY OPTSWARM_LIBRARIES optswarm_${name})
+endfunction()
+
+# optswarm_embed(TARGET VARIABLE FILE) compiles FILE's text in, as `optswarm::VARIABLE`.
+function(optswarm_embed target variable file)
+  file(READ ${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(CONFIGURE OUTPUT ${variable}.cc @ONLY CONTENT [[
+#include <string_view>
+namespace optswarm {
+extern const std::string_view @variable@ = R"embedded(@text@)embedded";
+}
+]])
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cc)
+endfunction()

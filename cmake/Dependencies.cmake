@@ -1,0 +1,27 @@
+# Everything comes from the system; packages.txt names the Debian packages.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(prometheus-cpp REQUIRED)
+find_package(civetweb REQUIRED)
+find_package(mimalloc REQUIRED)
+find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-${OPTSWARM_LLVM})
+pkg_check_modules(ZeroMQ REQUIRED IMPORTED_TARGET libzmq)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+foreach(part core io openssl)
+  find_library(CAF_${part}_LIBRARY caf_${part} REQUIRED)
+  list(APPEND CAF_LIBRARIES ${CAF_${part}_LIBRARY})
+endforeach()
+
+# LLVM's passes allocate all the time, and run faster on mimalloc. Sanitizers bring their own.
+add_library(optswarm_allocator INTERFACE)
+if(NOT OPTSWARM_SANITIZE)
+  target_link_libraries(optswarm_allocator INTERFACE
+    -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+endif()

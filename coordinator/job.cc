@@ -1,0 +1,168 @@
+#include "coordinator/job.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/digest.h"
+
+namespace optswarm {
+namespace {
+
+/// The share of a time budget that goes to shortening the winners.
+constexpr double kShorteningShare = 0.04;
+
+/// What a search's answer depends on.
+std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry) {
+  pb::SearchOptions options = spec.options();
+  options.clear_directory();
+  options.clear_pass_timeout_ms();
+  options.clear_check_timeout_ms();
+  return digest_of(fmt::format("{}/{}/{}/{}", entry.name(), entry.digest(), spec.compiler(),
+                               canonical_bytes(options)));
+}
+
+}  // namespace
+
+Job::Job(Home home, pb::JobRecord job_record) : record(std::move(job_record)), home_(home) {
+  for (const pb::ProgramEntry& entry : record.spec().programs()) {
+    if (!entry.digest().empty()) searches_.push_back(make_search(entry, /*anew=*/false));
+  }
+}
+
+std::unique_ptr<Search> Job::make_search(const pb::ProgramEntry& entry, bool anew) {
+  const std::string key = key_of(record.spec(), entry);
+  const auto stored = anew ? std::nullopt : home_.store.search(record.spec().id(), key);
+  pb::SearchRecord fresh;
+  fresh.set_program(entry.digest());
+  const Search::Home home{.job = record,
+                          .planner = home_.planner_for(record.spec().options()),
+                          .blobs = home_.blobs,
+                          .stats = home_.stats};
+  auto search = std::make_unique<Search>(home, entry.name(), key, stored.value_or(fresh));
+  search->dirty = !stored;
+  return search;
+}
+
+std::vector<std::string> Job::reopen(const pb::JobSpec& before) {
+  std::map<std::string, const pb::ProgramEntry*> earlier;
+  for (const pb::ProgramEntry& entry : before.programs()) earlier[entry.name()] = &entry;
+  std::vector<std::string> notes;
+  auto slot = searches_.begin();
+  for (const pb::ProgramEntry& entry : record.spec().programs()) {
+    if (entry.digest().empty()) continue;
+    std::unique_ptr<Search>& search = *slot++;
+    const auto old = earlier.find(entry.name());
+    std::string note;
+    if (search->record().inexact() && record.spec().budget().episodes() != 0) {
+      search = make_search(entry, /*anew=*/true);
+      note = "its last run was by the clock, so it starts anew, to be reproducible";
+    } else if (search->dirty && old != earlier.end() && !old->second->digest().empty()) {
+      const bool same_options =
+          canonical_bytes(before.options()) == canonical_bytes(record.spec().options());
+      note = fmt::format("{} changed since the last run, so it starts anew",
+                         before.compiler() != record.spec().compiler()
+                             ? "the compiler"
+                             : (same_options ? "the input" : "the options"));
+    }
+    search->reopen();
+    if (search->record().episodes() > 0) {
+      note = fmt::format("{} after {} episodes", search->is_open() ? "resumes" : "already finished",
+                         search->record().episodes());
+    }
+    if (!note.empty()) notes.push_back(entry.name() + ": " + note);
+  }
+  return notes;
+}
+
+bool Job::is_running() const {
+  return std::ranges::any_of(searches_, [](const auto& search) { return search->is_open(); });
+}
+
+bool Job::needs_exec() const {
+  return !record.spec().options().check().empty() || !record.spec().options().run().empty();
+}
+
+std::optional<Millis> Job::shortening_time(uint64_t slots) const {
+  if (record.cancelled()) return 0ms;
+  if (record.spec().budget().time_ms() == 0) return std::nullopt;
+  const double at_once =
+      std::min(1.0, static_cast<double>(slots) / static_cast<double>(searches_.size()));
+  return Millis(std::llround(kShorteningShare *
+                             static_cast<double>(record.spec().budget().time_ms()) * at_once));
+}
+
+void Job::advance(Millis elapsed, uint64_t slots) {
+  Millis all{};
+  Millis longest{};
+  const Millis shortening = shortening_time(slots).value_or(0ms);
+  for (const auto& search : searches_) {
+    if (!search->is_open()) continue;
+    all += search->closing_time() + shortening;
+    longest = std::max(longest, search->closing_time() + shortening);
+  }
+  const Millis reserve =
+      std::max<Millis>(longest, all / static_cast<int64_t>(std::max<uint64_t>(slots, 1)));
+  for (const auto& search : searches_) {
+    // The budget is for searching, not for waiting for a worker.
+    search->advance(slots > 0 ? elapsed : 0ms, reserve);
+    if (slots == 0 && record.cancelled() && search->is_open()) search->settle();
+  }
+}
+
+Search* Job::next(bool suspects) const {
+  const auto rank = [](const Search& search) {
+    return std::pair(search.is_searching(), search.share());
+  };
+  Search* best = nullptr;
+  for (const auto& search : searches_) {
+    if (search->queued() == 0 || !search->is_open() || (!suspects && search->next_is_suspect()))
+      continue;
+    if (best == nullptr || rank(*search) < rank(*best)) best = search.get();
+  }
+  return best;
+}
+
+Search* Job::find(const std::string& key) const {
+  const auto found = std::ranges::find(searches_, key, &Search::key);
+  return found != searches_.end() ? found->get() : nullptr;
+}
+
+pb::JobStatus Job::status(Detail detail) const {
+  pb::JobStatus job;
+  job.set_id(record.spec().id());
+  job.set_state(record.cancelled() ? "cancelled" : "done");
+  if (is_running()) job.set_state("running");
+  *job.mutable_options() = record.spec().options();
+  *job.mutable_budget() = record.spec().budget();
+  job.set_program_count(record.spec().programs_size());
+  double logs = 0;
+  int measured = 0;
+  auto search = searches_.begin();
+  for (const pb::ProgramEntry& entry : record.spec().programs()) {
+    pb::ProgramStatus program;
+    if (entry.digest().empty()) {
+      program.set_status("failed");
+      program.set_error(entry.error());
+    } else {
+      (*search++)->describe(program, detail == Detail::kAll);
+    }
+    job.set_episodes(job.episodes() + program.episodes());
+    job.set_steps(job.steps() + program.steps());
+    job.set_remembered_steps(job.remembered_steps() + program.remembered_steps());
+    job.set_crashes(job.crashes() + program.crashes());
+    job.set_elapsed_ms(std::max(job.elapsed_ms(), program.elapsed_ms()));
+    if (program.best() > 0 && program.baseline() > 0 && program.status() != "failed") {
+      logs +=
+          std::log(static_cast<double>(program.baseline()) / static_cast<double>(program.best()));
+      ++measured;
+    }
+    if (detail == Detail::kSummary) continue;
+    program.mutable_entry()->set_name(entry.name());
+    if (detail == Detail::kAll) *program.mutable_entry() = entry;
+    *job.add_programs() = std::move(program);
+  }
+  job.set_ratio(std::exp(logs / std::max(measured, 1)));
+  return job;
+}
+
+}  // namespace optswarm

@@ -1,0 +1,428 @@
+#include "coordinator/scheduler.h"
+
+#include <algorithm>
+
+#include "telemetry/log.h"
+
+namespace optswarm {
+namespace {
+
+constexpr Millis kLongestTick = 1s;
+constexpr Millis kSaveEvery = 1s;
+constexpr Millis kPruneEvery = 5s;
+constexpr Millis kLeaseTime = 1s;
+constexpr uint64_t kLargestLease = 4096;
+constexpr uint32_t kMostSlots = 4096;
+/// A worker holds one lease for each slot, and one more to go on with.
+constexpr size_t kLeasesPerSlot = 2;
+
+}  // namespace
+
+Scheduler::Scheduler(Store& store, JobRules rules, Ports ports, Millis timeout)
+    : jobs_(store, std::move(rules), stats_), ports_(std::move(ports)), timeout_(timeout) {}
+
+pb::Response Scheduler::answer(const pb::Request& request) {
+  try {
+    pb::Response response;
+    fill(response, request);
+    return response;
+  } catch (const Error& error) {
+    return response_for(error);
+  }
+}
+
+void Scheduler::fill(pb::Response& response, const pb::Request& request) {
+  const auto add_status = [&](const std::string& id, Job::Detail detail) -> pb::JobStatus& {
+    pb::JobStatus& status = *response.add_jobs() = jobs_.status(id, detail);
+    const auto job = jobs_.running().find(id);
+    status.set_slots(job != jobs_.running().end() ? slots_for(*job->second) : slots_);
+    return status;
+  };
+  switch (request.request_case()) {
+    case pb::Request::kVersion:
+      response.set_version(release());
+      response.set_compiler(jobs_.rules().compiler);
+      return;
+    case pb::Request::kPutBlob:
+      jobs_.put_blob(request.put_blob());
+      return;
+    case pb::Request::kGetBlob: {
+      auto content = jobs_.blobs().find(request.get_blob());
+      if (!content)
+        throw ApiError(pb::Response::NOT_FOUND, "there is no blob " + request.get_blob());
+      response.mutable_blob()->set_digest(request.get_blob());
+      response.mutable_blob()->set_content(std::move(*content));
+      return;
+    }
+    case pb::Request::kSubmit: {
+      const auto notes =
+          jobs_.submit(request.submit(), [this](const Job& job) { forget_leases(job); });
+      tick(0ms);
+      add_status(request.submit().id(), Job::Detail::kSummary)
+          .mutable_notes()
+          ->Add(notes.begin(), notes.end());
+      return;
+    }
+    case pb::Request::kGetJob:
+      if (!store_error_.empty() && jobs_.running().contains(request.get_job().id()))
+        fail("{}", store_error_);
+      add_status(request.get_job().id(),
+                 request.get_job().details() ? Job::Detail::kAll : Job::Detail::kPrograms);
+      return;
+    case pb::Request::kListJobs:
+      for (pb::JobStatus& status : jobs_.list()) *response.add_jobs() = std::move(status);
+      return;
+    case pb::Request::kListWorkers:
+      for (const auto& [id, member] : members_) {
+        pb::WorkerStatus& status = *response.add_workers();
+        status.set_name(member.hello.name());
+        status.set_slots(member.hello.slots());
+        status.set_leases(member.leases.size());
+        status.set_episodes(member.episodes);
+        status.set_allow_exec(member.hello.allow_exec());
+        status.set_draining(member.draining);
+      }
+      return;
+    case pb::Request::kCancel:
+      jobs_.cancel(request.cancel());
+      save();
+      tick(0ms);
+      add_status(request.cancel(), Job::Detail::kSummary);
+      return;
+    case pb::Request::kDeleteJob:
+      jobs_.erase(request.delete_job());
+      return;
+    default:
+      refuse("the request is empty, or of a kind that this coordinator does not know");
+  }
+}
+
+void Scheduler::on_message(WorkerId from, const pb::ToCoordinator& message) {
+  const auto member = members_.find(from);
+  if (message.has_hello()) {
+    greet(from, message.hello());
+  } else if (member == members_.end()) {
+    refuse_worker(from, "this worker has not said hello", /*retry=*/true);
+  } else {
+    member->second.heard = now_;
+    if (message.has_heartbeat()) on_heartbeat(from, member->second, message.heartbeat());
+    if (message.has_result()) on_result(from, message.result());
+    if (message.has_need_blob()) send_blob(from, message.need_blob());
+    if (message.has_goodbye()) remove(from, /*lost=*/false);
+  }
+  dispatch();
+}
+
+void Scheduler::refuse_worker(WorkerId id, const std::string& reason, bool retry) {
+  pb::ToWorker message;
+  message.mutable_refusal()->set_reason(reason);
+  message.mutable_refusal()->set_retry(retry);
+  ports_.send(id, std::move(message));
+  ports_.drop(id);
+}
+
+void Scheduler::greet(WorkerId id, const pb::Hello& hello) {
+  remove(id, /*lost=*/false);
+  std::string reason;
+  if (hello.protocol() != kProtocolVersion) {
+    reason = fmt::format("the worker speaks protocol {}, and the coordinator protocol {}",
+                         hello.protocol(), kProtocolVersion);
+  } else if (hello.compiler() != jobs_.rules().compiler) {
+    reason = fmt::format("the worker has {}, and the coordinator {}", hello.compiler(),
+                         jobs_.rules().compiler);
+  } else if (hello.slots() == 0 || hello.slots() > kMostSlots) {
+    reason = fmt::format("a worker has 1 to {} slots", kMostSlots);
+  }
+  if (!reason.empty()) {
+    log::warning("refused worker {}: {}", hello.name(), reason);
+    refuse_worker(id, reason, /*retry=*/false);
+    return;
+  }
+  log::info("worker {} joined with {} slots", hello.name(), hello.slots());
+  members_[id] = {.hello = hello, .heard = now_};
+  hungry_.insert(id);
+  count_slots();
+  pb::ToWorker message;
+  message.mutable_welcome()->set_heartbeat_ms(std::min<Millis>(timeout_ / 5, 2s).count());
+  message.mutable_welcome()->set_timeout_ms(timeout_.count());
+  ports_.send(id, std::move(message));
+  if (ports_.joined) ports_.joined(id, hello);
+}
+
+void Scheduler::count_slots() {
+  slots_ = exec_slots_ = 0;
+  for (const auto& [id, member] : members_) {
+    slots_ += member.draining ? 0 : member.hello.slots();
+    exec_slots_ += member.draining || !member.hello.allow_exec() ? 0 : member.hello.slots();
+  }
+}
+
+void Scheduler::on_heartbeat(WorkerId id, Member& member, const pb::Heartbeat& heartbeat) {
+  for (const uint64_t lease : heartbeat.leases()) {
+    if (member.leases.contains(lease)) leases_.at(lease).deadline = now_ + timeout_;
+  }
+  if (heartbeat.draining() && !std::exchange(member.draining, true)) count_slots();
+  pb::ToWorker message;
+  message.mutable_heartbeat();
+  ports_.send(id, std::move(message));
+}
+
+void Scheduler::send_blob(WorkerId to, const std::string& digest) {
+  pb::ToWorker message;
+  message.mutable_blob()->set_digest(digest);
+  try {
+    message.mutable_blob()->set_content(jobs_.blobs().find(digest).value_or(""));
+  } catch (const Error& error) {
+    // Without their program, its searches could only be handed back for ever.
+    for (const auto& [id, job] : jobs_.running()) {
+      for (const auto& search : job->searches()) {
+        if (search->record().program() == digest || search->record().catalog() == digest)
+          search->give_up(error.what());
+      }
+    }
+  }
+  ports_.send(to, std::move(message));
+}
+
+void Scheduler::on_result(WorkerId from, const pb::LeaseResult& result) {
+  Member& member = members_.at(from);
+  member.episodes += result.outcomes_size();
+  // It counts whichever lease it came by, even one that has expired.
+  const auto job = jobs_.running().find(result.work().job());
+  Search* search =
+      job != jobs_.running().end() ? job->second->find(result.work().search()) : nullptr;
+  const uint64_t stage = search != nullptr ? search->stage() : 0;
+  if (search != nullptr) {
+    job->second->busy_us += result.busy_us();
+    try {
+      search->on_result(result);
+    } catch (const Error& error) {
+      search->give_up(error.what());
+    }
+  }
+  const auto lease = leases_.find(result.lease());
+  if (member.leases.contains(result.lease()) && lease->second.stage == result.work().stage())
+    end_lease(result.lease());
+  if (search == nullptr) return;
+  if (search->stage() != stage || search->is_stopping()) recall_stale();
+  if (!search->is_open() && !job->second->is_running()) save();
+}
+
+void Scheduler::end_lease(uint64_t id) {
+  const Lease lease = leases_.extract(id).mapped();
+  if (!lease.doubled && lease.search != nullptr) lease.search->give_back(lease.stage, lease.range);
+  members_.at(lease.worker).leases.erase(id);
+  hungry_.insert(lease.worker);
+}
+
+void Scheduler::on_disconnect(WorkerId worker) {
+  remove(worker, /*lost=*/true);
+  dispatch();
+}
+
+void Scheduler::remove(WorkerId id, bool lost) {
+  const auto member = members_.find(id);
+  if (member == members_.end()) return;
+  const std::vector<uint64_t> held(member->second.leases.begin(), member->second.leases.end());
+  lost &= !member->second.draining;
+  if (lost) {
+    log::warning("lost worker {}; its {} leases go to others", member->second.hello.name(),
+                 held.size());
+    stats_.leases_expired += held.size();
+  } else {
+    log::info("worker {} left", member->second.hello.name());
+  }
+  for (size_t i = 0; i < held.size(); ++i) {
+    const Lease lease = leases_.at(held[i]);
+    end_lease(held[i]);
+    if (lost && i < member->second.hello.slots() && lease.search != nullptr)
+      lease.search->blame(lease.stage, lease.range);
+  }
+  members_.erase(member);
+  hungry_.erase(id);
+  count_slots();
+}
+
+void Scheduler::recall(uint64_t id, Lease& lease) {
+  if (std::exchange(lease.recalled, true)) return;
+  pb::ToWorker message;
+  message.mutable_recall()->add_leases(id);
+  ports_.send(lease.worker, std::move(message));
+}
+
+void Scheduler::forget_leases(const Job& job) {
+  for (auto& [id, lease] : leases_) {
+    if (lease.job != &job) continue;
+    recall(id, lease);
+    lease.job = nullptr;
+    lease.search = nullptr;
+  }
+}
+
+void Scheduler::recall_stale() {
+  std::set<const Search*> awaited;
+  for (auto& [id, lease] : leases_) {
+    if (lease.search == nullptr) continue;
+    const bool current = lease.search->is_open() && lease.stage == lease.search->stage();
+    if (current && lease.search->is_stopping()) awaited.insert(lease.search);
+    if (!current || lease.search->is_stopping()) recall(id, lease);
+  }
+  for (const auto& [id, job] : jobs_.running()) {
+    for (const auto& search : job->searches()) {
+      if (search->is_stopping() && (!awaited.contains(search.get()) || search->has_waited_enough()))
+        search->conclude();
+    }
+  }
+}
+
+void Scheduler::expire() {
+  std::vector<uint64_t> gone;
+  for (const auto& [id, member] : members_) {
+    if (now_ - member.heard > timeout_) gone.push_back(id);
+  }
+  for (const WorkerId id : std::exchange(gone, {})) {
+    remove(id, /*lost=*/true);
+    ports_.drop(id);
+  }
+  for (auto& [id, lease] : leases_) {
+    if (now_ > lease.deadline) gone.push_back(id);
+  }
+  stats_.leases_expired += gone.size();
+  for (const uint64_t id : gone) end_lease(id);
+}
+
+void Scheduler::double_overdue() {
+  std::set<WorkerId> idle;
+  for (const WorkerId id : hungry_) {
+    const Member& member = members_.at(id);
+    if (!member.draining && member.leases.size() < member.hello.slots()) idle.insert(id);
+  }
+  if (idle.empty()) return;
+  for (auto& [id, lease] : leases_) {
+    // A worker with an idle slot is no straggler, unless it has fallen silent.
+    const bool silent = now_ - members_.at(lease.worker).heard > timeout_ / 4;
+    const bool others_wait = idle.size() > idle.count(lease.worker);
+    if (lease.search == nullptr || lease.doubled || lease.suspect || !others_wait ||
+        (now_ < lease.overdue && !silent))
+      continue;
+    lease.doubled = true;
+    lease.search->give_back(lease.stage, lease.range);
+  }
+}
+
+void Scheduler::tick(Millis elapsed) {
+  elapsed = std::clamp<Millis>(elapsed, 0ms, kLongestTick);
+  now_ += elapsed;
+  expire();
+  bool ended = false;
+  for (const auto& [id, job] : jobs_.running()) job->advance(elapsed, slots_for(*job));
+  recall_stale();
+  for (const auto& [id, job] : jobs_.running()) ended |= !job->is_running();
+  dispatch();
+  double_overdue();
+  dispatch();
+  if ((ended && store_error_.empty()) || now_ - saved_at_ >= kSaveEvery) save();
+}
+
+void Scheduler::save() {
+  saved_at_ = now_;
+  const auto save_jobs = [this] {
+    return jobs_.save([this](const Job& job) { forget_leases(job); });
+  };
+  try {
+    if (ports_.around_save) {
+      ports_.around_save(save_jobs);
+    } else {
+      save_jobs();
+    }
+    if (now_ - pruned_at_ >= kPruneEvery) {
+      pruned_at_ = now_;
+      jobs_.prune();
+    }
+    store_error_.clear();
+  } catch (const Error& error) {
+    ++stats_.store_errors;
+    if (std::exchange(store_error_, error.what()).empty())
+      log::info("cannot save: {}", store_error_);
+  }
+}
+
+void Scheduler::dispatch() {
+  const auto has_work = [](const auto& entry) {
+    return entry.second->next(/*suspects=*/true) != nullptr;
+  };
+  // Every idle slot gets a lease before any gets one in advance.
+  for (size_t depth = 1; depth <= kLeasesPerSlot; ++depth) {
+    for (auto next = hungry_.begin(); next != hungry_.end();) {
+      if (std::ranges::none_of(jobs_.running(), has_work)) return;
+      Member& member = members_.at(*next);
+      while (!member.draining && member.leases.size() < depth * member.hello.slots() &&
+             grant(*next, member)) {
+      }
+      const bool full =
+          member.draining || member.leases.size() >= kLeasesPerSlot * member.hello.slots();
+      next = full ? hungry_.erase(next) : std::next(next);
+    }
+  }
+}
+
+bool Scheduler::grant(WorkerId id, Member& member) {
+  const bool in_advance = member.leases.size() >= member.hello.slots();
+  const bool holds_suspect =
+      std::ranges::any_of(member.leases, [&](uint64_t held) { return leases_.at(held).suspect; });
+  Job* job = nullptr;
+  Search* search = nullptr;
+  for (const auto& [name, other] : jobs_.running()) {
+    if ((other->needs_exec() && !member.hello.allow_exec()) ||
+        (job != nullptr && other->busy_us >= job->busy_us))
+      continue;
+    Search* next = other->next(/*suspects=*/!holds_suspect && !in_advance);
+    if (next != nullptr) std::tie(job, search) = std::pair(other.get(), next);
+  }
+  if (job == nullptr) return false;
+  // A round's last tasks wait for whichever worker is free first.
+  const uint64_t slots = slots_for(*job);
+  if (in_advance && slots > member.hello.slots() && search->queued() < slots / 2 + 1) return false;
+
+  // Leases shrink towards a round's end, so that all slots finish together.
+  const auto each = search->task_time();
+  const uint64_t for_a_second =
+      each ? static_cast<uint64_t>(kLeaseTime / std::max<Clock::duration>(*each, 1us)) : 1;
+  const uint64_t most = std::clamp<uint64_t>(std::min(for_a_second, search->queued() / (2 * slots)),
+                                             1, kLargestLease);
+  pb::ToWorker message;
+  const bool suspect = search->next_is_suspect();
+  const Range range = search->take(most, job->shortening_time(slots), *message.mutable_lease());
+  const auto expected =
+      std::chrono::ceil<Millis>(each.value_or(1s) * static_cast<int64_t>(range.end - range.begin)) +
+      (search->is_searching() ? 0ms : job->shortening_time(slots).value_or(2s));
+  message.mutable_lease()->set_id(next_lease_);
+  leases_[next_lease_] = {.worker = id,
+                          .job = job,
+                          .search = search,
+                          .stage = search->stage(),
+                          .range = range,
+                          .deadline = now_ + timeout_,
+                          .overdue = now_ + 2 * expected + (in_advance ? 500ms : 250ms),
+                          .suspect = suspect};
+  member.leases.insert(next_lease_++);
+  ++stats_.leases_granted;
+  ports_.send(id, std::move(message));
+  return true;
+}
+
+ClusterStats Scheduler::stats() const {
+  ClusterStats stats = stats_;
+  stats.workers = members_.size();
+  stats.slots = slots_;
+  for (const auto& [id, member] : members_)
+    stats.busy_slots += std::min<size_t>(member.leases.size(), member.hello.slots());
+  for (const auto& [id, job] : jobs_.running()) {
+    stats.ratios[id] = job->status(Job::Detail::kSummary).ratio();
+    for (const auto& search : job->searches()) stats.queued_episodes += search->queued();
+  }
+  stats.finished_jobs = jobs_.finished();
+  return stats;
+}
+
+}  // namespace optswarm

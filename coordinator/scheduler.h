@@ -1,0 +1,110 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "coordinator/job_table.h"
+
+namespace optswarm {
+
+/// Names one connection of a worker.
+using WorkerId = uint64_t;
+
+/// The coordinator as a state machine: events and elapsed time go in, and messages come out by its
+/// ports. It has no sockets, threads or clock. Messages may be lost, doubled, late or reordered.
+/// Not thread-safe; the ports must not call back into it.
+class Scheduler {
+ public:
+  struct Ports {
+    std::function<void(WorkerId, pb::ToWorker)> send;
+    /// The worker is forgotten, and its connection should be closed.
+    std::function<void(WorkerId)> drop;
+    /// Optional: a worker has joined; a save has taken place.
+    std::function<void(WorkerId, const pb::Hello&)> joined{};
+    std::function<void(const std::function<bool()>& save)> around_save{};
+  };
+
+  /// Goes on with the jobs of `store`. A worker that is silent for `timeout` loses its leases.
+  Scheduler(Store& store, JobRules rules, Ports ports, Millis timeout = 10s);
+
+  /// Any request of the job API. Failures are responses.
+  pb::Response answer(const pb::Request& request);
+
+  void on_message(WorkerId from, const pb::ToCoordinator& message);
+  void on_disconnect(WorkerId worker);
+
+  /// Call it every few tens of milliseconds while it is busy. A long gap counts as a short one: it
+  /// means that this process stood still, not that the workers did.
+  void tick(Millis elapsed);
+
+  /// Saves now. A failure is logged, and reported to clients until a save succeeds.
+  void save();
+
+  [[nodiscard]] bool is_busy() const { return !jobs_.running().empty(); }
+  [[nodiscard]] ClusterStats stats() const;
+
+ private:
+  struct Lease {
+    WorkerId worker;
+    Job* job;
+    Search* search;
+    uint64_t stage;
+    Range range;
+    Millis deadline;
+    /// From then on, an idle worker may run the same tasks.
+    Millis overdue;
+    bool suspect = false;
+    bool doubled = false;
+    bool recalled = false;
+  };
+  struct Member {
+    pb::Hello hello;
+    Millis heard{};
+    /// In the order granted, so that the first are the running ones.
+    std::set<uint64_t> leases{};
+    uint64_t episodes = 0;
+    bool draining = false;
+  };
+
+  void fill(pb::Response& response, const pb::Request& request);
+  void greet(WorkerId id, const pb::Hello& hello);
+  void refuse_worker(WorkerId id, const std::string& reason, bool retry);
+  void on_heartbeat(WorkerId id, Member& member, const pb::Heartbeat& heartbeat);
+  void on_result(WorkerId from, const pb::LeaseResult& result);
+  void send_blob(WorkerId to, const std::string& digest);
+  /// `lost` is for a worker that did not say goodbye.
+  void remove(WorkerId id, bool lost);
+  void end_lease(uint64_t id);
+  /// Recalls the leases whose work is no longer wanted, and concludes the searches that stopped.
+  void recall_stale();
+  void recall(uint64_t id, Lease& lease);
+  void forget_leases(const Job& job);
+  void expire();
+  void double_overdue();
+  void dispatch();
+  bool grant(WorkerId id, Member& member);
+  [[nodiscard]] uint64_t slots_for(const Job& job) const {
+    return job.needs_exec() ? exec_slots_ : slots_;
+  }
+  void count_slots();
+
+  ClusterStats stats_;
+  JobTable jobs_;
+  Ports ports_;
+  Millis timeout_;
+  Millis now_{};
+  Millis saved_at_{};
+  Millis pruned_at_{};
+  std::string store_error_;
+  std::map<WorkerId, Member> members_;
+  /// Members with room for a lease.
+  std::set<WorkerId> hungry_;
+  uint64_t slots_ = 0;
+  uint64_t exec_slots_ = 0;
+  std::map<uint64_t, Lease> leases_;
+  uint64_t next_lease_ = 1;
+};
+
+}  // namespace optswarm

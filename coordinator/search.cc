@@ -1,0 +1,430 @@
+#include "coordinator/search.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/digest.h"
+#include "proto/episode_range.h"
+#include "system/text.h"
+#include "telemetry/log.h"
+
+namespace optswarm {
+namespace {
+
+using Record = pb::SearchRecord;
+
+constexpr uint32_t kCrashesToSetAside = 2;
+constexpr int kSuspectLosses = 2;
+constexpr int kMostCrashReports = 32;
+constexpr int kMostPoints = 512;
+
+}  // namespace
+
+Search::Search(Home home, std::string name, std::string key, pb::SearchRecord record)
+    : home_(home), name_(std::move(name)), key_(std::move(key)), record_(std::move(record)) {
+  if (!record_.survey().empty()) survey_ = home_.blobs.get<pb::Survey>(record_.survey());
+  open_stage();
+}
+
+void Search::reopen() {
+  const pb::Budget& old = record_.finished_under();
+  const bool enough = record_.has_finished_under() && old.time_ms() >= budget().time_ms() &&
+                      std::max(old.episodes(), record_.episodes()) >= budget().episodes();
+  if (record_.stage() == Record::DONE && enough) return;
+  if (record_.stage() == Record::FAILED) record_.set_elapsed_ms(0);
+  record_.clear_error();
+  record_.clear_finished_under();
+  record_.set_elapsed_ms(record_.elapsed_ms() + home_.job.spec().spent_ms());
+  enter(record_.survey().empty() ? Record::PREPARING : Record::SEARCHING);
+  if (is_searching()) close_round_if_done();
+}
+
+bool Search::is_open() const {
+  if (record_.stage() == Record::PREPARING) return !home_.job.cancelled();
+  return record_.stage() != Record::DONE && record_.stage() != Record::FAILED;
+}
+
+bool Search::is_done(uint64_t place) const {
+  return is_searching() &&
+         (static_cast<uint8_t>(record_.done()[place / 8]) >> (place % 8) & 1U) != 0;
+}
+
+Brief Search::brief() {
+  if (!catalog_) catalog_ = home_.blobs.get<pb::Catalog>(record_.catalog());
+  Brief brief{.options = home_.job.spec().options(),
+              .catalog = *catalog_,
+              .survey = survey_,
+              .set_aside = {}};
+  for (const auto& [action, crashes] : record_.crash_counts()) {
+    if (crashes >= kCrashesToSetAside) brief.set_aside.push_back(action);
+  }
+  std::ranges::sort(brief.set_aside);
+  return brief;
+}
+
+void Search::enter(Record::Stage stage) {
+  record_.set_stage(stage);
+  dirty = true;
+  open_stage();
+}
+
+void Search::open_stage() {
+  stopping_ = false;
+  stopping_for_ = {};
+  losses_.clear();
+  track_ends_.clear();
+  allowed_ = is_open() ? 1 : 0;
+  std::string identity = fmt::format("{} {}", static_cast<int>(record_.stage()),
+                                     is_searching() ? record_.first() : record_.episodes());
+  if (is_searching()) {
+    uint64_t end = 0;
+    for (const pb::Track& track : record_.round().tracks())
+      track_ends_.push_back(end += track.count());
+    record_.mutable_done()->resize((end + 7) / 8);
+    const uint64_t limit = budget().episodes();
+    allowed_ = limit == 0 ? end : std::min(end, limit - std::min(limit, record_.first()));
+    identity += canonical_bytes(record_.round());
+  }
+  for (const pb::Finalist& finalist : record_.finalists()) identity += canonical_bytes(finalist);
+  stage_ = hash_of(identity);
+  is_queued_.assign(allowed_, false);
+  queued_ = 0;
+  give_back(stage_, {.begin = 0, .end = allowed_});
+  left_ = queued_;
+  cursor_ = 0;
+}
+
+void Search::give_back(uint64_t stage, Range range) {
+  if (stage != stage_) return;
+  for (uint64_t place = range.begin; place < std::min(range.end, allowed_); ++place) {
+    if (is_done(place) || is_queued_[place]) continue;
+    is_queued_[place] = true;
+    ++queued_;
+    cursor_ = std::min(cursor_, place);
+  }
+}
+
+bool Search::next_is_suspect() const {
+  if (losses_.empty()) return false;
+  const auto next =
+      std::find(is_queued_.begin() + static_cast<ptrdiff_t>(cursor_), is_queued_.end(), true);
+  const auto lost = losses_.find(next - is_queued_.begin());
+  return lost != losses_.end() && lost->second >= kSuspectLosses;
+}
+
+Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& lease) {
+  while (!is_queued_[cursor_]) ++cursor_;
+  Range range{.begin = cursor_, .end = cursor_};
+  // A task that was on a lost worker goes alone, so that the guilty one stands out.
+  do {
+    is_queued_[range.end++] = false;
+    --queued_;
+  } while (range.end - range.begin < most && range.end < allowed_ && is_queued_[range.end] &&
+           !losses_.contains(range.begin) && !losses_.contains(range.end));
+
+  lease.mutable_work()->set_job(home_.job.spec().id());
+  lease.mutable_work()->set_search(key_);
+  lease.mutable_work()->set_stage(stage_);
+  lease.set_program(record_.program());
+  lease.set_catalog(record_.catalog());
+  *lease.mutable_options() = home_.job.spec().options();
+  lease.set_build_ms(survey_.build_ms());
+  lease.set_check_ms(survey_.check_ms());
+  lease.set_baseline(survey_.baseline());
+  if (is_searching()) {
+    pb::Episodes& episodes = *lease.mutable_episodes();
+    episodes.set_first(record_.first() + range.begin);
+    *episodes.mutable_context() = record_.round().context();
+    *episodes.mutable_tracks() = slice(record_.round().tracks(), range.begin, range.end);
+  } else if (record_.stage() == Record::SHORTLISTING) {
+    pb::Shortlist& task = *lease.mutable_shortlist();
+    for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
+      *task.add_candidates() = std::move(candidate);
+    task.set_steps(record_.steps());
+    if (shortening) task.set_time_ms(shortening->count());
+  } else if (record_.stage() == Record::DECIDING) {
+    *lease.mutable_decide()->mutable_finalists() = record_.finalists();
+    // A seed's winner must not depend on where an earlier run was interrupted.
+    const bool replaceable =
+        record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
+    lease.mutable_decide()->set_bar(replaceable ? survey_.baseline() : record_.verdict_score());
+  } else {
+    lease.mutable_prepare();
+  }
+  return range;
+}
+
+void Search::blame(uint64_t stage, Range range) {
+  for (uint64_t place = range.begin; stage == stage_ && place < std::min(range.end, allowed_);
+       ++place) {
+    if (is_done(place) || ++losses_[place] < kMostLosses) continue;
+    const std::string cause =
+        fmt::format("was set aside: {} workers were lost while they held it", kMostLosses);
+    if (!is_searching()) {
+      give_up("its last task " + cause);
+      return;
+    }
+    pb::Outcome outcome;
+    outcome.set_episode(record_.first() + place);
+    outcome.mutable_crash()->set_action(fmt::format("episode {}", outcome.episode()));
+    outcome.mutable_crash()->set_action_index(-1);
+    outcome.mutable_crash()->set_cause(cause);
+    count(outcome);
+    close_round_if_done();
+  }
+}
+
+void Search::on_result(const pb::LeaseResult& result) {
+  record_.set_busy_us(record_.busy_us() + result.busy_us());
+  if (result.work().stage() != stage_ || !is_open()) return;
+  if (!result.error().empty()) {
+    give_up(result.error());
+  } else if (is_searching()) {
+    for (const pb::Outcome& outcome : result.outcomes()) count(outcome);
+    if (!result.outcomes().empty()) {
+      const double each = static_cast<double>(result.busy_us()) / result.outcomes_size();
+      episode_us_ = episode_us_ == 0 ? each + 1 : (3 * episode_us_ + each + 1) / 4;
+    }
+    close_round_if_done();
+  } else if (result.handed_back()) {
+    return;
+  } else if (record_.stage() == Record::PREPARING) {
+    if (result.has_prepared()) begin(result.prepared());
+  } else if (record_.stage() == Record::SHORTLISTING) {
+    take_finalists(result);
+  } else {
+    finish(result.verdict());
+  }
+}
+
+void Search::begin(const pb::Prepared& prepared) {
+  survey_ = prepared.survey();
+  catalog_ = prepared.catalog();
+  record_.set_catalog(home_.blobs.put(prepared.catalog()));
+  record_.set_survey(home_.blobs.put(survey_));
+  record_.set_verdict(home_.blobs.put(prepared.baseline()));
+  record_.set_verdict_score(survey_.baseline());
+  record_.set_best(survey_.baseline() + 1);
+  note_best(survey_.baseline());
+  log::debug("{}: the baseline is {}, built in {} ms", name_, survey_.baseline(),
+             survey_.build_ms());
+  next_round();
+}
+
+void Search::next_round() {
+  const Brief known = brief();
+  for (const uint32_t action : known.set_aside) {
+    const std::string& name = known.catalog.actions(static_cast<int>(action)).name();
+    if (std::ranges::count(record_.set_aside(), name) == 0) record_.add_set_aside(name);
+  }
+  record_.set_first(record_.first() + episode_count(record_.round().tracks()));
+  *record_.mutable_round() = home_.planner.plan(known, *record_.mutable_state());
+  record_.clear_done();
+  record_.clear_bests();
+  log::trace("{}: round {} ({}) of {} episodes from {} at {} ms", name_, record_.state().rounds(),
+             pb::FunctionScopeState::Phase_Name(record_.state().function_scope().phase()),
+             episode_count(record_.round().tracks()), record_.best(), record_.elapsed_ms());
+  enter(Record::SEARCHING);
+  if (left_ == 0) conclude();
+}
+
+void Search::count(const pb::Outcome& outcome) {
+  const uint64_t place = outcome.episode() - record_.first();
+  if (outcome.episode() < record_.first() || place >= allowed_ || is_done(place)) return;
+  if (outcome.cut()) {
+    // Half an episode counts only where the clock, not a seed, decides.
+    if (!stopping_ || budget().episodes() != 0) return;
+    record_.set_inexact(true);
+  }
+  char& byte = (*record_.mutable_done())[place / 8];
+  byte = static_cast<char>(static_cast<uint8_t>(byte) | 1U << (place % 8));
+  queued_ -= is_queued_[place] ? 1 : 0;
+  is_queued_[place] = false;
+  --left_;
+  dirty = true;
+  record_.set_episodes(record_.episodes() + 1);
+  record_.set_steps(record_.steps() + outcome.steps());
+  record_.set_remembered_steps(record_.remembered_steps() + outcome.remembered());
+  ++home_.stats.episodes;
+  home_.stats.steps += outcome.steps();
+  home_.stats.remembered_steps += outcome.remembered();
+  if (outcome.has_crash()) note_crash(outcome.crash());
+
+  const auto track =
+      static_cast<uint32_t>(std::ranges::upper_bound(track_ends_, place) - track_ends_.begin());
+  const auto rank = [](const pb::Outcome& o) {
+    return std::tuple(!o.has_best(), o.best().score(), o.episode());
+  };
+  const auto held = record_.bests().find(track);
+  if (held != record_.bests().end() && rank(held->second) < rank(outcome)) return;
+  ((*record_.mutable_bests())[track] = outcome).clear_crash();
+  if (outcome.best().built()) note_best(outcome.best().score());
+}
+
+void Search::note_crash(pb::Crash crash) {
+  record_.set_crashes(record_.crashes() + 1);
+  ++home_.stats.crashes;
+  if (crash.action_index() >= 0 && crash.action_index() < brief().catalog.actions_size()) {
+    (*record_.mutable_crash_counts())[crash.action_index()] +=
+        crash.exhausted() ? kCrashesToSetAside : 1;
+  }
+  for (pb::Crash& known : *record_.mutable_crash_reports()) {
+    if (known.action() != crash.action() || known.cause() != crash.cause()) continue;
+    known.set_count(known.count() + 1);
+    return;
+  }
+  if (record_.crash_reports_size() >= kMostCrashReports) return;
+  crash.set_count(1);
+  crash.set_reproducer(home_.blobs.put(crash));
+  crash.clear_recipe();
+  crash.clear_object();
+  *record_.add_crash_reports() = std::move(crash);
+}
+
+void Search::note_best(int64_t score) {
+  if (score >= record_.best()) return;
+  record_.set_best(score);
+  auto& points = *record_.mutable_history();
+  if (points.size() >= kMostPoints) {
+    for (int i = 1; i < points.size() - 1; ++i) points.DeleteSubrange(i, 1);
+  }
+  pb::Point& point = *points.Add();
+  point.set_ms(record_.elapsed_ms());
+  point.set_score(score);
+}
+
+void Search::close_round_if_done() {
+  if (!is_searching() || left_ != 0) return;
+  // A round that the budget ends stays open, so that a larger budget goes on as if it had not.
+  if (track_ends_.empty() || allowed_ < track_ends_.back() || stopping_) {
+    conclude();
+    return;
+  }
+  home_.planner.absorb(brief(), *record_.mutable_state(), record_.round(), record_.bests());
+  note_best(home_.planner.estimate(record_.state()));
+  next_round();
+}
+
+pb::StrategyState Search::state_with_open_round() {
+  pb::StrategyState state = record_.state();
+  if (!record_.bests().empty())
+    home_.planner.absorb(brief(), state, record_.round(), record_.bests());
+  return state;
+}
+
+void Search::advance(Millis elapsed, Millis reserve) {
+  if (!is_open()) return;
+  record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
+  if (stopping_) stopping_for_ += elapsed;
+  const bool out_of_time =
+      budget().time_ms() != 0 && record_.elapsed_ms() + reserve.count() >= budget().time_ms();
+  stopping_ |= is_searching() && (out_of_time || home_.job.cancelled());
+}
+
+bool Search::has_waited_enough() const {
+  return stopping_for_ > std::clamp<Millis>(Millis(survey_.build_ms()), 300ms, 1600ms);
+}
+
+void Search::conclude() {
+  const pb::StrategyState state = state_with_open_round();
+  note_best(home_.planner.estimate(state));
+  record_.clear_finalists();
+  if (home_.planner.proposals(state).empty()) {
+    settle();
+  } else {
+    enter(Record::SHORTLISTING);
+  }
+}
+
+void Search::settle() { finish({}); }
+
+void Search::take_finalists(const pb::LeaseResult& result) {
+  std::vector<pb::Finalist> finalists(result.finalists().begin(), result.finalists().end());
+  const auto built = std::ranges::find_if(
+      finalists, [](const pb::Finalist& f) { return !f.bitcode_digest().empty(); });
+  // The first one's estimate is of no use once its shortened form has been built.
+  if (built != finalists.end() && built != finalists.begin()) finalists.erase(finalists.begin());
+  std::ranges::stable_sort(finalists, {}, [](const pb::Finalist& f) {
+    return std::pair(f.score(), f.bitcode_digest().empty());
+  });
+  record_.mutable_finalists()->Add(finalists.begin(), finalists.end());
+  enter(Record::DECIDING);
+}
+
+void Search::finish(const pb::Verdict& verdict) {
+  for (const pb::Crash& crash : verdict.rejected()) note_crash(crash);
+  if (verdict.has_recipe()) {
+    pb::Verdict kept = verdict;
+    kept.clear_rejected();
+    record_.set_verdict(home_.blobs.put(kept));
+    record_.set_verdict_score(verdict.build().score());
+    record_.set_provisional(home_.job.cancelled());
+  }
+  record_.clear_finalists();
+  if (record_.round().tracks().empty()) {  // The strategy has nothing more to try, at any budget.
+    record_.mutable_finished_under()->set_time_ms(UINT64_MAX);
+    record_.mutable_finished_under()->set_episodes(UINT64_MAX);
+  } else {
+    *record_.mutable_finished_under() = budget();
+  }
+  if (home_.job.cancelled()) record_.clear_finished_under();
+  catalog_.reset();
+  enter(Record::DONE);
+}
+
+void Search::give_up(const std::string& error) {
+  record_.set_error(error);
+  record_.clear_finalists();
+  enter(Record::FAILED);
+}
+
+std::optional<Clock::duration> Search::task_time() const {
+  if (is_searching()) {
+    return episode_us_ == 0 ? std::nullopt
+                            : std::optional(std::chrono::microseconds(std::llround(episode_us_)));
+  }
+  return record_.stage() == Record::PREPARING ? std::nullopt : std::optional(closing_time());
+}
+
+Millis Search::closing_time() const {
+  // Two builds, a new sandbox and the user's check.
+  return record_.survey().empty() ? 0ms
+                                  : Millis(survey_.build_ms() * 9 / 4 + 70 + survey_.check_ms());
+}
+
+double Search::share() const {
+  const bool by_size = home_.job.spec().options().objective() != "runtime";
+  return static_cast<double>(record_.busy_us()) /
+         (by_size ? static_cast<double>(survey_.baseline() + 200) : 1);
+}
+
+void Search::describe(pb::ProgramStatus& status, bool details) const {
+  const bool done = record_.stage() == Record::DONE;
+  status.set_baseline(survey_.baseline());
+  status.set_best(done ? record_.verdict_score() : record_.best());
+  status.set_error(record_.error());
+  if (done) {
+    status.set_status(status.best() < status.baseline() ? "improved" : "no_gain");
+  } else if (!is_open()) {
+    status.set_status("failed");
+    if (status.error().empty())
+      status.set_error("it was interrupted before its baseline was built");
+  } else if (record_.stage() == Record::PREPARING) {
+    status.set_status("queued");
+  } else {
+    status.set_status(is_searching() ? "searching" : "checking");
+  }
+  status.set_episodes(record_.episodes());
+  status.set_steps(record_.steps());
+  status.set_remembered_steps(record_.remembered_steps());
+  status.set_crashes(record_.crashes());
+  status.set_elapsed_ms(record_.elapsed_ms());
+  if (!details) return;
+  status.set_verdict(record_.verdict());
+  status.set_survey(record_.survey());
+  *status.mutable_crash_reports() = record_.crash_reports();
+  *status.mutable_set_aside() = record_.set_aside();
+  *status.mutable_history() = record_.history();
+}
+
+}  // namespace optswarm

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "coordinator/blobs.h"
+#include "proto/planner.h"
+#include "system/units.h"
+#include "telemetry/coordinator_metrics.h"
+
+namespace optswarm {
+
+/// Places in a stage's list of tasks: a round's episodes, or the one task of any other stage.
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+/// One program's way from its baseline through rounds of episodes to a checked result. It counts
+/// each episode once, however often and in whatever order its outcome arrives.
+class Search {
+ public:
+  /// What a search shares with the others. All of it outlives the search.
+  struct Home {
+    const pb::JobRecord& job;
+    const Planner& planner;
+    Blobs& blobs;
+    ClusterStats& stats;
+  };
+
+  /// A task is given up after this many workers were lost while they held it.
+  static constexpr int kMostLosses = 6;
+
+  Search(Home home, std::string name, std::string key, pb::SearchRecord record);
+
+  /// Goes on with a failed or interrupted search, or with a finished one whose budget has grown.
+  void reopen();
+
+  /// Tasks that are ready and leased to nobody.
+  [[nodiscard]] uint64_t queued() const { return stopping_ ? 0 : queued_; }
+  /// Whether the next task was on several workers when they were lost.
+  [[nodiscard]] bool next_is_suspect() const;
+  /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
+  Range take(uint64_t most, std::optional<Millis> shortening, pb::Lease& lease);
+  /// Queues again those of a lease's tasks that are not done.
+  void give_back(uint64_t stage, Range range);
+  /// Notes that a worker was lost while it held these tasks.
+  void blame(uint64_t stage, Range range);
+
+  /// Drops a result of any stage but the current one.
+  void on_result(const pb::LeaseResult& result);
+
+  /// Lets time pass. With less than `reserve` of a time budget left, or if the job is cancelled, it
+  /// stops: its leases should be recalled, and then `conclude` called.
+  void advance(Millis elapsed, Millis reserve);
+  [[nodiscard]] bool is_stopping() const { return stopping_; }
+  [[nodiscard]] bool has_waited_enough() const;
+  void conclude();
+  /// Ends with the result that it has, for want of a worker to check a better one.
+  void settle();
+  void give_up(const std::string& error);
+
+  /// Whether it needs workers.
+  [[nodiscard]] bool is_open() const;
+  [[nodiscard]] bool is_searching() const { return record_.stage() == pb::SearchRecord::SEARCHING; }
+  /// Names the current stage and round.
+  [[nodiscard]] uint64_t stage() const { return stage_; }
+  /// How long one of its tasks takes, if that is known, and how long its last stages will.
+  [[nodiscard]] std::optional<Clock::duration> task_time() const;
+  [[nodiscard]] Millis closing_time() const;
+  /// The work that it has had, for its size. The least is next.
+  [[nodiscard]] double share() const;
+
+  [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] const pb::SearchRecord& record() const { return record_; }
+  void describe(pb::ProgramStatus& status, bool details) const;
+
+  /// Whether the record has changed since it was saved.
+  bool dirty = true;
+
+ private:
+  [[nodiscard]] const pb::Budget& budget() const { return home_.job.spec().budget(); }
+  [[nodiscard]] bool is_done(uint64_t place) const;
+  Brief brief();
+  void enter(pb::SearchRecord::Stage stage);
+  void open_stage();
+  void begin(const pb::Prepared& prepared);
+  void next_round();
+  void count(const pb::Outcome& outcome);
+  void note_crash(pb::Crash crash);
+  void note_best(int64_t score);
+  void close_round_if_done();
+  pb::StrategyState state_with_open_round();
+  void take_finalists(const pb::LeaseResult& result);
+  void finish(const pb::Verdict& verdict);
+
+  Home home_;
+  std::string name_;
+  std::string key_;
+  pb::SearchRecord record_;
+  pb::Survey survey_;
+  std::optional<pb::Catalog> catalog_;
+
+  uint64_t stage_ = 0;
+  /// Where each track of the round ends; how many tasks the budget allows; how many are left.
+  std::vector<uint64_t> track_ends_;
+  uint64_t allowed_ = 0;
+  uint64_t left_ = 0;
+  std::vector<bool> is_queued_;
+  uint64_t queued_ = 0;
+  /// No place before it is queued.
+  uint64_t cursor_ = 0;
+  std::map<uint64_t, int> losses_;
+  bool stopping_ = false;
+  Millis stopping_for_{};
+  double episode_us_ = 0;
+};
+
+}  // namespace optswarm

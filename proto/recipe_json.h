@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "proto/recipe.pb.h"
+#include "proto/versions.h"
+
+namespace optswarm {
+
+/// The text of recipe.json.
+std::string to_json(const pb::Recipe& recipe);
+
+/// Throws a usage Error if `text` is no recipe, or one of a newer version.
+pb::Recipe parse_recipe(std::string_view text);
+
+/// As parse_recipe, with the file's name in the error.
+pb::Recipe read_recipe(const std::filesystem::path& file);
+
+}  // namespace optswarm

@@ -1,0 +1,3 @@
+optswarm_library(system
+  SOURCES files.cc network.cc process.cc resources.cc signals.cc text.cc units.cc
+  USES fmt::fmt Threads::Threads)

@@ -1,0 +1,112 @@
+#include "system/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "system/error.h"
+
+namespace optswarm {
+
+Fd::~Fd() {
+  if (fd_ >= 0) close(fd_);
+}
+
+std::string read_file(const fs::path& file, size_t limit) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer for ever.
+  const Fd fd(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat info{};
+  if (!fd || fstat(fd.get(), &info) != 0) refuse("{}: {}", file.string(), errno_text());
+  fcntl(fd.get(), F_SETFL, 0);
+  std::string content;
+  std::array<char, 65536> chunk;  // NOLINT(*-member-init): read() fills it
+  while (std::max(content.size(), static_cast<size_t>(info.st_size)) <= limit) {
+    const ssize_t got = read(fd.get(), chunk.data(), chunk.size());
+    if (got == 0) return content;
+    if (got < 0 && errno != EINTR) refuse("{}: {}", file.string(), errno_text());
+    if (got > 0) content.append(chunk.data(), static_cast<size_t>(got));
+  }
+  refuse("{}: it is larger than the limit of {} MiB", file.string(), limit >> 20);
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = write(fd, bytes.data(), bytes.size());
+    if (put < 0 && errno != EINTR) return false;
+    if (put > 0) bytes.remove_prefix(static_cast<size_t>(put));
+  }
+  return true;
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  if (!folder.empty()) fs::create_directories(folder, error);
+  if (error) fail("{}: cannot create the folder: {}", folder.string(), error.message());
+}
+
+void write_file(const fs::path& file, std::string_view content, bool secret) {
+  std::error_code unused;
+  if (fs::is_other(file, unused)) {  // Such as /dev/null, which a rename would replace.
+    const Fd device(open(file.c_str(), O_WRONLY | O_CLOEXEC));
+    if (device && write_all(device.get(), content)) return;
+    fail("{}: cannot write: {}", file.string(), errno_text());
+  }
+  if (fs::file_size(file, unused) == content.size() && read_file(file, SIZE_MAX) == content) return;
+  make_folder(file.parent_path());
+  const fs::path draft = file.parent_path() / fmt::format(".optswarm-{}.tmp", gettid());
+  const Fd fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, secret ? 0600 : 0666));
+  if (fd && write_all(fd.get(), content) && fdatasync(fd.get()) == 0 &&
+      rename(draft.c_str(), file.c_str()) == 0) {
+    return;
+  }
+  const std::string cause = errno_text();
+  unlink(draft.c_str());
+  fail("{}: cannot write: {}", file.string(), cause);
+}
+
+Fd lock_folder(const fs::path& folder) {
+  make_folder(folder);
+  Fd fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!fd) fail("{}: {}", folder.string(), errno_text());
+  if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    refuse("{}: another optswarm is using this folder\n  wait for it, or choose another folder",
+           folder.string());
+  }
+  return fd;
+}
+
+Fd memory_file() {
+  Fd fd(memfd_create("optswarm", MFD_CLOEXEC));
+  if (!fd) fail("cannot create a file in memory: {}", errno_text());
+  return fd;
+}
+
+std::string read_tail(int fd, size_t limit) {
+  struct stat info{};
+  if (fstat(fd, &info) != 0) return {};
+  std::string tail(std::min(limit, static_cast<size_t>(info.st_size)), '\0');
+  const ssize_t got =
+      pread(fd, tail.data(), tail.size(), info.st_size - static_cast<off_t>(tail.size()));
+  tail.resize(static_cast<size_t>(std::max<ssize_t>(got, 0)));
+  return tail;
+}
+
+TempFolder::TempFolder() {
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error);
+  std::string name = fs::absolute((error ? "/tmp" : parent) / "optswarm-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) fail("{}: cannot create the folder: {}", name, errno_text());
+  path_ = name;
+}
+
+TempFolder::~TempFolder() {
+  std::error_code unused;
+  fs::remove_all(path_, unused);
+}
+
+}  // namespace optswarm

@@ -1,0 +1,77 @@
+#include "system/signals.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <tuple>
+
+namespace optswarm {
+namespace {
+
+// Signal handlers can reach only globals.
+std::atomic<int> received{0};  // NOLINT(*-non-const-global-variables)
+std::atomic<int> wakeup{-1};   // NOLINT(*-non-const-global-variables)
+
+void on_stop(int number) {
+  if (received.exchange(number) != 0) _exit(128 + number);
+  const uint64_t one = 1;
+  std::ignore = write(wakeup, &one, sizeof one);
+}
+
+void set_handler(int number, void (*handler)(int)) {
+  struct sigaction action{};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  sigaction(number, &action, nullptr);
+}
+
+}  // namespace
+
+void handle_stop_signals() {
+  if (wakeup < 0) wakeup = eventfd(0, EFD_CLOEXEC);
+  for (const int number : {SIGINT, SIGTERM}) set_handler(number, on_stop);
+  for (const int number : {SIGPIPE, SIGXFSZ}) set_handler(number, SIG_IGN);
+}
+
+int stop_signal() { return received; }
+
+bool wait_for_stop(Millis duration) {
+  pollfd event{.fd = wakeup, .events = POLLIN, .revents = 0};
+  if (received == 0) poll(&event, 1, static_cast<int>(duration.count()));
+  return received != 0;
+}
+
+void die_on_stop_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGPIPE}) set_handler(number, SIG_DFL);
+  if (received != 0) _exit(128 + received);
+}
+
+void serve_as_init() {
+  if (getpid() != 1) return;
+  sigset_t watched;
+  sigset_t before;
+  sigemptyset(&watched);
+  for (const int number : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&watched, number);
+  pthread_sigmask(SIG_BLOCK, &watched, &before);
+  const pid_t child = fork();
+  if (child <= 0) {
+    // Its own group, or a terminal's Ctrl-C would reach it twice.
+    if (child == 0) setsid();
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return;
+  }
+  while (true) {
+    const int number = sigwaitinfo(&watched, nullptr);
+    if (number == SIGINT || number == SIGTERM) kill(child, number);
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == child) _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    }
+  }
+}
+
+}  // namespace optswarm

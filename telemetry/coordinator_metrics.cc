@@ -1,0 +1,55 @@
+#include "telemetry/coordinator_metrics.h"
+
+namespace optswarm {
+
+CoordinatorMetrics::CoordinatorMetrics(Registry& registry)
+    : request_seconds(
+          registry.latency("request_duration_seconds", "Time to answer a request of the API.")),
+      store_seconds(registry.latency("store_duration_seconds", "Time to save to the store.")),
+      registry_(registry),
+      ratios_(registry.gauges("job_best_ratio",
+                              "Geometric mean of baseline / best, for each running job.")) {
+  show({});
+}
+
+void CoordinatorMetrics::show(const ClusterStats& stats) {
+  // The registry hands back the family that it already has.
+  const auto total = [&](const char* name, const char* help, uint64_t value) {
+    raise_to(registry_.counter(name, help), static_cast<double>(value));
+  };
+  const auto level = [&](const char* name, const char* help, uint64_t value) {
+    registry_.gauge(name, help).Set(static_cast<double>(value));
+  };
+  total("episodes_total", "Episodes finished.", stats.episodes);
+  total("steps_total", "Steps whose resulting state became known.",
+        stats.steps + stats.sessions.steps);
+  total("remembered_steps_total", "Steps for which no pass had to run.", stats.remembered_steps);
+  total("episode_crashes_total", "Episodes that ended in a crash.", stats.crashes);
+  total("leases_granted_total", "Leases given to workers.", stats.leases_granted);
+  total("leases_expired_total", "Leases taken back from a lost or silent worker.",
+        stats.leases_expired);
+  total("store_errors_total", "Saves that failed.", stats.store_errors);
+  total("sessions_leaked_total", "Sessions that were reaped because their client vanished.",
+        stats.sessions.leaked);
+  total("sessions_rebuilt_total", "Sessions that were rebuilt by replay.", stats.sessions.rebuilt);
+  level("sessions_open", "Sessions that are open.", stats.sessions.open);
+  level("workers", "Workers that have joined.", stats.workers);
+  level("slots", "Slots of all workers.", stats.slots);
+  level("busy_slots", "Slots that hold a lease.", stats.busy_slots);
+  level("queued_episodes", "Episodes and other tasks that are ready, and leased to nobody.",
+        stats.queued_episodes);
+  Family<Gauge>& jobs = registry_.gauges("jobs", "Jobs that the coordinator holds.");
+  jobs.Add({{"state", "running"}}).Set(static_cast<double>(stats.ratios.size()));
+  jobs.Add({{"state", "finished"}}).Set(static_cast<double>(stats.finished_jobs));
+
+  std::erase_if(jobs_, [&](const auto& entry) {
+    if (stats.ratios.contains(entry.first)) return false;
+    ratios_.Remove(entry.second);
+    return true;
+  });
+  // Not "job", which is Prometheus's own label.
+  for (const auto& [id, ratio] : stats.ratios)
+    (jobs_[id] = &ratios_.Add({{"job_id", id}}))->Set(ratio);
+}
+
+}  // namespace optswarm

@@ -1,0 +1,165 @@
+#include "worker/host/host.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "proto/digest.h"
+#include "system/error.h"
+#include "system/text.h"
+#include "worker/sandbox/channel.h"
+#include "worker/sandbox/trail_page.h"
+#include "worker/search/episodes.h"
+#include "worker/search/shortlist.h"
+
+namespace optswarm {
+namespace {
+
+/// Programs kept open: up to this many bytes of bitcode, with each counted as at least the least.
+constexpr size_t kOpenBytes = size_t{4} << 20;
+constexpr size_t kLeastBytes = kOpenBytes / 16;
+constexpr Millis kUsageEvery = 200ms;
+
+template <class Message>
+bool parse_blob(const pb::Task& task, const std::string& digest, Message& message) {
+  const auto blob = std::ranges::find(task.blobs(), digest, &pb::Blob::digest);
+  if (blob == task.blobs().end()) return false;
+  if (!message.ParseFromString(blob->content())) fail("what was sent as {} is damaged", digest);
+  return true;
+}
+
+}  // namespace
+
+Host::Host(const BackendInfo& backend, Monitor& monitor)
+    : backend_(backend.make()),
+      monitor_(monitor),
+      sessions_(monitor),
+      clients_(*backend_, sessions_),
+      judges_(kOpenBytes) {}
+
+void Host::perform(const pb::Task& task, const Emit& emit) {
+  monitor_.capture_stage(task.capture());
+  try {
+    dispatch(task, emit);
+  } catch (const Error& error) {
+    pb::Reply reply;
+    reply.set_error(valid_utf8(error.what()));
+    reply.set_usage_error(error.status() == Exit::kUsage);
+    emit(std::move(reply));
+  }
+}
+
+std::shared_ptr<Judge> Host::judge_for(const pb::Task& task) {
+  const pb::Lease& lease = task.lease();
+  const std::string key = lease.program() + lease.catalog() + canonical_bytes(lease.options());
+  if (const auto* known = judges_.find(key)) return *known;
+  monitor_.enter("opening the program");
+  Subject subject;
+  subject.options = lease.options();
+  if (!parse_blob(task, lease.program(), subject.program)) return nullptr;
+  if (lease.has_prepare()) {
+    subject.catalog = backend_->catalog(subject.program, subject.options);
+  } else if (!lease.catalog().empty() && !parse_blob(task, lease.catalog(), subject.catalog)) {
+    return nullptr;
+  }
+  const size_t cost = std::max(subject.program.content().size(), kLeastBytes);
+  auto judge = std::make_shared<Judge>(backend_->open(std::move(subject), monitor_), sessions_);
+  return lease.catalog().empty() ? judge : judges_.put(key, judge, cost);
+}
+
+void Host::run_episodes(Judge& judge, const pb::Episodes& episodes, const Emit& emit) {
+  uint64_t number = episodes.first();
+  for (const pb::Track& track : episodes.tracks()) {
+    for (uint32_t i = 0; i < track.count() && !judge.monitor().stop_requested(); ++i, ++number) {
+      pb::Reply reply;
+      try {
+        *reply.mutable_outcome() = run_episode(judge, episodes.context(), track, number);
+      } catch (const Error& error) {
+        reply.mutable_outcome()->set_episode(number);
+        pb::Crash& crash = *reply.mutable_outcome()->mutable_crash();
+        crash.set_action("an episode");
+        crash.set_action_index(-1);
+        crash.set_cause("failed");
+        crash.set_output(valid_utf8(error.what()));
+      }
+      emit(std::move(reply));
+    }
+  }
+}
+
+void Host::dispatch(const pb::Task& task, const Emit& emit) {
+  const pb::Lease& lease = task.lease();
+  pb::Reply reply;
+  std::shared_ptr<Judge> judge;
+  if (task.has_session()) {
+    *reply.mutable_session() = clients_.serve(task.session());
+  } else if (task.has_load()) {
+    monitor_.enter("reading it");
+    *reply.mutable_loaded() = backend_->load(task.load());
+  } else if (task.has_list_actions()) {
+    *reply.mutable_catalog() = backend_->catalog(task.list_actions(), lease.options());
+  } else if (judge = judge_for(task); !judge) {
+    reply.set_missing_blobs(true);
+  } else if (judge->recall_survey(lease); task.has_verify()) {
+    *reply.mutable_verdict() = judge->verify(task.verify());
+  } else if (lease.has_prepare()) {
+    *reply.mutable_prepared() = judge->prepare();
+  } else if (lease.has_episodes()) {
+    run_episodes(*judge, lease.episodes(), emit);
+    reply.set_end(true);
+  } else {
+    make_shortlist(*judge, lease.shortlist(), [&](pb::Finalist finalist) {
+      pb::Reply one;
+      *one.mutable_finalist() = std::move(finalist);
+      emit(std::move(one));
+    });
+    reply.set_end(true);
+  }
+  reply.mutable_usage()->set_sessions_open(sessions_.open_sessions());
+  emit(std::move(reply));
+}
+
+std::optional<std::string> Host::shut_down() {
+  // Clients' sessions are the service's to count; it knows which of them it ended.
+  clients_.end_all();
+  return sessions_.leaks();
+}
+
+int sandbox_main(const BackendInfo& backend) {
+  if (fcntl(kCaptureFd, F_GETFD) < 0) refuse("`sandbox` is for optswarm's own use");
+  prctl(PR_SET_NAME, "optswarm-box");
+  const rlimit no_core{.rlim_cur = 0, .rlim_max = 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  // When memory runs out, the kernel should take a sandbox, not its worker.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+
+  const TrailPage trail(kTrailFd);
+  Monitor monitor(*trail, kCaptureFd);
+  Channel channel{Fd(kChannelFd)};
+  Host host(backend, monitor);
+  TimePoint reported = Clock::now();
+  for (pb::Task task; channel.receive(task, -1ms) == Channel::Received::kMessage;) {
+    host.perform(task, [&](pb::Reply reply) {
+      if (reply.has_end() || Clock::now() - reported > kUsageEvery) {
+        reply.mutable_usage()->MergeFrom(monitor.take_usage());
+        reported = Clock::now();
+      }
+      channel.send(reply);
+      channel.flush();
+    });
+    monitor.enter("an idle sandbox");
+  }
+  const auto leaks = host.shut_down();
+  if (leaks) std::cerr << *leaks << '\n';
+  const int status = static_cast<int>(leaks ? Exit::kLeaked : Exit::kOk);
+#ifndef OPTSWARM_SANITIZED
+  // Freeing the caches would only keep the parent waiting.
+  _exit(status);
+#endif
+  return status;
+}
+
+}  // namespace optswarm

@@ -1,0 +1,171 @@
+#include "worker/host/worker.h"
+
+#include <algorithm>
+
+#include "proto/digest.h"
+
+namespace optswarm {
+namespace {
+
+constexpr Millis kGreetingTimeout = 5s;
+
+std::vector<std::string> digests_of(const pb::Lease& lease) {
+  if (lease.catalog().empty()) return {lease.program()};
+  return {lease.program(), lease.catalog()};
+}
+
+}  // namespace
+
+Worker::Worker(pb::Hello hello, Ports ports, size_t cache_bytes)
+    : hello_(std::move(hello)),
+      ports_(std::move(ports)),
+      blobs_(cache_bytes),
+      last_program_(hello_.slots()) {}
+
+void Worker::on_connect() {
+  connected_ = true;
+  silence_ = {};
+  pb::ToCoordinator message;
+  *message.mutable_hello() = hello_;
+  if (!draining_) ports_.send(std::move(message));
+}
+
+void Worker::on_disconnect() {
+  connected_ = false;
+  welcome_.reset();
+  asked_for_.clear();
+  waiting_.clear();
+  for (auto& [slot, running] : running_) {
+    running.lease = 0;
+    *running.recalled = true;
+  }
+}
+
+void Worker::on_message(const pb::ToWorker& message) {
+  silence_ = {};
+  if (message.has_welcome()) welcome_ = message.welcome();
+  if (message.has_lease()) accept(message.lease());
+  if (message.has_blob()) accept(message.blob());
+  if (message.has_recall())
+    recall([&](uint64_t id) { return std::ranges::count(message.recall().leases(), id) != 0; });
+  if (message.has_refusal()) {
+    on_disconnect();
+    if (message.refusal().retry()) {
+      on_connect();
+    } else {
+      refusal_ = message.refusal().reason();
+    }
+  }
+  start_ready();
+}
+
+void Worker::accept(const pb::Lease& lease) {
+  const bool runs_programs = !lease.options().check().empty() || !lease.options().run().empty();
+  if (draining_ || (runs_programs && !hello_.allow_exec())) {
+    hand_back(lease);
+    return;
+  }
+  Assignment& assignment = waiting_.emplace_back(Assignment{.lease = lease});
+  for (const std::string& digest : digests_of(lease)) {
+    if (const auto* blob = blobs_.find(digest)) {
+      assignment.blobs.push_back(*blob);
+    } else if (asked_for_.insert(digest).second) {
+      pb::ToCoordinator message;
+      message.set_need_blob(digest);
+      ports_.send(std::move(message));
+    }
+  }
+}
+
+void Worker::accept(const pb::Blob& blob) {
+  if (asked_for_.erase(blob.digest()) == 0) return;
+  const auto shared = std::make_shared<const pb::Blob>(blob);
+  const bool sound = digest_of(blob.content()) == blob.digest();
+  if (sound) blobs_.put(blob.digest(), shared, blob.content().size());
+  std::set<uint64_t> stranded;
+  for (Assignment& assignment : waiting_) {
+    const bool has_it = std::ranges::any_of(
+        assignment.blobs, [&](const auto& held) { return held->digest() == blob.digest(); });
+    if (has_it || std::ranges::count(digests_of(assignment.lease), blob.digest()) == 0) continue;
+    assignment.blobs.push_back(shared);
+    if (!sound) stranded.insert(assignment.lease.id());
+  }
+  recall([&](uint64_t id) { return stranded.contains(id); });
+}
+
+void Worker::recall(const std::function<bool(uint64_t)>& wanted) {
+  for (auto& [slot, running] : running_) {
+    if (wanted(running.lease)) *running.recalled = true;
+  }
+  waiting_.remove_if([&](const Assignment& assignment) {
+    if (!wanted(assignment.lease.id())) return false;
+    hand_back(assignment.lease);
+    return true;
+  });
+}
+
+void Worker::hand_back(const pb::Lease& lease) {
+  pb::ToCoordinator message;
+  message.mutable_result()->set_lease(lease.id());
+  *message.mutable_result()->mutable_work() = lease.work();
+  message.mutable_result()->set_handed_back(true);
+  ports_.send(std::move(message));
+}
+
+void Worker::start_ready() {
+  for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < hello_.slots();) {
+    if (next->blobs.size() < digests_of(next->lease).size()) {
+      ++next;
+      continue;
+    }
+    std::optional<size_t> chosen;
+    for (size_t slot = 0; slot < hello_.slots(); ++slot) {
+      if (!running_.contains(slot) && (!chosen || last_program_[slot] == next->lease.program()))
+        chosen = slot;
+    }
+    const size_t slot = chosen.value_or(0);
+    last_program_[slot] = next->lease.program();
+    running_[slot] = {.lease = next->lease.id(), .recalled = next->recalled};
+    ports_.start(slot, std::move(*next));
+    next = waiting_.erase(next);
+  }
+}
+
+void Worker::on_slot_done(size_t slot, pb::LeaseResult result) {
+  const bool wanted = running_.at(slot).lease != 0;
+  running_.erase(slot);
+  start_ready();
+  if (!wanted) return;
+  // Only the coordinator's own recall makes half an episode worth having.
+  if (draining_ && !result.outcomes().empty() && result.outcomes().rbegin()->cut())
+    result.mutable_outcomes()->RemoveLast();
+  pb::ToCoordinator message;
+  *message.mutable_result() = std::move(result);
+  ports_.send(std::move(message));
+}
+
+void Worker::send_heartbeat() {
+  since_heartbeat_ = {};
+  pb::ToCoordinator message;
+  pb::Heartbeat& heartbeat = *message.mutable_heartbeat();
+  heartbeat.set_draining(draining_);
+  for (const auto& [slot, running] : running_) heartbeat.add_leases(running.lease);
+  for (const Assignment& assignment : waiting_) heartbeat.add_leases(assignment.lease.id());
+  ports_.send(std::move(message));
+}
+
+bool Worker::tick(Millis elapsed) {
+  if (!connected_) return true;
+  silence_ += elapsed;
+  since_heartbeat_ += elapsed;
+  if (welcome_ && since_heartbeat_ >= Millis(welcome_->heartbeat_ms())) send_heartbeat();
+  return silence_ <= (welcome_ ? Millis(welcome_->timeout_ms()) : kGreetingTimeout);
+}
+
+void Worker::drain() {
+  draining_ = true;
+  if (welcome_) send_heartbeat();
+  recall([](uint64_t) { return true; });
+}
+
+}  // namespace optswarm

@@ -1,0 +1,15 @@
+# Only this folder, its tests and the benchmarks' baselines see LLVM's headers.
+add_library(llvm_headers INTERFACE)
+target_include_directories(llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(llvm_headers INTERFACE LLVM)
+
+optswarm_library(llvm
+  SOURCES action_space.cc catalog.cc choices.cc clang.cc codegen.cc extract.cc features.cc
+          generators.cc ir_hash.cc legacy_flags.cc
+          llvm_backend.cc llvm_lab.cc llvm_session.cc loader.cc modules.cc
+          object_size.cc observations.cc pass_runner.cc pass_table.cc program_graph.cc
+          recipe_build.cc targets.cc toolchain.cc
+  USES optswarm::session)
+target_link_libraries(optswarm_llvm PRIVATE llvm_headers)
+target_compile_definitions(optswarm_llvm PRIVATE OPTSWARM_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
+optswarm_embed(optswarm_llvm kLearned learned.txt)

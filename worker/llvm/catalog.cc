@@ -1,0 +1,250 @@
+#include "worker/llvm/catalog.h"
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "system/error.h"
+#include "system/text.h"
+#include "worker/llvm/codegen.h"
+#include "worker/session/backend.h"
+
+namespace optswarm {
+
+/// The text of learned.txt.
+extern const std::string_view kLearned;
+
+namespace {
+
+using Steps = std::vector<std::string>;
+
+/// The inliner with just enough cleaning for its cost model, so that the rest is left to each
+/// function's own pipeline.
+constexpr const char* kLightInliner =
+    "cgscc(devirt<4>(inline,function-attrs,function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,"
+    "instcombine<no-verify-fixpoint>),function-attrs,coro-split))";
+constexpr const char* kCleanups[] = {  // NOLINT(*-c-arrays)
+    "instcombine",
+    "simplifycfg",
+    "instsimplify",
+    "early-cse-memssa",
+    "simplifycfg-late,instcombine",
+    "instcombine,simplifycfg-hoist-sink",
+    "gvn-no-pre,instcombine",
+    "adce"};
+/// Moves that first grow the code, so that the cleaning after them finds more.
+constexpr const char* kDetours[] = {  // NOLINT(*-c-arrays)
+    "reg2mem,sroa",
+    "reg2mem,simplifycfg-hoist-sink,sroa",
+    "reg2mem,instcombine,simplifycfg-late,sroa",
+    "reg2mem,gvn-hoist,sroa",
+    "lower-switch,simplifycfg-late",
+    "break-crit-edges,sink,simplifycfg",
+    "break-crit-edges,gvn-hoist,simplifycfg-hoist-sink",
+    "loop-rotate,licm,instcombine",
+    "loop-rotate,indvars,loop-deletion,simplifycfg",
+    "scalarizer,instcombine",
+    "reassociate,early-cse",
+    "jump-threading,simplifycfg-hoist-sink",
+    "lower-gep,early-cse"};
+constexpr const char* kTails[] = {  // NOLINT(*-c-arrays)
+    "mergefunc",
+    "iroutliner",
+    "ipsccp,deadargelim,globalopt,adce",
+    "argpromotion,sroa,deadargelim",
+    "function-attrs,adce,dse",
+    "inline,instcombine,simplifycfg",
+    "iroutliner,instcombine,simplifycfg",
+    "iroutliner,argpromotion,deadargelim,sroa,instcombine,simplifycfg",
+    "globalopt,instcombine"};
+
+/// A default pipeline, cut at its inliner.
+struct Stages {
+  Steps before;
+  std::string inliner;
+  /// Module passes, then function passes, then module passes again.
+  Steps after;
+  std::string late;
+  Steps last;
+};
+
+Stages stages_of(PassRunner& runner, std::string_view baseline) {
+  Stages stages;
+  for (const std::string& step : pipeline_steps(runner.expand(std::string(baseline)))) {
+    // Some back ends' passes print a name that does not parse.
+    if (runner.objection("module(" + step + ")", PassRunner::Level::kModule)) continue;
+    const std::string name = pass_name(step);
+    if (stages.inliner.empty()) {
+      if (name == "cgscc" && step.find("inline") != std::string::npos) {
+        stages.inliner = step;
+      } else {
+        stages.before.push_back(step);
+      }
+    } else if (stages.late.empty() && name == "function") {
+      stages.late = step;
+    } else {
+      (stages.late.empty() ? stages.after : stages.last).push_back(step);
+    }
+  }
+  return stages;
+}
+
+Steps function_passes(const ActionSpace& space, const Stages& stages) {
+  return space.flatten(stages.inliner + "," + stages.late);
+}
+
+class CatalogMaker {
+ public:
+  CatalogMaker(PassRunner& runner, const TargetProfile& profile, const pb::SearchOptions& options)
+      : runner_(runner), profile_(profile), options_(options), space_(runner, profile) {}
+
+  pb::Catalog make() {
+    for (const pb::Action& action : space_.actions()) add(action);
+    for (const std::string& text : options_.extra_actions()) {
+      pb::Action action =
+          with_context("--extra-action " + text, [&] { return space_.action_for(text); });
+      action.set_extra(true);
+      add(action);
+    }
+    catalog_.set_space(catalog_.actions_size());
+    add_baseline();
+    add_moves();
+    if (!leaves_out("learned")) add_learned();
+    if (options_.objective() == "size") {
+      add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
+      add_knobs(profile_.flags, *catalog_.mutable_flags(), "flags");
+    }
+    return std::move(catalog_);
+  }
+
+ private:
+  [[nodiscard]] bool leaves_out(const std::string& part) const {
+    return llvm::is_contained(options_.without(), part);
+  }
+
+  uint32_t add(const pb::Action& action) {
+    const auto [entry, fresh] = index_.try_emplace(action.pipeline(), catalog_.actions_size());
+    if (fresh) *catalog_.add_actions() = action;
+    return index_.try_emplace(action.name(), entry->second).first->second;
+  }
+
+  /// Steps are the names of actions, or passes.
+  pb::Sequence sequence(const Steps& steps, float weight = 1) {
+    pb::Sequence made;
+    made.set_weight(weight);
+    for (const std::string& step : steps) {
+      const auto known = index_.find(step);
+      made.add_actions(known != index_.end() ? known->second : add(space_.action_for(step)));
+    }
+    return made;
+  }
+
+  /// Adds a sequence unless this LLVM or this target lacks one of its passes.
+  void offer(const std::string& text, float weight,
+             google::protobuf::RepeatedPtrField<pb::Sequence>& list) {
+    const Steps steps = pipeline_steps(text);
+    for (const std::string& step : steps) {
+      if (index_.contains(step)) continue;
+      if (!space_.admits(step) || runner_.objection(step, PassRunner::Level::kFunction)) return;
+    }
+    const pb::Sequence made = sequence(steps, weight);
+    const auto same = std::ranges::find_if(list, [&](const pb::Sequence& other) {
+      return std::ranges::equal(other.actions(), made.actions());
+    });
+    *(same != list.end() ? &*same : list.Add()) = made;
+  }
+
+  void add_baseline() {
+    const std::string baseline(options_.objective() == "runtime" ? profile_.speed_baseline
+                                                                 : profile_.size_baseline);
+    *catalog_.mutable_baseline() = sequence({baseline});
+    const Stages stages = stages_of(runner_, baseline);
+    const auto joined = [](std::initializer_list<Steps> parts) {
+      Steps all;
+      for (const Steps& part : parts) all.insert(all.end(), part.begin(), part.end());
+      return all;
+    };
+    *catalog_.mutable_baseline_steps() = sequence(joined(
+        {stages.before, {stages.inliner}, stages.after, space_.flatten(stages.late), stages.last}));
+    // The first seeds go with the heads of the same index.
+    *catalog_.add_heads() = sequence(joined({stages.before, {kLightInliner}, stages.after}));
+    *catalog_.add_function_seeds() = sequence(function_passes(space_, stages));
+    *catalog_.add_heads() = catalog_.baseline();
+    catalog_.add_function_seeds();
+    // The first tail is the one to start with.
+    Steps last = stages.last;
+    std::erase_if(last,
+                  [](const std::string& step) { return step == "verify" || step.ends_with(')'); });
+    *catalog_.add_tails() = sequence(last);
+  }
+
+  void add_moves() {
+    for (uint32_t index = 0; index < catalog_.space(); ++index) {
+      const pb::Action& action = catalog_.actions(static_cast<int>(index));
+      pb::Sequence move;
+      move.add_actions(index);
+      move.set_weight(action.extra() ? 8 : 1);
+      if (!action.function_pipeline().empty()) *catalog_.add_moves() = move;
+      if (action.function_pipeline().empty() && action.extra()) *catalog_.add_tails() = move;
+    }
+    for (const char* text : kCleanups) offer(text, 1, *catalog_.mutable_cleanups());
+    for (const char* text : kTails) offer(text, 1, *catalog_.mutable_tails());
+    if (leaves_out("detours")) return;
+    for (const char* text : kDetours) offer(text, 1, *catalog_.mutable_moves());
+  }
+
+  /// Lines are "seed|move OBJECTIVE WEIGHT STEPS".
+  void add_learned() {
+    std::vector<pb::Sequence> seeds;
+    for (const std::string& line : split(kLearned, '\n')) {
+      std::string kind;
+      std::string objective;
+      float weight = 0;
+      std::string steps;
+      std::istringstream(line) >> kind >> objective >> weight >> steps;
+      if (objective != options_.objective()) continue;
+      if (kind == "move") offer(steps, weight, *catalog_.mutable_moves());
+      if (kind == "seed") offer(steps, weight, *catalog_.mutable_function_seeds());
+    }
+    // The best learned seed takes the place of the baseline's own passes.
+    auto& all = *catalog_.mutable_function_seeds();
+    if (all.size() > catalog_.heads_size()) all.SwapElements(0, catalog_.heads_size());
+  }
+
+  void add_knobs(const std::vector<TargetProfile::Knob>& knobs,
+                 google::protobuf::RepeatedPtrField<pb::Knob>& list, const std::string& part) {
+    for (const TargetProfile::Knob& knob : knobs) {
+      const std::string text(knob.text);
+      if (leaves_out(part) || (part == "flags" && !llvm_has_flag(text))) continue;
+      pb::Knob& added = *list.Add();
+      added.set_text(text);
+      added.set_group(knob.group.empty() ? text : std::string(knob.group));
+      added.set_preset(knob.preset);
+      added.set_whole_module(knob.whole_module);
+    }
+  }
+
+  PassRunner& runner_;
+  const TargetProfile& profile_;
+  const pb::SearchOptions& options_;
+  ActionSpace space_;
+  pb::Catalog catalog_;
+  /// By name and by pipeline.
+  std::map<std::string, uint32_t> index_;
+};
+
+}  // namespace
+
+pb::Catalog make_catalog(PassRunner& runner, const TargetProfile& profile,
+                         const pb::SearchOptions& options) {
+  return CatalogMaker(runner, profile, options).make();
+}
+
+std::vector<std::string> baseline_function_steps(PassRunner& runner, const TargetProfile& profile) {
+  const ActionSpace space(runner, profile);
+  Steps steps = function_passes(space, stages_of(runner, profile.size_baseline));
+  for (std::string& step : steps) step = space.action_for(step).function_pipeline();
+  return steps;
+}
+
+}  // namespace optswarm

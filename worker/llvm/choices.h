@@ -1,0 +1,35 @@
+#pragma once
+
+// The choices of a recipe that are not passes: attributes of functions and of calls.
+
+#include <llvm/IR/Module.h>
+
+#include <string>
+#include <vector>
+
+#include "proto/search.pb.h"
+#include "proto/versions.h"
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace optswarm {
+
+using CallChoices = google::protobuf::RepeatedPtrField<pb::CallChoice>;
+
+/// Whether function scope may touch it: it has a body and a name that a recipe can hold.
+bool is_searchable(const llvm::Function& function);
+
+/// Sets "name" or "name=value", or removes "-name". Leaves alone a function whose author fixed how
+/// it is compiled. Throws a usage Error for an attribute that no search would set.
+void set_attribute(llvm::Function& function, const std::string& attribute);
+
+/// The calls whose inlining is free to choose, by caller and callee.
+std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& machine);
+
+/// Marks calls for the stock inliner; later choices overrule earlier ones. Calls that are not free,
+/// or no longer there, are passed over.
+void mark_calls(llvm::Module& module, const CallChoices& choices, llvm::TargetMachine& machine);
+
+}  // namespace optswarm

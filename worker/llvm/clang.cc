@@ -1,0 +1,102 @@
+#include "worker/llvm/clang.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "system/error.h"
+#include "system/process.h"
+#include "system/text.h"
+#include "worker/llvm/targets.h"
+
+namespace optswarm {
+namespace {
+
+constexpr Millis kCompileTimeout = 10min;
+constexpr size_t kMaxComplaint = 4000;
+
+std::vector<std::string> target_flags(const pb::Source& source) {
+  if (source.target().empty() && source.cpu().empty()) return {};
+  const llvm::Triple triple = checked_triple(source.target(), source.cpu());
+  const TargetProfile& profile = profile_for(triple);
+  std::vector<std::string> flags(profile.compiler_flags.begin(), profile.compiler_flags.end());
+  flags.push_back("--target=" + triple.str());
+  const std::string cpu = source.cpu().empty() ? std::string(profile.default_cpu) : source.cpu();
+  if (!cpu.empty())
+    flags.push_back((triple.isX86() || triple.isNVPTX() ? "-march=" : "-mcpu=") + cpu);
+  return flags;
+}
+
+}  // namespace
+
+std::string llvm_tool(const std::string& name) { return OPTSWARM_LLVM_TOOLS "/" + name; }
+
+Clang::Clang(const pb::Source& source, std::string language)
+    : source_(source), language_(std::move(language)), flags_(target_flags(source)) {
+  flags_.insert(flags_.end(), source.flags().begin(), source.flags().end());
+  // After the user's, so that they hold. Warnings are for the user's own build to report.
+  flags_.insert(flags_.end(),
+                {source.objective() == "runtime" ? "-O3" : "-Oz", "-fno-lto", "-w",
+                 "-Qunused-arguments", "-fno-color-diagnostics", "-fno-crash-diagnostics"});
+  if (!language_.empty()) flags_.insert(flags_.end(), {"-x", language_});
+}
+
+std::string Clang::compile(const std::vector<std::string>& extra, const std::string& file) const {
+  Command command{.argv = {llvm_tool("clang")}, .directory = source_.directory()};
+  llvm::append_range(command.argv, flags_);
+  llvm::append_range(command.argv, extra);
+  llvm::append_range(command.argv, std::vector<std::string>{
+                                       "-o", "-", file.starts_with('-') ? "./" + file : file});
+  Completed done = run(command, kCompileTimeout);
+  if (done.status != 0) {
+    refuse("it does not compile: clang {}\n{}", done.ending(),
+           trim(done.err).substr(0, kMaxComplaint));
+  }
+  return std::move(done.out);
+}
+
+std::string Clang::front_end() const {
+  return compile(
+      {"-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Xclang", "-emit-llvm-uselists"},
+      source_.path());
+}
+
+std::string Clang::optimised_bitcode() const {
+  return compile({"-c", "-emit-llvm", "-Xclang", "-emit-llvm-uselists"}, source_.path());
+}
+
+std::string Clang::object(bool as_text) const {
+  return compile({as_text ? "-S" : "-c"}, source_.path());
+}
+
+std::string Clang::pipeline() const {
+  return first_line(compile({"-S", "-mllvm", "-print-pipeline-passes"}, "/dev/null"));
+}
+
+std::vector<std::string> Clang::llc_flags() const {
+  std::vector<std::string> flags;
+  for (const std::string name : {"function-sections", "data-sections", "emulated-tls"}) {
+    bool on = false;
+    for (const std::string& flag : flags_)
+      on = flag == "-f" + name || (on && flag != "-fno-" + name);
+    if (on) flags.push_back("-" + name);
+  }
+  if (llvm::is_contained(flags_, "-fwasm-exceptions"))
+    flags.insert(flags.end(), {"-exception-model=wasm", "-wasm-enable-eh"});
+  const bool ropi = llvm::is_contained(flags_, "-fropi");
+  const bool rwpi = llvm::is_contained(flags_, "-frwpi");
+  if (ropi || rwpi)
+    flags.push_back(fmt::format("-relocation-model={}{}{}", ropi ? "ropi" : "",
+                                ropi && rwpi ? "-" : "", rwpi ? "rwpi" : ""));
+  return flags;
+}
+
+void link_program(const fs::path& object, const std::vector<std::string>& flags,
+                  const fs::path& executable, const fs::path& directory) {
+  Command command{.argv = {llvm_tool("clang++"), "-Qunused-arguments", "-Wl,--as-needed", object,
+                           "-o", executable},
+                  .directory = directory};
+  llvm::append_range(command.argv, flags);
+  const Completed done = run(command, kCompileTimeout);
+  if (done.status != 0) fail("it does not link: {}", trim(done.err).substr(0, kMaxComplaint));
+}
+
+}  // namespace optswarm

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/program.pb.h"
+#include "proto/versions.h"
+#include "system/files.h"
+
+namespace optswarm {
+
+/// One of LLVM's programs, of the version that optswarm is linked with.
+std::string llvm_tool(const std::string& name);
+
+/// Compiles one source file with the matching clang and the user's flags. Failures are usage Errors
+/// with clang's words.
+class Clang {
+ public:
+  /// `language` is for clang's -x; empty if the flags name it.
+  Clang(const pb::Source& source, std::string language);
+
+  /// Bitcode that no pass has seen.
+  [[nodiscard]] std::string front_end() const;
+  /// What clang itself makes of the file: bitcode, or an object or PTX.
+  [[nodiscard]] std::string optimised_bitcode() const;
+  [[nodiscard]] std::string object(bool as_text) const;
+  /// The passes that clang runs.
+  [[nodiscard]] std::string pipeline() const;
+  /// What `llc` must be told to do as clang does, because bitcode does not record it.
+  [[nodiscard]] std::vector<std::string> llc_flags() const;
+
+ private:
+  [[nodiscard]] std::string compile(const std::vector<std::string>& extra,
+                                    const std::string& file) const;
+
+  const pb::Source& source_;
+  std::string language_;
+  std::vector<std::string> flags_;
+};
+
+/// Links with the matching clang. Throws Error with the linker's words.
+void link_program(const fs::path& object, const std::vector<std::string>& flags,
+                  const fs::path& executable, const fs::path& directory);
+
+}  // namespace optswarm

@@ -1,0 +1,98 @@
+#include "worker/llvm/codegen.h"
+
+#include <fmt/format.h>
+#include <llvm/CodeGen/CommandFlags.h>
+#include <llvm/Support/CommandLine.h>
+
+#include "system/error.h"
+#include "worker/llvm/compat.h"
+#include "worker/llvm/modules.h"
+
+namespace optswarm {
+namespace {
+
+llvm::cl::Option* option_for(llvm::StringRef flag) {
+  return llvm::cl::getRegisteredOptions().lookup(flag.ltrim('-').split('=').first);
+}
+
+/// LLVM's options are global, and some reach IR passes too, so they are set only while needed.
+class ScopedFlags {
+ public:
+  ScopedFlags() = default;
+  ScopedFlags(const ScopedFlags&) = delete;
+  ScopedFlags& operator=(const ScopedFlags&) = delete;
+  ~ScopedFlags() {
+    for (llvm::cl::Option* option : set_) option->reset();
+  }
+
+  void set(const std::string& flag) {
+    llvm::cl::Option* option = is_known_llc_flag(flag) ? option_for(flag) : nullptr;
+    if (option == nullptr) refuse("\"{}\" is not a code-generator flag that optswarm uses", flag);
+    set_.push_back(option);
+    if (option->addOccurrence(0, option->ArgStr, llvm::StringRef(flag).split('=').second)) {
+      refuse("the code-generator flag \"{}\" has a wrong value", flag);
+    }
+  }
+
+ private:
+  std::vector<llvm::cl::Option*> set_;
+};
+
+bool is_pic(const llvm::Module& module) { return module.getPICLevel() != llvm::PICLevel::NotPIC; }
+
+bool emits_text(const llvm::Module& module) {
+  return profile_for(triple_of(module)).measure == TargetProfile::Measure::kPtxInstructions;
+}
+
+}  // namespace
+
+std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
+  monitor_.enter("code generation");
+  if (monitor_.capturing())
+    monitor_.capture(bitcode_of(module), llc_command(module, flags, "input.bc"));
+  const TimePoint begin = Clock::now();
+  ScopedFlags scope;
+  for (const std::string& flag : flags) scope.set(flag);
+
+  const std::string key = fmt::format("{}", fmt::join(flags, " "));
+  const auto* cached = machines_.find(key);
+  if (cached == nullptr) {
+    const auto relocation = is_pic(module) ? std::optional(llvm::Reloc::PIC_) : std::nullopt;
+    cached = &machines_.put(key, make_machine(triple_of(module), llvm::CodeGenOptLevel::Default,
+                                              relocation, module.getCodeModel()));
+  }
+  llvm::TargetMachine& machine = **cached;
+  llvm::codegen::setFunctionAttributes(llvm::codegen::getCPUStr(), llvm::codegen::getFeaturesStr(),
+                                       module);
+
+  llvm::SmallString<0> object;
+  {
+    llvm::raw_svector_ostream stream(object);
+    llvm::legacy::PassManager passes;
+    add_library_info(passes, machine);
+    const auto type = emits_text(module) ? llvm::CodeGenFileType::AssemblyFile
+                                         : llvm::CodeGenFileType::ObjectFile;
+    if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) {
+      fail("LLVM cannot write object files for {}", triple_of(module).str());
+    }
+    passes.run(module);
+  }
+  // WebAssembly's back end writes the module's features into its machine.
+  if (triple_of(module).isWasm()) machines_.erase(key);
+  monitor_.count_run("code generation", Clock::now() - begin);
+  with_context("code generation failed", [&] { throw_reported_errors(module.getContext()); });
+  return std::string(object);
+}
+
+bool llvm_has_flag(const std::string& flag) { return option_for(flag) != nullptr; }
+
+std::string llc_command(const llvm::Module& module, const CodeGenerator::Flags& flags,
+                        const std::string& file) {
+  std::string command = fmt::format("llc-{} -O2 -filetype={}", LLVM_VERSION_MAJOR,
+                                    emits_text(module) ? "asm" : "obj");
+  if (is_pic(module)) command += " --relocation-model=pic";
+  for (const std::string& flag : flags) command += " " + flag;
+  return command + " " + file;
+}
+
+}  // namespace optswarm

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "system/lru_cache.h"
+#include "worker/llvm/targets.h"
+#include "worker/session/monitor.h"
+
+namespace optswarm {
+
+/// Does what `llc -O2 -filetype=obj` does, for the modules of one program.
+class CodeGenerator {
+ public:
+  using Flags = std::vector<std::string>;
+
+  explicit CodeGenerator(Monitor& monitor) : monitor_(monitor) {}
+
+  /// The object file, or the PTX text. It spoils `module`. Throws Error with LLVM's words.
+  std::string compile(llvm::Module& module, const Flags& flags);
+
+ private:
+  Monitor& monitor_;
+  /// A machine reads some flags only once, so each set of flags has its own.
+  LruCache<std::string, std::unique_ptr<llvm::TargetMachine>> machines_{6};
+};
+
+/// Whether the linked LLVM has this flag.
+bool llvm_has_flag(const std::string& flag);
+
+/// The stock command that compiles `module`, saved as `file`, as CodeGenerator does.
+std::string llc_command(const llvm::Module& module, const CodeGenerator::Flags& flags,
+                        const std::string& file);
+
+}  // namespace optswarm

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace llvm {
+class Function;
+}
+
+namespace optswarm {
+
+/// Things that a function may contain. A pass that needs one is not run on a function without it.
+/// Catalogs store these bits, so they keep their values.
+enum Feature : uint16_t {
+  kLoop = 1 << 0,
+  kBranch = 1 << 1,
+  kAlloca = 1 << 2,
+  kSwitch = 1 << 3,
+  kStore = 1 << 4,
+  kCall = 1 << 5,
+  kFloat = 1 << 6,
+  kRemainder = 1 << 7,
+  kAssume = 1 << 8,
+  /// llvm.expect, llvm.is.constant or llvm.objectsize.
+  kHint = 1 << 9,
+  kVector = 1 << 10,
+  kIndirectCall = 1 << 11,
+  kAnnotation = 1 << 12,
+};
+
+uint32_t features_of(const llvm::Function& function);
+
+inline bool has_all(uint32_t features, uint32_t needs) { return (features & needs) == needs; }
+
+}  // namespace optswarm

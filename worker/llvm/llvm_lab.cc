@@ -1,0 +1,224 @@
+#include "worker/llvm/llvm_lab.h"
+
+#include <fmt/format.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "proto/digest.h"
+#include "system/error.h"
+#include "worker/llvm/features.h"
+#include "worker/llvm/object_size.h"
+#include "worker/llvm/recipe_build.h"
+
+namespace optswarm {
+namespace {
+
+constexpr size_t kSplits = 3;
+constexpr size_t kTransitions = 400'000;
+constexpr size_t kSizes = 100'000;
+/// In instructions, of some 200 bytes each; a module costs about as much as kModuleCost of them.
+constexpr size_t kSnapshotInstructions = 250'000;
+constexpr size_t kModuleCost = 60;
+
+uint64_t transition_key(uint64_t state, uint32_t action) {
+  return hash_of({reinterpret_cast<const char*>(&state), sizeof state}, action);
+}
+
+uint32_t direct_calls_to(const llvm::Function& function) {
+  return llvm::count_if(function.uses(), [](const llvm::Use& use) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+    return call != nullptr && call->isCallee(&use);
+  });
+}
+
+}  // namespace
+
+int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags) {
+  code.disown_shared_variables();
+  try {
+    const ObjectSize size =
+        measure_object(tools.generator.compile(*code.module, flags), tools.profile);
+    return size.total - size.overhead;
+  } catch (const Error&) {
+    return kInvalidScore;
+  }
+}
+
+LlvmLab::LlvmLab(Toolchain& tools)
+    : tools_(tools),
+      runner_(*tools.machine),
+      splits_(kSplits),
+      transitions_(kTransitions),
+      snapshots_(kSnapshotInstructions),
+      sizes_(kSizes) {
+  context_.llvm().setDiscardValueNames(true);
+  input_ = parse_bitcode(tools.environment.program().content(), context_);
+  llvm::StripDebugInfo(*input_);
+}
+
+const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
+  flags_ = tools_.flags(plan.flags());
+  pb::ModulePlan beginning;
+  *beginning.mutable_calls() = plan.calls();
+  *beginning.mutable_head() = plan.head();
+  const uint64_t key = hash_of(canonical_bytes(beginning));
+  const auto* known = splits_.find(key);
+  parts_ = known != nullptr ? *known : splits_.put(key, split(beginning));
+  return parts_->split;
+}
+
+std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
+  tools_.monitor.enter("copying the program");
+  const auto module = llvm::CloneModule(*input_);
+  pb::Recipe beginning;
+  beginning.add_attributes("minsize");
+  *beginning.mutable_calls() = plan.calls();
+  begin_function_scope(*module, beginning, *tools_.machine);
+  for (const uint32_t index : plan.head()) {
+    const pb::Action& action = tools_.action(index);
+    tools_.monitor.enter(action.name(), static_cast<int>(index));
+    tools_.before_passes(action.pipeline(), *module);
+    const TimePoint begin = Clock::now();
+    runner_.run(action.pipeline(), *module);
+    tools_.monitor.count_run("module passes", Clock::now() - begin);
+    Toolchain::after_action(action, *module);
+  }
+  runner_.forget();
+
+  tools_.monitor.enter("splitting the program");
+  auto parts = std::make_shared<Parts>();
+  const Extractor extractor(*module);
+  if (tools_.environment.options().objective() == "size" &&
+      tools_.profile.measure == TargetProfile::Measure::kObjectBytes) {
+    parts->split.rest = static_cast<int64_t>(extractor.shared_bytes());
+  }
+  for (const llvm::Function& function : *module) {
+    if (!is_searchable(function) || function.isDeclarationForLinker()) continue;
+    Root& root = parts->roots[function.getName()];
+    root.code = extractor.extract(function);
+    root.state = state_of(root.code);
+    pb::FunctionPlan& entry = parts->split.functions.emplace_back();
+    entry.set_name(function.getName().str());
+    entry.set_start_hash(root.state.hash);
+    entry.set_instructions(root.state.instructions);
+    entry.set_calls(direct_calls_to(function));
+  }
+  return parts;
+}
+
+LlvmLab::State LlvmLab::state_of(const LoneFunction& code) {
+  return {.hash = hasher_.hash(*code.function),
+          .instructions = code.function->getInstructionCount(),
+          .features = features_of(*code.function)};
+}
+
+void LlvmLab::apply(uint32_t index, const LoneFunction& code) {
+  const pb::Action& action = tools_.action(index);
+  tools_.monitor.enter(action.name(), static_cast<int>(index));
+  tools_.monitor.enter_function(code.function->getName());
+  tools_.before_passes(action.pipeline(), *code.module);
+  const TimePoint begin = Clock::now();
+  runner_.run_alone(action.function_pipeline(), *code.function);
+  tools_.monitor.count_run(action.name(), Clock::now() - begin);
+  Toolchain::after_action(action, *code.module);
+  code.tidy();
+}
+
+void LlvmLab::keep(const State& state, LoneFunction code) {
+  if (tools_.caches) snapshots_.put(state.hash, std::move(code), state.instructions + kModuleCost);
+}
+
+void LlvmLab::catch_up(Walk& walk) {
+  const size_t last = walk.states.size() - 1;
+  if (walk.code.module && walk.code_at == last) return;
+  const size_t in_hand = walk.code.module ? walk.code_at : 0;
+  const LoneFunction* snapshot = nullptr;
+  size_t from = last;
+  while (from > in_hand && (snapshot = snapshots_.find(walk.states[from].hash)) == nullptr) --from;
+  if (snapshot != nullptr) {
+    walk.code = snapshot->copy();
+  } else if (!walk.code.module) {
+    walk.code = walk.root->code.copy();
+  }
+  for (size_t at = from; at < last; ++at) apply(walk.actions[at], walk.code);
+  walk.code_at = last;
+  // A state that was needed a second time is on a path that many candidates share.
+  if (from < last) keep(walk.states.back(), walk.code.copy());
+}
+
+LlvmLab::State LlvmLab::step(Walk& walk, uint32_t action) {
+  const State from = walk.states.back();
+  const bool applies = has_all(from.features, tools_.action(action).needs());
+  const uint64_t key = transition_key(from.hash, action);
+  const State* known = applies && tools_.caches ? transitions_.find(key) : nullptr;
+  tools_.monitor.count_step(/*remembered=*/!applies || known != nullptr);
+  if (!applies) return from;
+  tools_.monitor.count_cache("transitions", known != nullptr);
+  if (known != nullptr) return *known;
+  catch_up(walk);
+  apply(action, walk.code);
+  if (hasher_.hash(*walk.code.function) == from.hash) return transitions_.put(key, from);
+  ++walk.code_at;
+  return transitions_.put(key, state_of(walk.code));
+}
+
+LlvmLab::Walk LlvmLab::walk(const std::string& function, const pb::Genome& genome,
+                            std::vector<bool>* changed) {
+  const auto root = parts_->roots.find(function);
+  // Module passes that vary from run to run can make other functions here than they did elsewhere.
+  if (root == parts_->roots.end()) fail("the module passes left no function {}", function);
+  Walk walk;
+  walk.root = &root->second;
+  walk.states.push_back(walk.root->state);
+  for (const uint32_t action : genome.actions()) {
+    const State next = step(walk, action);
+    const bool moved = next.hash != walk.states.back().hash;
+    if (changed != nullptr) changed->push_back(moved);
+    if (!moved) continue;
+    walk.states.push_back(next);
+    walk.actions.push_back(action);
+  }
+  return walk;
+}
+
+FunctionLab::Trace LlvmLab::run(const std::string& function, const pb::Genome& genome) {
+  Trace trace;
+  Walk done = walk(function, genome, &trace.changed);
+  trace.hash = done.states.back().hash;
+  trace.instructions = done.states.back().instructions;
+  if (done.code.module) keep(done.states[done.code_at], std::move(done.code));
+  return trace;
+}
+
+int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) {
+  Walk done;
+  {
+    // These steps are those of the run that came before.
+    const Monitor::Uncounted uncounted(tools_.monitor);
+    done = walk(function, genome, nullptr);
+  }
+  const State& state = done.states.back();
+  const bool counts_instructions = tools_.environment.options().objective() == "instructions";
+  if (counts_instructions && tools_.forbidden.empty()) return state.instructions;
+
+  const uint64_t key =
+      hash_of(fmt::format("{} {}", fmt::join(genome.attributes(), ","), fmt::join(flags_, " ")),
+              state.hash);
+  const int64_t* known = tools_.caches ? sizes_.find(key) : nullptr;
+  tools_.monitor.count_cache("sizes", known != nullptr);
+  if (known != nullptr) return *known;
+  catch_up(done);
+  if (tools_.forbidden_import(*done.code.module)) return sizes_.put(key, kInvalidScore);
+  if (counts_instructions) return sizes_.put(key, state.instructions);
+  // Only a fresh copy has its globals in an order that does not depend on the way here.
+  const LoneFunction code = done.code.copy();
+  keep(state, std::move(done.code));
+  for (const uint32_t attribute : genome.attributes()) {
+    set_attribute(*code.function,
+                  tools_.environment.catalog().attributes(static_cast<int>(attribute)).text());
+  }
+  return sizes_.put(key, size_alone(tools_, code, flags_));
+}
+
+}  // namespace optswarm

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <llvm/ADT/StringMap.h>
+
+#include <memory>
+
+#include "system/lru_cache.h"
+#include "worker/llvm/extract.h"
+#include "worker/llvm/ir_hash.h"
+#include "worker/llvm/toolchain.h"
+
+namespace optswarm {
+
+/// Function scope on LLVM. A function is taken into a module of its own, and every action runs
+/// with fresh analyses on ordered use lists. So its hash is its whole state, and bounded caches of
+/// transitions, of states and of sizes can stand in for passes and for the code generator.
+class LlvmLab final : public FunctionLab {
+ public:
+  explicit LlvmLab(Toolchain& tools);
+
+  const Split& select(const pb::ModulePlan& plan) override;
+  Trace run(const std::string& function, const pb::Genome& genome) override;
+  int64_t measure(const std::string& function, const pb::Genome& genome) override;
+
+ private:
+  struct State {
+    uint64_t hash = 0;
+    uint32_t instructions = 0;
+    uint32_t features = 0;
+  };
+  struct Root {
+    LoneFunction code;
+    State state;
+  };
+  struct Parts {
+    Split split;
+    llvm::StringMap<Root> roots;
+  };
+  /// A way through a function's states, with the code of one of them in hand.
+  struct Walk {
+    const Root* root = nullptr;
+    std::vector<State> states;
+    /// actions[i] leads from states[i] to states[i + 1], which differs from it.
+    std::vector<uint32_t> actions;
+    LoneFunction code;
+    size_t code_at = 0;
+  };
+
+  std::shared_ptr<Parts> split(const pb::ModulePlan& plan);
+  State state_of(const LoneFunction& code);
+  Walk walk(const std::string& function, const pb::Genome& genome, std::vector<bool>* changed);
+  State step(Walk& walk, uint32_t action);
+  /// Puts the code of the walk's last state in hand.
+  void catch_up(Walk& walk);
+  void apply(uint32_t action, const LoneFunction& code);
+  void keep(const State& state, LoneFunction code);
+
+  Toolchain& tools_;
+  Context context_;
+  std::unique_ptr<llvm::Module> input_;
+  IrHasher hasher_;
+  PassRunner runner_;
+  std::shared_ptr<Parts> parts_;
+  CodeGenerator::Flags flags_;
+  LruCache<uint64_t, std::shared_ptr<Parts>> splits_;
+  LruCache<uint64_t, State> transitions_;
+  LruCache<uint64_t, LoneFunction> snapshots_;
+  LruCache<uint64_t, int64_t> sizes_;
+};
+
+/// The bytes that `code` adds to an object. It spoils `code`.
+int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags);
+
+}  // namespace optswarm

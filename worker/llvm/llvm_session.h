@@ -1,0 +1,82 @@
+#pragma once
+
+#include <llvm/ADT/BitVector.h>
+
+#include <memory>
+#include <unordered_map>
+
+#include "system/lru_cache.h"
+#include "worker/llvm/ir_hash.h"
+#include "worker/llvm/toolchain.h"
+
+namespace optswarm {
+
+/// A context with the input parsed into it, which sessions copy.
+struct SessionOrigin {
+  Context context;
+  std::unique_ptr<llvm::Module> input;
+  IrHasher hasher;
+  /// How many modules were copied in it. A context never frees metadata, so it is not kept long.
+  size_t copies = 0;
+};
+
+/// What the sessions of one program remember together.
+struct SessionMemory {
+  /// By function hash.
+  LruCache<uint64_t, int64_t> sizes{100'000};
+  /// By observation, such as "size_Oz".
+  std::map<std::string, int64_t> baselines;
+};
+
+/// A whole module under a sequence of passes, with analyses kept as in one `opt` run. A pass is not
+/// run on a function that lacks what it needs, or that it has left unchanged before.
+class LlvmSession final : public CompilationSession {
+ public:
+  LlvmSession(Toolchain& tools, SessionMemory& memory, std::shared_ptr<SessionOrigin> origin,
+              const llvm::Module& from);
+
+  bool apply(uint32_t index) override;
+  pb::Observation observe(const std::string& space) override;
+  std::unique_ptr<CompilationSession> fork() override;
+  /// "pipeline" runs the value, and gives all passes so far. "replay" runs the passes of an `opt`
+  /// command, old or new, and gives the flags that no longer exist. "commandline" gives the stock
+  /// command for the session so far.
+  std::string parameter(const std::string& key, const std::string& value) override;
+
+  static std::vector<pb::ObservationSpace> spaces();
+
+ private:
+  struct Function {
+    uint64_t hash = 0;
+    uint32_t features = 0;
+    uint32_t instructions = 0;
+  };
+
+  Function describe(const llvm::Function& function);
+  /// Looks at every function anew, and returns the hash of the whole module.
+  uint64_t describe_all();
+  uint64_t module_hash();
+  llvm::BitVector& idle_at(uint64_t hash);
+  bool apply_to_functions(const pb::Action& action, uint32_t index);
+  bool apply_to_module(const std::string& pipeline);
+  void run_steps(const std::vector<std::string>& given);
+  PassRunner& runner();
+  int64_t estimate_size();
+  int64_t exact_size(const llvm::Module& module);
+  int64_t baseline(const std::string& space);
+
+  Toolchain& tools_;
+  SessionMemory& memory_;
+  std::shared_ptr<SessionOrigin> origin_;
+  std::unique_ptr<llvm::Module> module_;
+  /// After the module, so that its analyses go first.
+  std::unique_ptr<PassRunner> runner_;
+  /// Filled at the first need; a fork that is only observed never pays for it.
+  llvm::DenseMap<const llvm::Function*, Function> functions_;
+  std::optional<uint64_t> module_hash_;
+  /// The actions that did nothing, by the hash of a function or of the module.
+  std::unordered_map<uint64_t, llvm::BitVector> idle_;
+  std::string pipeline_;
+};
+
+}  // namespace optswarm

@@ -1,0 +1,189 @@
+#include "worker/llvm/recipe_build.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/digest.h"
+#include "system/error.h"
+#include "system/text.h"
+#include "worker/llvm/catalog.h"
+#include "worker/llvm/object_size.h"
+
+namespace optswarm {
+namespace {
+
+/// The symbols that other objects may rely on, with what they rely on.
+std::map<std::string, std::string> exports_of(const llvm::Module& module) {
+  std::map<std::string, std::string> exports;
+  for (const llvm::GlobalValue& global : module.global_values()) {
+    if (global.isDeclarationForLinker() || global.isDiscardableIfUnused() ||
+        global.getName().starts_with("llvm."))
+      continue;
+    const auto* function = llvm::dyn_cast_or_null<llvm::Function>(global.getAliaseeObject());
+    exports[global.getName().str()] =
+        fmt::format("{} {} {} {}", static_cast<int>(global.getLinkage()),
+                    static_cast<int>(global.getVisibility()), global.getAddressSpace(),
+                    function != nullptr ? function->getCallingConv() : 0);
+  }
+  return exports;
+}
+
+void check_exports(const std::map<std::string, std::string>& before, const llvm::Module& module) {
+  const auto after = exports_of(module);
+  for (const auto& [name, binding] : before) {
+    const auto found = after.find(name);
+    if (found == after.end() || found->second != binding)
+      fail("the result no longer exports {} as the input does", name);
+  }
+}
+
+}  // namespace
+
+void begin_function_scope(llvm::Module& module, const pb::Recipe& recipe,
+                          llvm::TargetMachine& machine) {
+  for (llvm::Function& function : module) {
+    for (const std::string& attribute : recipe.attributes()) set_attribute(function, attribute);
+    order_uses(function);
+  }
+  mark_calls(module, recipe.calls(), machine);
+}
+
+std::string source_digest(IrHasher& hasher, const llvm::Function& function) {
+  return fmt::format("{:016x}", hasher.source_digest(function));
+}
+
+void RecipeBuilder::run_module_pipeline(const std::string& pipeline, llvm::Module& module,
+                                        PassRunner& runner) {
+  const auto exports = exports_of(module);
+  const auto& actions = tools_.environment.catalog().actions();
+  // With one set of analyses throughout, step by step is the same as all at once.
+  for (const std::string& step : pipeline_steps(pipeline)) {
+    const auto action = std::ranges::find(actions, step, &pb::Action::pipeline);
+    const bool listed = action != actions.end();
+    tools_.monitor.enter(listed ? action->name() : step,
+                         listed ? static_cast<int>(action - actions.begin()) : -1);
+    tools_.before_passes(step, module);
+    runner.run(step, module);
+    tools_.monitor.count_step(/*remembered=*/false);
+    if (listed) Toolchain::after_action(*action, module);
+  }
+  runner.forget();
+  tools_.monitor.enter("the verifier");
+  throw_reported_errors(module.getContext());
+  if (const auto complaint = verifier_complaint(module))
+    fail("the result fails the verifier: {}", *complaint);
+  check_exports(exports, module);
+}
+
+void RecipeBuilder::run_function(const pb::FunctionRecipe& recipe, llvm::Function& function,
+                                 PassRunner& runner) {
+  order_uses(function);
+  for (const std::string& step : pipeline_steps(recipe.pipeline())) {
+    tools_.monitor.enter(step);
+    tools_.monitor.enter_function(function.getName());
+    tools_.before_passes("function(" + step + ")", *function.getParent());
+    runner.run_alone(step, function);
+    order_uses(function);
+  }
+  for (const std::string& attribute : recipe.attributes()) set_attribute(function, attribute);
+}
+
+const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
+  pb::Recipe beginning = recipe;
+  beginning.clear_final_pipeline();
+  beginning.clear_llc_flags();
+  const std::string key = digest_of(canonical_bytes(beginning));
+  if (const pb::Build* known = tools_.caches ? beginnings_.find(key) : nullptr) return *known;
+
+  // The count of steps must not depend on the cache above.
+  const Monitor::Uncounted uncounted(tools_.monitor);
+  Context context;
+  const auto module = parse_bitcode(tools_.environment.program().content(), context);
+  std::map<std::string, const pb::FunctionRecipe*> recipes;
+  IrHasher hasher;
+  for (const pb::FunctionRecipe& entry : recipe.functions()) {
+    const llvm::Function* function = module->getFunction(entry.name());
+    // A function without a digest is one that the module passes make.
+    if (entry.digest().empty() ||
+        (function != nullptr && source_digest(hasher, *function) == entry.digest())) {
+      recipes[entry.name()] = &entry;
+    }
+  }
+  PassRunner runner(*tools_.machine);
+  begin_function_scope(*module, recipe, *tools_.machine);
+  run_module_pipeline(recipe.pipeline(), *module, runner);
+
+  pb::Build result;
+  std::optional<pb::FunctionRecipe> baseline;
+  for (llvm::Function& function : *module) {
+    if (function.isDeclarationForLinker()) continue;
+    const auto found = recipes.find(function.getName().str());
+    if (found == recipes.end()) {
+      result.add_uncovered(valid_utf8(function.getName()));
+      if (!baseline) {
+        baseline.emplace().set_pipeline(
+            fmt::format("{}", fmt::join(baseline_function_steps(runner, tools_.profile), ",")));
+      }
+    }
+    run_function(found != recipes.end() ? *found->second : *baseline, function, runner);
+  }
+  tools_.monitor.enter("the verifier");
+  if (const auto complaint = verifier_complaint(*module))
+    fail("the result fails the verifier: {}", *complaint);
+  result.set_bitcode(bitcode_of(*module));
+  return beginnings_.put(key, std::move(result));
+}
+
+pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object) {
+  tools_.monitor.enter("reading the program");
+  const pb::Build* beginning = recipe.scope() == "function" ? &through_functions(recipe) : nullptr;
+  Context context;
+  const auto module = parse_bitcode(
+      beginning != nullptr ? beginning->bitcode() : tools_.environment.program().content(),
+      context);
+  PassRunner runner(*tools_.machine);
+  run_module_pipeline(beginning != nullptr ? recipe.final_pipeline() : recipe.pipeline(), *module,
+                      runner);
+  if (const auto symbol = tools_.forbidden_import(*module)) {
+    fail("the result needs {}, which the baseline does not, so it might not link", *symbol);
+  }
+  pb::Build result = finish(bitcode_of(*module),
+                            {recipe.llc_flags().begin(), recipe.llc_flags().end()}, with_object);
+  if (beginning != nullptr) *result.mutable_uncovered() = beginning->uncovered();
+  return result;
+}
+
+pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags& flags,
+                                bool with_object) {
+  const bool counts_instructions = tools_.environment.options().objective() == "instructions";
+  with_object |= !counts_instructions;
+  const std::string key =
+      fmt::format("{} {} {}", digest_of(bitcode), with_object, fmt::join(flags, " "));
+  const pb::Build* known = tools_.caches ? objects_.find(key) : nullptr;
+  tools_.monitor.count_cache("objects", known != nullptr);
+  if (known != nullptr) return *known;
+
+  Context context;
+  context.llvm().setDiscardValueNames(true);
+  const auto module = parse_bitcode(bitcode, context);
+  pb::Build result;
+  result.set_bitcode(std::move(bitcode));
+  auto& scores = *result.mutable_function_scores();
+  if (counts_instructions) {
+    result.set_score(module->getInstructionCount());
+    for (const llvm::Function& function : *module) {
+      if (is_searchable(function))
+        scores[function.getName().str()] = function.getInstructionCount();
+    }
+  }
+  if (with_object) result.set_object(tools_.generator.compile(*module, flags));
+  if (!counts_instructions) {
+    const ObjectSize size = measure_object(result.object(), tools_.profile);
+    result.set_score(size.total);
+    scores.insert(size.functions.begin(), size.functions.end());
+  }
+  return objects_.put(key, result, result.ByteSizeLong());
+}
+
+}  // namespace optswarm

@@ -1,0 +1,207 @@
+#include "worker/llvm/targets.h"
+
+#include <fmt/format.h>
+#include <llvm/CodeGen/CommandFlags.h>
+#include <llvm/InitializePasses.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
+
+#include <algorithm>
+#include <set>
+
+#include "system/error.h"
+#include "worker/llvm/compat.h"
+
+namespace optswarm {
+namespace {
+
+using llvm::Triple;
+using Knobs = std::vector<TargetProfile::Knob>;
+
+Knobs operator+(Knobs first, const Knobs& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// Flags are tried in this order, so the likeliest come first. A flag that turns an IR pass off
+/// leaves it to each function's pipeline.
+std::vector<TargetProfile> make_profiles() {
+  const Knobs cpu_attributes{{"-minsize"}, {"no-jump-tables=true"}, {"disable-tail-calls=true"}};
+  const Knobs cpu_flags{{"-disable-machine-licm"},
+                        {"-disable-lsr"},
+                        {"-disable-phi-elim-edge-splitting"},
+                        {"-disable-block-placement"},
+                        {"-disable-machine-cse"},
+                        {"-disable-machine-sink"},
+                        {"-disable-constant-hoisting"},
+                        {"-greedy-reverse-local-assignment"},
+                        {"-misched-prera-direction=topdown", "scheduler"},
+                        {"-enable-misched=false", "scheduler"},
+                        {"-split-spill-mode=size"},
+                        {"-disable-early-taildup"},
+                        {"-machine-sink-split=false"},
+                        {"-jump-is-expensive"},
+                        {"-enable-shrink-wrap=false"},
+                        {"-tail-merge-size=2"},
+                        {"-twoaddr-reschedule=false"},
+                        {"-disable-preheader-prot"}};
+  const Knobs placement{{"-apply-ext-tsp-for-size", "", true}};
+  const Knobs outliner{{"-enable-machine-outliner=always", "", false, true},
+                       {"-machine-outliner-reruns=2", "", false, true}};
+  // Splitting a function would part a kernel from its barriers; control flow must stay structured.
+  const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
+                                                  "mergefunc", "dfa-jump-threading"};
+  return {
+      {.name = "x86",
+       .architectures = {Triple::x86_64, Triple::x86},
+       // With a frame pointer, pushes and pops need no unwind entries.
+       .attributes = Knobs{{"frame-pointer=all", "", true}, {"tune-cpu=btver2", "tuning"}} +
+                     cpu_attributes +
+                     Knobs{{"tune-cpu=znver3", "tuning"}, {"tune-cpu=atom", "tuning"}},
+       .flags = cpu_flags + placement +
+                Knobs{{"-x86-br-merging-base-cost=-1"}, {"-enable-ipra", "", false, true}} +
+                outliner},
+      {.name = "aarch64",
+       .architectures = {Triple::aarch64, Triple::aarch64_be},
+       .attributes = cpu_attributes,
+       .flags = cpu_flags + placement + outliner},
+      {.name = "arm",
+       .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
+       .needs_cpu_flag = true,
+       .attributes = cpu_attributes,
+       .flags = cpu_flags + placement + outliner},
+      {.name = "riscv",
+       .architectures = {Triple::riscv32, Triple::riscv64},
+       .attributes = cpu_attributes,
+       .flags = cpu_flags + placement + outliner},
+      {.name = "wasm",
+       .architectures = {Triple::wasm32, Triple::wasm64},
+       .attributes = {{"-minsize"}, {"no-jump-tables=true"}},
+       .flags = {{"-disable-lsr"},
+                 {"-disable-machine-licm"},
+                 {"-disable-machine-cse"},
+                 {"-disable-machine-sink"},
+                 {"-disable-cgp"},
+                 {"-disable-early-taildup"},
+                 {"-jump-is-expensive"},
+                 {"-machine-sink-split=false"},
+                 {"-disable-phi-elim-edge-splitting"}}},
+      {.name = "nvptx",
+       .architectures = {Triple::nvptx64, Triple::nvptx},
+       .default_cpu = "sm_75",
+       .needs_cpu_flag = true,
+       .compiler_flags = {"-nogpulib"},
+       .measure = TargetProfile::Measure::kPtxInstructions,
+       .passes = {"infer-address-spaces", "nvvm-intr-range", "nvptx-copy-byval-args"},
+       .without = not_on_gpus,
+       .flags = {{"-disable-lsr"}, {"-disable-machine-sink"}}},
+      {.name = "amdgpu",
+       .architectures = {Triple::amdgcn},
+       .default_cpu = "gfx90a",
+       .needs_cpu_flag = true,
+       .compiler_flags = {"-nogpulib"},
+       .passes = {"infer-address-spaces", "amdgpu-promote-alloca-to-vector",
+                  "amdgpu-promote-kernel-arguments", "amdgpu-lower-kernel-attributes"},
+       .without = not_on_gpus,
+       .flags = {{"-disable-lsr"}, {"-disable-machine-licm"}, {"-disable-machine-sink"}}},
+      {.name = "generic",
+       .architectures = {},
+       .needs_cpu_flag = true,
+       .attributes = {{"-minsize"}}},
+  };
+}
+
+const std::vector<TargetProfile>& profiles() {
+  static const std::vector<TargetProfile> all = make_profiles();
+  return all;
+}
+
+void initialize_llvm() {
+  [[maybe_unused]] static const llvm::codegen::RegisterCodeGenFlags flags = [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+    llvm::PassRegistry& registry = *llvm::PassRegistry::getPassRegistry();
+    llvm::initializeCore(registry);
+    llvm::initializeCodeGen(registry);
+    llvm::initializeScalarOpts(registry);
+    llvm::initializeVectorization(registry);
+    llvm::initializeTransformUtils(registry);
+    return llvm::codegen::RegisterCodeGenFlags();
+  }();
+}
+
+const llvm::Target& target_for(const Triple& triple) {
+  initialize_llvm();
+  std::string unused;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple_argument(triple), unused);
+  if (target != nullptr) return *target;
+  std::set<std::string> names;
+  for (const llvm::Target& known : llvm::TargetRegistry::targets()) {
+    const Triple::ArchType architecture = Triple::getArchTypeForLLVMName(known.getName());
+    names.insert(Triple::getArchTypeName(architecture).str());
+  }
+  names.erase("unknown");
+  refuse(
+      "unknown target \"{}\"\n  give a triple such as x86_64-linux-gnu, aarch64-linux-gnu, "
+      "thumbv7em-none-eabi, riscv32-unknown-elf, wasm32-wasi, nvptx64-nvidia-cuda or "
+      "amdgcn-amd-amdhsa\n  valid architectures: {}",
+      triple.str(), fmt::join(names, ", "));
+}
+
+}  // namespace
+
+const TargetProfile& profile_for(const Triple& triple) {
+  for (const TargetProfile& profile : profiles()) {
+    if (llvm::is_contained(profile.architectures, triple.getArch())) return profile;
+  }
+  return profiles().back();
+}
+
+bool is_known_llc_flag(std::string_view flag) {
+  for (const std::string_view implied :
+       {"-function-sections", "-data-sections", "-mcpu=", "-mattr=", "-relocation-model=",
+        "-emulated-tls", "-trap-unreachable", "-exception-model=", "-wasm-enable-eh"}) {
+    if (implied.ends_with('=') ? flag.starts_with(implied) : flag == implied) return true;
+  }
+  return is_offered_flag(flag);
+}
+
+bool is_offered_flag(std::string_view flag) {
+  return std::ranges::any_of(profiles(), [&](const TargetProfile& profile) {
+    return std::ranges::find(profile.flags, flag, &TargetProfile::Knob::text) !=
+           profile.flags.end();
+  });
+}
+
+Triple checked_triple(const std::string& triple, const std::string& cpu) {
+  const Triple given(triple.empty() ? llvm::sys::getDefaultTargetTriple() : triple);
+  Triple normal(given.getArch() == Triple::UnknownArch ? given.str() : given.normalize());
+  const std::unique_ptr<llvm::MCSubtargetInfo> info(
+      target_for(normal).createMCSubtargetInfo(triple_argument(normal), "", ""));
+  if (!cpu.empty() && info && !info->isCPUStringValid(cpu)) {
+    std::vector<std::string> names;
+    for (const auto& processor : info->getAllProcessorDescriptions())
+      names.emplace_back(processor.Key);
+    refuse("unknown CPU \"{}\" for {}\n  valid CPUs: {}", cpu, normal.str(),
+           fmt::join(names, ", "));
+  }
+  return normal;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine(
+    const Triple& triple, llvm::CodeGenOptLevel level, std::optional<llvm::Reloc::Model> relocation,
+    std::optional<llvm::CodeModel::Model> code_model) {
+  const llvm::Target& target = target_for(triple);
+  if (const auto chosen = llvm::codegen::getExplicitRelocModel()) relocation = chosen;
+  std::unique_ptr<llvm::TargetMachine> machine(target.createTargetMachine(
+      triple_argument(triple), llvm::codegen::getCPUStr(), llvm::codegen::getFeaturesStr(),
+      llvm::codegen::InitTargetOptionsFromCodeGenFlags(triple), relocation, code_model, level));
+  if (!machine) refuse("LLVM cannot generate code for {}", triple.str());
+  return machine;
+}
+
+}  // namespace optswarm

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace optswarm {
+
+/// All that differs from one kind of target to the next.
+struct TargetProfile {
+  struct Knob {
+    std::string_view text;
+    /// Empty for a group of its own.
+    std::string_view group{};
+    bool preset = false;
+    bool whole_module = false;
+  };
+  enum class Measure : uint8_t { kObjectBytes, kPtxInstructions };
+
+  std::string_view name;
+  std::vector<llvm::Triple::ArchType> architectures;
+  /// Taken when the user names none, where the target cannot do without.
+  std::string_view default_cpu{};
+  /// Whether `llc` must be told the CPU, because the object's header or attributes state it.
+  bool needs_cpu_flag = false;
+  /// For clang, before the user's own.
+  std::vector<std::string_view> compiler_flags{};
+  std::string_view size_baseline = "default<Oz>";
+  std::string_view speed_baseline = "default<O3>";
+  Measure measure = Measure::kObjectBytes;
+  /// Passes of its back end, or of use only here, that join the action space.
+  std::vector<std::string_view> passes{};
+  /// Passes that leave it.
+  std::vector<std::string_view> without{};
+  /// Choices for code generation. Each keeps the ABI and the instruction set.
+  std::vector<Knob> attributes{};
+  std::vector<Knob> flags{};
+};
+
+/// Targets without a profile of their own get a generic one.
+const TargetProfile& profile_for(const llvm::Triple& triple);
+
+/// Whether any profile offers this code-generator flag; or that, or loading may give it.
+bool is_offered_flag(std::string_view flag);
+bool is_known_llc_flag(std::string_view flag);
+
+/// Normalises a triple; empty is this machine's. Throws a usage Error that lists the valid
+/// targets or CPUs if the triple or `cpu`, which may be empty, is unknown.
+llvm::Triple checked_triple(const std::string& triple, const std::string& cpu);
+
+/// A machine as the stock tools make it, under the code-generator flags now set.
+std::unique_ptr<llvm::TargetMachine> make_machine(
+    const llvm::Triple& triple, llvm::CodeGenOptLevel level,
+    std::optional<llvm::Reloc::Model> relocation = {},
+    std::optional<llvm::CodeModel::Model> code_model = {});
+
+}  // namespace optswarm

@@ -1,0 +1,57 @@
+#include "worker/search/edits.h"
+
+#include <algorithm>
+
+namespace optswarm {
+
+void splice(Indexes& list, int position, int erase, const Indexes& insert) {
+  position = std::clamp(position, 0, list.size());
+  erase = std::clamp(erase, 0, list.size() - position);
+  Indexes result(list.begin(), list.begin() + position);
+  result.MergeFrom(insert);
+  result.Add(list.begin() + position + erase, list.end());
+  list.Swap(&result);
+}
+
+void toggle(Indexes& set, uint32_t knob, const Knobs& knobs) {
+  const std::string& group = knobs[static_cast<int>(knob)].group();
+  Indexes result;
+  if (std::ranges::find(set, knob) == set.end()) result.Add(knob);
+  for (const uint32_t other : set) {
+    if (knobs[static_cast<int>(other)].group() != group) result.Add(other);
+  }
+  std::sort(result.begin(), result.end());
+  set.Swap(&result);
+}
+
+Indexes presets(const Knobs& knobs) {
+  Indexes set;
+  for (int knob = 0; knob < knobs.size(); ++knob) {
+    if (knobs[knob].preset()) set.Add(knob);
+  }
+  return set;
+}
+
+std::vector<uint32_t> knobs_where(const Knobs& knobs, bool whole_module) {
+  std::vector<uint32_t> found;
+  for (int knob = 0; knob < knobs.size(); ++knob) {
+    if (knobs[knob].whole_module() == whole_module) found.push_back(knob);
+  }
+  return found;
+}
+
+pb::Genome edited(pb::Genome genome, const pb::Edit& edit, const pb::Catalog& catalog) {
+  splice(*genome.mutable_actions(), static_cast<int>(edit.position()),
+         static_cast<int>(edit.erase()), edit.insert());
+  for (const uint32_t attribute : edit.toggle_attributes())
+    toggle(*genome.mutable_attributes(), attribute, catalog.attributes());
+  return genome;
+}
+
+Indexes only(uint32_t index) {
+  Indexes list;
+  list.Add(index);
+  return list;
+}
+
+}  // namespace optswarm

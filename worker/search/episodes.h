@@ -1,0 +1,36 @@
+#pragma once
+
+// The half of the strategies that runs in a sandbox. An episode's outcome depends only on the
+// program, the options, its number, its track and its round's context.
+
+#include "worker/search/judge.h"
+#include "worker/search/rng.h"
+
+namespace optswarm {
+
+/// Ends early, with `cut` set, if the monitor asks to stop.
+pb::Outcome run_episode(Judge& judge, const pb::RoundContext& context, const pb::Track& track,
+                        uint64_t number);
+
+/// One episode under way.
+struct Episode {
+  Judge& judge;
+  const pb::RoundContext& context;
+  Rng rng;
+  pb::Outcome outcome{};
+
+  /// Whether to end now: on request, or after --max-steps.
+  bool must_stop(uint64_t steps_taken = 0);
+};
+
+void walk_at_random(Episode& episode);
+void try_each_action(Episode& episode, const pb::ModuleEpisode& spec);
+void mutate_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
+void extend_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
+void restart_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
+
+void survey_functions(Episode& episode, const pb::ModuleEpisode& spec);
+void try_endings(Episode& episode, const pb::ModuleEpisode& spec);
+void climb_function(Episode& episode, const pb::FunctionEpisode& spec);
+
+}  // namespace optswarm

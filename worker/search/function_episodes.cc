@@ -1,0 +1,276 @@
+// Episodes of function scope.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "system/error.h"
+#include "worker/search/edits.h"
+#include "worker/search/episodes.h"
+
+namespace optswarm {
+namespace {
+
+constexpr int kLongestGenome = 96;
+/// What a trial costs that leads to a known state, beside one that has to be compiled.
+constexpr double kCheapTrial = 0.12;
+
+FunctionLab& lab_of(const Episode& episode) {
+  FunctionLab* lab = episode.judge.environment().function_lab();
+  if (lab == nullptr) fail("this backend has no function scope");
+  return *lab;
+}
+
+/// Hill climbing on one function's pipeline and attributes.
+class Climb {
+ public:
+  Climb(Episode& episode, const pb::FunctionEpisode& spec)
+      : episode_(episode),
+        spec_(spec),
+        catalog_(episode.judge.catalog()),
+        lab_(lab_of(episode)),
+        rng_(episode.rng),
+        best_(spec.start()) {}
+
+  void run() {
+    lab_.select(episode_.context.incumbent().module());
+    {
+      const Monitor::Uncounted uncounted(episode_.judge.monitor());
+      trace_ = lab_.run(best_.name(), best_.genome());
+    }
+    seen_.insert(key_of(trace_, best_.genome()));
+    for (pb::Genome genome : spec_.genomes()) {
+      *genome.mutable_attributes() = best_.genome().attributes();
+      if (!episode_.must_stop()) attempt(genome);
+    }
+    for (const pb::Edit& edit : spec_.edits()) {
+      if (!episode_.must_stop()) attempt(edit);
+    }
+    while (spent_ < spec_.trials() && !episode_.must_stop(attempts_)) mutate();
+    if (moved_) *episode_.outcome.mutable_best()->add_functions() = best_;
+    if (moved_) episode_.outcome.mutable_best()->set_score(best_.score());
+  }
+
+ private:
+  using Key = std::pair<uint64_t, std::vector<uint32_t>>;
+
+  static Key key_of(const FunctionLab::Trace& trace, const pb::Genome& genome) {
+    return {trace.hash, {genome.attributes().begin(), genome.attributes().end()}};
+  }
+
+  /// Returns the gain. A genome that is as good is taken too, unless it is longer, so that the
+  /// climb can cross plateaus.
+  int64_t attempt(const pb::Genome& genome) {
+    ++attempts_;
+    spent_ += kCheapTrial;
+    if (genome.actions_size() > kLongestGenome ||
+        uses_any(genome.actions(), episode_.context.set_aside()))
+      return 0;
+    FunctionLab::Trace trace = lab_.run(best_.name(), genome);
+    const Key key = key_of(trace, genome);
+    int64_t score = best_.score();
+    int slack = -1;
+    if (key != key_of(trace_, best_.genome())) {
+      if (!seen_.insert(key).second) return 0;
+      spent_ += 1 - kCheapTrial;
+      // Code that has grown this much is not worth compiling.
+      if (trace.instructions > trace_.instructions + trace_.instructions / 4 + 8) return 0;
+      score = lab_.measure(best_.name(), genome);
+      slack = genome.actions_size() < kLongestGenome / 2 && catalog_.attributes().empty() ? 2 : 0;
+    }
+    const auto length = [](const pb::Genome& g) { return g.actions_size() + g.attributes_size(); };
+    if (score > best_.score() ||
+        (score == best_.score() && length(genome) > length(best_.genome()) + slack))
+      return 0;
+    const int64_t gain = best_.score() - score;
+    best_.set_score(score);
+    *best_.mutable_genome() = genome;
+    trace_ = std::move(trace);
+    moved_ = true;
+    return gain;
+  }
+
+  bool attempt(const pb::Edit& edit) {
+    const int64_t gain = attempt(edited(best_.genome(), edit, catalog_));
+    if (gain <= 0) return false;
+    *episode_.outcome.add_edits() = edit;
+    if (!edit.insert().empty() && gain < kInvalidScore / 2) {
+      episode_.judge.monitor().count_gain(catalog_.actions(static_cast<int>(edit.insert(0))).name(),
+                                          gain);
+    }
+    return true;
+  }
+
+  /// Late places are likelier: less runs after them, and less undoes them.
+  int place() {
+    const int length = best_.genome().actions_size();
+    return rng_.chance(0.4) ? length - rng_.below(std::min(length + 1, 3)) : rng_.below(length + 1);
+  }
+
+  /// A step that does something, mostly.
+  int busy_step() {
+    int step = 0;
+    for (int tries = 0; tries < 3 && !trace_.changed.empty(); ++tries) {
+      step = rng_.below(std::ssize(trace_.changed));
+      if (trace_.changed[step]) break;
+    }
+    return step;
+  }
+
+  void insert_move(bool replace) {
+    const auto& moves = episode_.context.moves();
+    if (moves.empty()) return;
+    const int move = rng_.weighted(moves);
+    pb::Edit edit;
+    edit.set_position(replace ? busy_step() : place());
+    edit.set_erase(replace ? 1 : 0);
+    *edit.mutable_insert() = moves[move].actions();
+    if (rng_.chance(0.2)) edit.mutable_insert()->MergeFrom(moves[rng_.weighted(moves)].actions());
+    if (!catalog_.cleanups().empty() && rng_.chance(0.3))
+      edit.mutable_insert()->MergeFrom(rng_.pick(catalog_.cleanups()).actions());
+    episode_.outcome.add_moves_tried(move);
+    if (attempt(edit)) episode_.outcome.add_moves_won(move);
+  }
+
+  /// Takes a stretch of another pipeline: in place of the end of this one, or into its midst.
+  void cross() {
+    const Indexes& other = !spec_.donors().empty() && rng_.chance(0.5)
+                               ? rng_.pick(spec_.donors()).actions()
+                               : rng_.pick(catalog_.function_seeds()).actions();
+    const int length = best_.genome().actions_size();
+    const int from = rng_.below(other.size());
+    const bool ending = rng_.chance(0.5);
+    const int count =
+        ending ? other.size() - from : std::min(other.size() - from, 2 + rng_.below(4));
+    pb::Edit edit;
+    edit.set_position(ending && rng_.chance(0.7) ? from * length / std::max(other.size(), 1)
+                                                 : place());
+    edit.set_erase(ending ? length : 0);
+    edit.mutable_insert()->Add(other.begin() + from, other.begin() + from + count);
+    attempt(edit);
+  }
+
+  void shift() {
+    pb::Genome genome = best_.genome();
+    if (genome.actions().empty()) return;
+    const int step = busy_step();
+    const Indexes moved = only(genome.actions(step));
+    splice(*genome.mutable_actions(), step, 1);
+    splice(*genome.mutable_actions(), place(), 0, moved);
+    attempt(genome);
+  }
+
+  void mutate() {
+    spent_ += kCheapTrial / 4;
+    const double roll = rng_.unit();
+    pb::Edit edit;
+    if (roll < 0.06 && !catalog_.attributes().empty()) {
+      edit.add_toggle_attributes(rng_.below(catalog_.attributes_size()));
+      attempt(edit);
+    } else if (roll < 0.22) {
+      edit.set_position(busy_step());
+      edit.set_erase(rng_.chance(0.7) ? 1 : 2 + rng_.below(3));
+      attempt(edit);
+    } else if (roll < 0.28) {
+      shift();
+    } else if (roll < 0.36 && crosses_) {
+      cross();
+    } else {
+      insert_move(/*replace=*/roll > 0.9);
+    }
+  }
+
+  Episode& episode_;
+  const pb::FunctionEpisode& spec_;
+  const pb::Catalog& catalog_;
+  FunctionLab& lab_;
+  Rng& rng_;
+  pb::FunctionPlan best_;
+  FunctionLab::Trace trace_;
+  std::set<Key> seen_;
+  double spent_ = 0;
+  uint64_t attempts_ = 0;
+  bool moved_ = false;
+  bool crosses_ =
+      std::ranges::count(episode_.judge.environment().options().without(), "crossover") == 0;
+};
+
+int64_t evaluate(FunctionLab& lab, const std::string& function, const pb::Genome& genome) {
+  lab.run(function, genome);
+  return lab.measure(function, genome);
+}
+
+}  // namespace
+
+void climb_function(Episode& episode, const pb::FunctionEpisode& spec) {
+  Climb(episode, spec).run();
+}
+
+void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
+  FunctionLab& lab = lab_of(episode);
+  const pb::Candidate& incumbent = episode.context.incumbent();
+  std::map<std::string_view, const pb::FunctionPlan*> before;
+  for (const pb::FunctionPlan& function : incumbent.functions())
+    before[function.name()] = &function;
+  const bool same_flags = std::ranges::equal(spec.plan().flags(), incumbent.module().flags());
+
+  const FunctionLab::Split& split = lab.select(spec.plan());
+  pb::Candidate candidate;
+  candidate.set_function_scope(true);
+  *candidate.mutable_module() = spec.plan();
+  int64_t total = split.rest;
+  for (pb::FunctionPlan function : split.functions) {
+    if (episode.must_stop()) return;
+    const auto found = before.find(function.name());
+    const pb::FunctionPlan* old = found != before.end() ? found->second : nullptr;
+    const bool same_code = old != nullptr && old->start_hash() == function.start_hash();
+    *function.mutable_genome() = old != nullptr ? old->genome() : spec.plan().fallback();
+    function.set_score(same_code && same_flags ? old->score()
+                                               : evaluate(lab, function.name(), function.genome()));
+    // A pipeline that was cut to fit the old code may lack what the new code needs.
+    const bool reshaped = old != nullptr && old->instructions() != function.instructions();
+    if (reshaped &&
+        !std::ranges::equal(function.genome().actions(), spec.plan().fallback().actions())) {
+      pb::Genome general = function.genome();
+      *general.mutable_actions() = spec.plan().fallback().actions();
+      if (const int64_t score = evaluate(lab, function.name(), general); score < function.score()) {
+        function.set_score(score);
+        *function.mutable_genome() = general;
+      }
+    }
+    total += function.score();
+    *candidate.add_functions() = std::move(function);
+  }
+  candidate.set_score(total);
+  *episode.outcome.mutable_best() = std::move(candidate);
+}
+
+void try_endings(Episode& episode, const pb::ModuleEpisode& spec) {
+  const pb::Catalog& catalog = episode.judge.catalog();
+  const std::vector<uint32_t> flags = knobs_where(catalog.flags(), /*whole_module=*/true);
+  pb::Candidate best = episode.context.incumbent();
+  episode.judge.score(best);
+  // The endings are tried in turn, from spec.actions(0) on; then once more without a step.
+  const size_t choices = flags.size() + catalog.tails_size();
+  for (uint32_t trial = 0; trial < spec.trials() && !episode.must_stop(); ++trial) {
+    pb::Candidate candidate = best;
+    pb::ModulePlan& plan = *candidate.mutable_module();
+    const size_t choice = (spec.actions(0) + trial) % choices;
+    if (choice < flags.size()) {
+      toggle(*plan.mutable_whole_module_flags(), flags[choice], catalog.flags());
+    } else if (choice + 1 < choices) {
+      const Indexes& insert = catalog.tails(static_cast<int>(choice - flags.size()) + 1).actions();
+      if (uses_any(insert, episode.context.set_aside())) continue;
+      // Before the steps that it began with, which remove what the others leave dead.
+      splice(*plan.mutable_tail(), plan.tail_size() - catalog.tails(0).actions_size(), 0, insert);
+    } else {
+      const int position = episode.rng.below(plan.tail_size());
+      splice(*plan.mutable_tail(), position, 1);
+    }
+    episode.judge.score(candidate);
+    if (candidate.score() < best.score()) best = std::move(candidate);
+  }
+  *episode.outcome.mutable_best() = std::move(best);
+}
+
+}  // namespace optswarm

@@ -1,0 +1,127 @@
+#include "worker/search/judge.h"
+
+#include <cmath>
+
+#include "proto/digest.h"
+#include "system/error.h"
+#include "system/text.h"
+
+namespace optswarm {
+namespace {
+
+constexpr int kTrialPairs = 2;
+constexpr int kFinalistPairs = 6;
+/// The runs of the last stages, for three finalists.
+constexpr int kClosingRuns = 2 * (3 * kFinalistPairs + Stopwatch::kDecidingPairs) + 8;
+constexpr Millis kCheckTimeout = 10min;
+constexpr size_t kShownOutput = 2000;
+
+}  // namespace
+
+void Judge::check(const pb::Build& build) {
+  const pb::SearchOptions& options = environment_->options();
+  if (options.check().empty()) return;
+  monitor().enter("--check");
+  const TempFolder folder;
+  write_file(folder / "candidate.o", build.object().empty() ? build.bitcode() : build.object());
+  // A miscompiled program may never end.
+  const Millis usual = check_ms_ ? std::max<Millis>(10s, Millis(20 * *check_ms_)) : kCheckTimeout;
+  const Millis timeout =
+      options.check_timeout_ms() != 0 ? Millis(options.check_timeout_ms()) : usual;
+  const Completed done =
+      run_user_command(options.check(), folder / "candidate.o", options, timeout);
+  if (done.status != 0)
+    fail("--check {}\n{}", done.ending(), trim(done.out + done.err).substr(0, kShownOutput));
+}
+
+pb::Prepared Judge::prepare() {
+  pb::Prepared prepared = environment_->prepare();
+  pb::Build& build = *prepared.mutable_baseline()->mutable_build();
+  pb::Survey& survey = *prepared.mutable_survey();
+  const TimePoint begin = Clock::now();
+  with_context("the baseline itself fails the check", [&] { check(build); });
+  survey.set_check_ms(to_ms(Clock::now() - begin));
+  if (times_runs()) {
+    stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(), build.object());
+    build.set_score(std::chrono::nanoseconds(stopwatch_->baseline_time()).count());
+    build.clear_function_scores();
+    survey.set_check_ms(survey.check_ms() + to_ms(kClosingRuns * stopwatch_->baseline_time()));
+    // A candidate is also linked.
+    survey.set_build_ms(2 * survey.build_ms() + 150);
+  }
+  survey.set_baseline(build.score());
+  *survey.mutable_function_scores() = build.function_scores();
+  return prepared;
+}
+
+int64_t Judge::score_of(const pb::Build& build, int pairs, pb::Timing* timing) {
+  if (!times_runs()) return build.score();
+  if (!stopwatch_) {
+    stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(),
+                                             environment_->prepare().baseline().build().object());
+  }
+  const pb::Timing measured = stopwatch_->compare(build.object(), pairs);
+  if (timing != nullptr) *timing = measured;
+  return std::llround(static_cast<double>(baseline_) / measured.speedup());
+}
+
+void Judge::score(pb::Candidate& candidate) {
+  candidate.set_built(true);
+  try {
+    candidate.set_score(
+        score_of(environment_->build(environment_->recipe(candidate), false), kTrialPairs));
+  } catch (const Error&) {
+    candidate.set_score(kInvalidScore);
+  }
+}
+
+pb::Finalist Judge::build_finalist(const pb::Candidate& candidate) {
+  pb::Finalist finalist;
+  *finalist.mutable_recipe() = environment_->recipe(candidate);
+  const pb::Build build = environment_->build(finalist.recipe(), false);
+  finalist.set_score(score_of(build, kFinalistPairs));
+  finalist.set_bitcode_digest(digest_of(build.bitcode()));
+  return finalist;
+}
+
+pb::Verdict Judge::verify(const pb::Finalist& finalist) {
+  pb::Verdict verdict;
+  pb::Build& build = *verdict.mutable_build();
+  std::string stage = "the final build";
+  try {
+    build = environment_->build(finalist.recipe(), /*with_object=*/true);
+    // Without a digest, this build is only the first of two.
+    if (!finalist.bitcode_digest().empty()) {
+      stage = "the replay";
+      if (digest_of(build.bitcode()) != finalist.bitcode_digest() ||
+          (!times_runs() && build.score() != finalist.score())) {
+        fail("it gave other code than the first build");
+      }
+      stage = "--check";
+      check(build);
+      if (times_runs()) {
+        stage = "--run";
+        build.set_score(score_of(build, Stopwatch::kDecidingPairs, verdict.mutable_timing()));
+        build.clear_function_scores();
+        if (!(verdict.timing().low() > 1)) return verdict;
+      }
+    }
+    *verdict.mutable_recipe() = finalist.recipe();
+  } catch (const Error& error) {
+    const std::string message = valid_utf8(error.what());
+    pb::Crash& crash = *verdict.add_rejected();
+    crash.set_action(stage);
+    crash.set_action_index(-1);
+    crash.set_cause("a candidate was dropped: " + first_line(message));
+    crash.set_output(message.substr(std::min(message.find('\n'), message.size())));
+    crash.set_reproducer(environment_->program().content());
+    crash.set_object(build.object());
+    *crash.mutable_recipe() = finalist.recipe();
+    crash.set_command("optswarm apply recipe.json input.bc -o candidate.o");
+    if (stage == "--check")
+      crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
+  }
+  return verdict;
+}
+
+}  // namespace optswarm

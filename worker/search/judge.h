@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "worker/search/stopwatch.h"
+#include "worker/session/runtime.h"
+
+namespace optswarm {
+
+/// Gives one program's real scores, and has the last word on its results.
+class Judge {
+ public:
+  Judge(std::shared_ptr<Environment> environment, SessionRuntime& sessions)
+      : environment_(std::move(environment)), sessions_(sessions) {}
+
+  [[nodiscard]] Environment& environment() const { return *environment_; }
+  [[nodiscard]] const pb::Catalog& catalog() const { return environment_->catalog(); }
+  [[nodiscard]] Monitor& monitor() const { return sessions_.monitor(); }
+  [[nodiscard]] bool times_runs() const { return environment_->options().objective() == "runtime"; }
+  Session start() { return sessions_.start(environment_); }
+
+  /// Builds and measures the baseline. Throws Error if it fails the user's check or run.
+  pb::Prepared prepare();
+
+  /// Takes what `prepare` found, perhaps on another machine. Run times are stated as a share of
+  /// that baseline's, whichever machine measures them.
+  void recall_survey(const pb::Lease& lease) {
+    baseline_ = lease.baseline();
+    if (!lease.has_prepare()) check_ms_ = lease.check_ms();
+  }
+
+  /// Builds a candidate and sets its score: kInvalidScore if it does not build or run.
+  void score(pb::Candidate& candidate);
+
+  /// The same, with more care for run times. Throws Error in place of an invalid score.
+  pb::Finalist build_finalist(const pb::Candidate& candidate);
+
+  /// Builds a finalist anew and checks it. The verdict has a recipe only if it passed, and
+  /// otherwise the reason, unless it merely is no faster.
+  pb::Verdict verify(const pb::Finalist& finalist);
+
+ private:
+  int64_t score_of(const pb::Build& build, int pairs, pb::Timing* timing = nullptr);
+  /// Throws Error if the user's check fails on `object`.
+  void check(const pb::Build& build);
+
+  std::shared_ptr<Environment> environment_;
+  SessionRuntime& sessions_;
+  int64_t baseline_ = 0;
+  std::optional<uint64_t> check_ms_;
+  std::unique_ptr<Stopwatch> stopwatch_;
+};
+
+}  // namespace optswarm

@@ -1,0 +1,72 @@
+#include "worker/search/strategies.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "system/error.h"
+#include "worker/search/function_planner.h"
+#include "worker/search/module_planners.h"
+
+namespace optswarm {
+namespace {
+
+struct Strategy {
+  std::string name;
+  const Planner* module;
+  const Planner* function = nullptr;
+};
+
+const std::vector<Strategy>& strategies() {
+  static const ClimbingPlanner climbing;
+  static const FunctionPlanner by_function;
+  static const RandomPlanner random;
+  static const GreedyPlanner greedy;
+  static const std::vector<Strategy> table{
+      {.name = "auto", .module = &climbing, .function = &by_function},
+      {.name = "random", .module = &random},
+      {.name = "greedy", .module = &greedy},
+  };
+  return table;
+}
+
+const Strategy& strategy_named(const std::string& name) {
+  const auto found = std::ranges::find(strategies(), name, &Strategy::name);
+  if (found == strategies().end())
+    refuse("unknown strategy \"{}\"; there are {}", name, fmt::join(strategy_names(), ", "));
+  return *found;
+}
+
+}  // namespace
+
+std::vector<std::string> strategy_names() {
+  std::vector<std::string> names;
+  for (const Strategy& strategy : strategies()) names.push_back(strategy.name);
+  return names;
+}
+
+std::string default_scope(const std::string& strategy, const std::string& objective) {
+  return strategy_named(strategy).function != nullptr && objective != "runtime" ? "function"
+                                                                                : "module";
+}
+
+const std::vector<std::string>& optional_parts() {
+  static const std::vector<std::string> parts{"attributes", "bandit",  "caches",  "calls",
+                                              "crossover",  "detours", "endings", "flags",
+                                              "head",       "learned"};
+  return parts;
+}
+
+const Planner& planner_for(const pb::SearchOptions& options) {
+  const Strategy& strategy = strategy_named(options.strategy());
+  if (options.scope() == "module") return *strategy.module;
+  if (options.scope() != "function")
+    refuse("unknown scope \"{}\"; there are module, function", options.scope());
+  if (default_scope(options.strategy(), options.objective()) != "function") {
+    refuse("the {} strategy has no function scope for the {} objective\n  use --scope module",
+           strategy.name, options.objective());
+  }
+  return *strategy.function;
+}
+
+}  // namespace optswarm

@@ -1,0 +1,1 @@
+optswarm_library(session SOURCES backend.cc monitor.cc runtime.cc USES optswarm::proto)

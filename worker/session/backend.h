@@ -1,0 +1,119 @@
+#pragma once
+
+// What a compiler implements to be searched and served. A backend knows nothing of sockets or
+// actors, runs on one thread in a sandbox process, and reports expected failures by throwing Error.
+// It must be deterministic: the same actions on the same program give the same state.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/cluster.pb.h"
+#include "worker/session/function_lab.h"
+#include "worker/session/monitor.h"
+
+namespace optswarm {
+
+/// A program being transformed. It never outlives its Environment.
+class CompilationSession {
+ public:
+  virtual ~CompilationSession() = default;
+
+  /// Applies the catalog's action with this index, and returns whether that changed the program.
+  virtual bool apply(uint32_t action) = 0;
+
+  /// `space` is one of Backend::observation_spaces().
+  virtual pb::Observation observe(const std::string& space) = 0;
+
+  /// An independent copy; or null, and the runtime makes one by replay.
+  virtual std::unique_ptr<CompilationSession> fork() { return nullptr; }
+
+  /// A setting or query of the backend's own.
+  virtual std::string parameter(const std::string& key, const std::string& value);
+};
+
+/// One program under one catalog and objective.
+struct Subject {
+  pb::Program program;
+  pb::Catalog catalog;
+  pb::SearchOptions options;
+};
+
+/// A backend's hold on one Subject, with whatever it caches for it.
+class Environment {
+ public:
+  explicit Environment(Subject subject) : subject_(std::move(subject)) {}
+  virtual ~Environment() = default;
+
+  [[nodiscard]] const pb::Program& program() const { return subject_.program; }
+  [[nodiscard]] const pb::Catalog& catalog() const { return subject_.catalog; }
+  [[nodiscard]] const pb::SearchOptions& options() const { return subject_.options; }
+
+  /// A session on the unchanged program.
+  virtual std::unique_ptr<CompilationSession> start() = 0;
+
+  /// The scalar observation that steers a session: the objective, or a cheaper estimate of it.
+  [[nodiscard]] virtual std::string guide() const { return options().objective(); }
+
+  /// Spells a candidate out.
+  virtual pb::Recipe recipe(const pb::Candidate& candidate);
+
+  /// Carries a recipe out from the unchanged program. This score is the one that counts. Throws
+  /// Error if the result is not valid. The object may be left out unless `with_object`. By default
+  /// it replays the actions, and takes the observation "program" as the result.
+  virtual pb::Build build(const pb::Recipe& recipe, bool with_object);
+
+  /// Builds the baseline, and finds out what planning needs.
+  virtual pb::Prepared prepare();
+
+  /// Null if functions cannot be searched alone.
+  virtual FunctionLab* function_lab() { return nullptr; }
+
+  /// Links an object into `executable`, for the runtime objective.
+  virtual void link(const std::string& object, const std::string& executable);
+
+ private:
+  Subject subject_;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Reads a user's input. By default its bytes are the program.
+  virtual pb::LoadedProgram load(const pb::Source& source);
+
+  /// Needs only `actions`, each with a name and a pipeline without top-level commas, and `space`.
+  virtual pb::Catalog catalog(const pb::Program& program, const pb::SearchOptions& options) = 0;
+
+  virtual std::vector<pb::ObservationSpace> observation_spaces() = 0;
+
+  /// `monitor` outlives the result.
+  virtual std::unique_ptr<Environment> open(Subject subject, Monitor& monitor) = 0;
+};
+
+/// A backend, as a program that hosts it names it.
+struct BackendInfo {
+  /// With its version, such as "LLVM 22.1.8". Peers with another are refused.
+  std::string compiler;
+  /// The first is the default.
+  std::vector<std::string> objectives;
+  /// Lower-case endings of the files that are taken from a folder.
+  std::vector<std::string> extensions;
+  std::function<std::unique_ptr<Backend>()> make;
+  /// Optional, for reports: a symbol as its source spells it, and the stock command that compiles
+  /// a result's bitcode, saved under the given name.
+  std::function<std::string(const std::string&)> demangle{};
+  std::function<std::string(std::string_view, const pb::Recipe&, const std::string&)>
+      compile_command{};
+};
+
+/// Cuts a pipeline at its top-level commas.
+std::vector<std::string> pipeline_steps(std::string_view pipeline);
+
+pb::Observation scalar_observation(int64_t value);
+pb::ObservationSpace observation_space(const std::string& name, const std::string& kind);
+
+}  // namespace optswarm

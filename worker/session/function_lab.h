@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "proto/search.pb.h"
+#include "proto/versions.h"
+
+namespace optswarm {
+
+/// The score of what must not win. Sums of it do not overflow.
+inline constexpr int64_t kInvalidScore = int64_t{1} << 40;
+
+/// Transforms and measures a program's functions one at a time. Every answer depends only on the
+/// selected plan and the arguments, whatever was asked before.
+class FunctionLab {
+ public:
+  /// The program after a plan's module passes.
+  struct Split {
+    /// With name, start_hash, instructions and calls.
+    std::vector<pb::FunctionPlan> functions;
+    /// The part of the score that belongs to no function.
+    int64_t rest = 0;
+  };
+
+  /// What some actions make of a function.
+  struct Trace {
+    /// Equal for functions that no pass or code generator can tell apart.
+    uint64_t hash = 0;
+    uint32_t instructions = 0;
+    /// For each action, whether it changed the function.
+    std::vector<bool> changed;
+  };
+
+  virtual ~FunctionLab() = default;
+
+  /// Sets the plan for the calls below. The result is valid until the next select.
+  virtual const Split& select(const pb::ModulePlan& plan) = 0;
+
+  virtual Trace run(const std::string& function, const pb::Genome& genome) = 0;
+
+  /// The function's share of the objective.
+  virtual int64_t measure(const std::string& function, const pb::Genome& genome) = 0;
+};
+
+}  // namespace optswarm
