@@ -12,7 +12,9 @@ include(cmake/Dependencies.cmake)
 
 foreach(folder system proto telemetry coordinator worker/session worker/llvm worker/search
         worker/sandbox worker/host actors cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
   add_subdirectory(${folder})
-  endif()
 endforeach()
+
+if(OPTSWARM_TESTS)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,30 @@
+"""Writes worker/llvm/learned.txt from the training programs: python3 bench/learn.py [SECONDS]."""
+
+import subprocess
+import sys
+
+import corpus
+from harness import BUILD, on_each_core
+
+HEADER = """\
+# Written by bench/learn.py, from programs outside the benchmarks' corpora.
+#   seed OBJECTIVE RATIO PASSES    a function pipeline to start from; RATIO is what it and those
+#                                  before it gave there, against the baseline's function passes
+#   move OBJECTIVE WEIGHT PASSES   how often to try inserting these passes
+"""
+
+
+def main() -> None:
+    seconds = sys.argv[1] if len(sys.argv) > 1 else "600"
+    modules = [corpus.bitcode(program) for program in corpus.training()]
+    lines = on_each_core(
+        lambda objective: subprocess.check_output(
+            [BUILD / "bench/learn", objective, seconds, *modules], text=True
+        ),
+        ["size", "instructions"],
+    )
+    (corpus.ROOT / "worker/llvm/learned.txt").write_text(HEADER + "".join(lines))
+
+
+if __name__ == "__main__":
+    main()
