@@ -4,7 +4,6 @@ project(optswarm VERSION 0.1.0 LANGUAGES C CXX
 
 set(OPTSWARM_LLVM 22 CACHE STRING "The major version of LLVM to build against")
 set(OPTSWARM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
-option(OPTSWARM_TESTS "Build the tests, benchmarks and examples" ON)
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
@@ -15,6 +14,11 @@ foreach(folder system proto telemetry coordinator worker/session worker/llvm wor
   add_subdirectory(${folder})
 endforeach()
 
-if(OPTSWARM_TESTS)
-  add_subdirectory(bench EXCLUDE_FROM_ALL)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
+find_package(GTest QUIET)
+if(TARGET GTest::gmock)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples/backend)
 endif()
+include(cmake/Install.cmake)

@@ -1,7 +1,7 @@
 """The programs that benchmarks run on. They come from Debian's packages and are never committed."""
 
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -64,9 +64,11 @@ def main() -> list[Program]:
 
 def training() -> list[Program]:
     """What learn.py learns from, and what the searcher's constants were chosen on."""
-    return zlib("zran", "gzappend", "gznorm", "minigzip", "example") + stb(
-        "dxt", "c_lexer", "include", "hexwave", "herringbone_wang_tile"
-    )
+    lenient = ("-include", "string.h", "-Wno-incompatible-pointer-types")
+    headers = stb("dxt", "c_lexer", "include", "hexwave", "herringbone_wang_tile")
+    return zlib("zran", "gzappend", "gznorm", "minigzip", "example") + [
+        replace(program, flags=(*program.flags, *lenient)) for program in headers
+    ]
 
 
 def held_out() -> list[Program]:

@@ -57,6 +57,8 @@ class Worker {
   std::optional<std::string> refusal_;
   Millis silence_{};
   Millis since_heartbeat_{};
+  /// How long it has waited for a blob.
+  Millis unanswered_{};
   LruCache<std::string, std::shared_ptr<const pb::Blob>> blobs_;
   std::set<std::string> asked_for_;
   std::list<Assignment> waiting_;

@@ -13,3 +13,6 @@ optswarm_library(llvm
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers)
 target_compile_definitions(optswarm_llvm PRIVATE OPTSWARM_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 optswarm_embed(optswarm_llvm kLearned learned.txt)
+# These run after every pass.
+set_source_files_properties(features.cc ir_hash.cc modules.cc observations.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -145,6 +145,7 @@ class CatalogMaker {
     const Steps steps = pipeline_steps(text);
     for (const std::string& step : steps) {
       if (index_.contains(step)) continue;
+      if (step == "iroutliner" && !llvm::is_contained(profile_.without, step)) continue;
       if (!space_.admits(step) || runner_.objection(step, PassRunner::Level::kFunction)) return;
     }
     const pb::Sequence made = sequence(steps, weight);

@@ -49,9 +49,11 @@ uint32_t features_of(const llvm::Instruction& instruction) {
 
 }  // namespace
 
-uint32_t features_of(const llvm::Function& function) {
+FunctionFacts facts_of(const llvm::Function& function, uint64_t hash) {
   uint32_t features = 0;
+  uint32_t count = 0;
   for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+    count += instruction.isDebugOrPseudoInst() ? 0 : 1;
     features |= features_of(instruction);
     if (instruction.getType()->isFPOrFPVectorTy()) features |= kFloat;
     if (instruction.getType()->isVectorTy()) features |= kVector;
@@ -62,7 +64,7 @@ uint32_t features_of(const llvm::Function& function) {
     llvm::FindFunctionBackedges(function, back_edges);
     features |= back_edges.empty() ? kBranch : kBranch | kLoop;
   }
-  return features;
+  return {.hash = hash, .instructions = count, .features = features};
 }
 
 }  // namespace optswarm

@@ -27,7 +27,14 @@ enum Feature : uint16_t {
   kAnnotation = 1 << 12,
 };
 
-uint32_t features_of(const llvm::Function& function);
+/// What is needed to tell, without running it, that a pass has nothing to do.
+struct FunctionFacts {
+  uint64_t hash = 0;
+  uint32_t instructions = 0;
+  uint32_t features = 0;
+};
+
+FunctionFacts facts_of(const llvm::Function& function, uint64_t hash);
 
 inline bool has_all(uint32_t features, uint32_t needs) { return (features & needs) == needs; }
 

@@ -97,7 +97,7 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     if (!is_searchable(function) || function.isDeclarationForLinker()) continue;
     Root& root = parts->roots[function.getName()];
     root.code = extractor.extract(function);
-    root.state = state_of(root.code);
+    root.state = facts_of(*root.code.function, hasher_.hash(*root.code.function));
     pb::FunctionPlan& entry = parts->split.functions.emplace_back();
     entry.set_name(function.getName().str());
     entry.set_start_hash(root.state.hash);
@@ -105,12 +105,6 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     entry.set_calls(direct_calls_to(function));
   }
   return parts;
-}
-
-LlvmLab::State LlvmLab::state_of(const LoneFunction& code) {
-  return {.hash = hasher_.hash(*code.function),
-          .instructions = code.function->getInstructionCount(),
-          .features = features_of(*code.function)};
 }
 
 void LlvmLab::apply(uint32_t index, const LoneFunction& code) {
@@ -158,9 +152,10 @@ LlvmLab::State LlvmLab::step(Walk& walk, uint32_t action) {
   if (known != nullptr) return *known;
   catch_up(walk);
   apply(action, walk.code);
-  if (hasher_.hash(*walk.code.function) == from.hash) return transitions_.put(key, from);
+  const uint64_t hash = hasher_.hash(*walk.code.function);
+  if (hash == from.hash) return transitions_.put(key, from);
   ++walk.code_at;
-  return transitions_.put(key, state_of(walk.code));
+  return transitions_.put(key, facts_of(*walk.code.function, hash));
 }
 
 LlvmLab::Walk LlvmLab::walk(const std::string& function, const pb::Genome& genome,

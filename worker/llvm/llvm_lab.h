@@ -6,6 +6,7 @@
 
 #include "system/lru_cache.h"
 #include "worker/llvm/extract.h"
+#include "worker/llvm/features.h"
 #include "worker/llvm/ir_hash.h"
 #include "worker/llvm/toolchain.h"
 
@@ -23,11 +24,7 @@ class LlvmLab final : public FunctionLab {
   int64_t measure(const std::string& function, const pb::Genome& genome) override;
 
  private:
-  struct State {
-    uint64_t hash = 0;
-    uint32_t instructions = 0;
-    uint32_t features = 0;
-  };
+  using State = FunctionFacts;
   struct Root {
     LoneFunction code;
     State state;
@@ -47,7 +44,6 @@ class LlvmLab final : public FunctionLab {
   };
 
   std::shared_ptr<Parts> split(const pb::ModulePlan& plan);
-  State state_of(const LoneFunction& code);
   Walk walk(const std::string& function, const pb::Genome& genome, std::vector<bool>* changed);
   State step(Walk& walk, uint32_t action);
   /// Puts the code of the walk's last state in hand.

@@ -32,16 +32,10 @@ PassRunner& LlvmSession::runner() {
   return *runner_;
 }
 
-LlvmSession::Function LlvmSession::describe(const llvm::Function& function) {
-  return {.hash = origin_->hasher.hash(function),
-          .features = features_of(function),
-          .instructions = function.getInstructionCount()};
-}
-
 uint64_t LlvmSession::describe_all() {
   functions_.clear();
   for (const llvm::Function& function : *module_) {
-    if (!function.isDeclaration()) functions_[&function] = describe(function);
+    if (!function.isDeclaration()) functions_[&function] = facts_of(function, origin_->hasher.hash(function));
   }
   module_hash_.reset();
   return module_hash();
@@ -101,7 +95,8 @@ bool LlvmSession::apply_to_functions(const pb::Action& action, uint32_t index) {
       [&](llvm::Function& function, bool claims_change) {
         Function& known = functions_[&function];
         const uint64_t before = known.hash;
-        if (claims_change || distrusted) known = describe(function);
+        const uint64_t after = claims_change || distrusted ? origin_->hasher.hash(function) : before;
+        if (after != before) known = facts_of(function, after);
         if (known.hash == before) idle_at(before).set(index);
         changed |= known.hash != before;
       });

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "system/lru_cache.h"
+#include "worker/llvm/features.h"
 #include "worker/llvm/ir_hash.h"
 #include "worker/llvm/toolchain.h"
 
@@ -46,13 +47,8 @@ class LlvmSession final : public CompilationSession {
   static std::vector<pb::ObservationSpace> spaces();
 
  private:
-  struct Function {
-    uint64_t hash = 0;
-    uint32_t features = 0;
-    uint32_t instructions = 0;
-  };
+  using Function = FunctionFacts;
 
-  Function describe(const llvm::Function& function);
   /// Looks at every function anew, and returns the hash of the whole module.
   uint64_t describe_all();
   uint64_t module_hash();

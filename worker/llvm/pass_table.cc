@@ -20,7 +20,7 @@ const std::vector<Row>& rows() {
        "adce aggressive-instcombine always-inline argpromotion bdce called-value-propagation "
        "consthoist constmerge constraint-elimination correlated-propagation dce deadargelim "
        "early-cse elim-avail-extern function-attrs globaldce globalopt gvn hotcoldsplit inferattrs "
-       "infer-alignment inline instcombine instsimplify ipsccp iroutliner load-store-vectorizer "
+       "infer-alignment inline instcombine instsimplify ipsccp load-store-vectorizer "
        "mergefunc nary-reassociate partial-inliner reassociate reg2mem rel-lookup-table-converter "
        "rpo-function-attrs sccp separate-const-offset-from-gep simplifycfg slp-vectorizer slsr "
        "strip-dead-prototypes vector-combine"},
@@ -45,6 +45,8 @@ const std::vector<Row>& rows() {
 
       {{"miscompiles: Csmith's seed 132 with --max-funcs 4 hangs after it"}, "newgvn"},
       {{"gives different code from one run to the next"}, "gvn-sink"},
+      {{"takes as long as all other passes together, so `auto` tries it only at a pipeline's end"},
+       "iroutliner"},
       {{"fails on purpose"}, "trigger-*"},
       {{"prints, draws or checks, and changes nothing"},
        "print* dot-* view-* verify* *-eval lint helloworld count-visits instcount kernel-info "

@@ -29,7 +29,6 @@ Knobs operator+(Knobs first, const Knobs& second) {
 std::vector<TargetProfile> make_profiles() {
   const Knobs cpu_attributes{{"-minsize"}, {"no-jump-tables=true"}, {"disable-tail-calls=true"}};
   const Knobs cpu_flags{{"-disable-machine-licm"},
-                        {"-disable-lsr"},
                         {"-disable-phi-elim-edge-splitting"},
                         {"-disable-block-placement"},
                         {"-disable-machine-cse"},
@@ -46,6 +45,7 @@ std::vector<TargetProfile> make_profiles() {
                         {"-tail-merge-size=2"},
                         {"-twoaddr-reschedule=false"},
                         {"-disable-preheader-prot"}};
+  const Knobs lsr{{"-disable-lsr"}};
   const Knobs placement{{"-apply-ext-tsp-for-size", "", true}};
   const Knobs outliner{{"-enable-machine-outliner=always", "", false, true},
                        {"-machine-outliner-reruns=2", "", false, true}};
@@ -59,22 +59,22 @@ std::vector<TargetProfile> make_profiles() {
        .attributes = Knobs{{"frame-pointer=all", "", true}, {"tune-cpu=btver2", "tuning"}} +
                      cpu_attributes +
                      Knobs{{"tune-cpu=znver3", "tuning"}, {"tune-cpu=atom", "tuning"}},
-       .flags = cpu_flags + placement +
+       .flags = cpu_flags + Knobs{{"-disable-lsr", "", true}} + placement +
                 Knobs{{"-x86-br-merging-base-cost=-1"}, {"-enable-ipra", "", false, true}} +
                 outliner},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,
-       .flags = cpu_flags + placement + outliner},
+       .flags = lsr + cpu_flags + placement + outliner},
       {.name = "arm",
        .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
        .needs_cpu_flag = true,
        .attributes = cpu_attributes,
-       .flags = cpu_flags + placement + outliner},
+       .flags = lsr + cpu_flags + placement + outliner},
       {.name = "riscv",
        .architectures = {Triple::riscv32, Triple::riscv64},
        .attributes = cpu_attributes,
-       .flags = cpu_flags + placement + outliner},
+       .flags = lsr + cpu_flags + placement + outliner},
       {.name = "wasm",
        .architectures = {Triple::wasm32, Triple::wasm64},
        .attributes = {{"-minsize"}, {"no-jump-tables=true"}},

@@ -1,0 +1,31 @@
+# What `cmake --install` and the .deb hold.
+include(CMakePackageConfigHelpers)
+
+get_property(libraries GLOBAL PROPERTY OPTSWARM_LIBRARIES)
+# Other backends link the rest; the LLVM one is only part of the program.
+list(REMOVE_ITEM libraries optswarm_llvm)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/optswarm)
+
+install(TARGETS optswarm)
+install(TARGETS ${libraries} EXPORT optswarm)
+install(EXPORT optswarm NAMESPACE optswarm:: FILE optswarm-targets.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(optswarm-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/optswarm-config.cmake ${PROJECT_BINARY_DIR}/optswarm-config-version.cmake
+  DESTINATION ${package_dir})
+install(DIRECTORY actors cli coordinator proto system telemetry worker
+                  ${PROJECT_BINARY_DIR}/generated/proto
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/optswarm
+  FILES_MATCHING PATTERN *.h PATTERN *.proto PATTERN llvm EXCLUDE)
+install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/optswarm PATTERN node_modules EXCLUDE
+  PATTERN *.js EXCLUDE PATTERN package.json EXCLUDE)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+file(STRINGS packages.txt run_packages REGEX "^run ")
+string(REGEX REPLACE "^run " "" run_packages "${run_packages}")
+string(REPLACE " " ", " CPACK_DEBIAN_PACKAGE_DEPENDS "${run_packages}")
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The optswarm maintainers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_STRIP_FILES ON)
+include(CPack)

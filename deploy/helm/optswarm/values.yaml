@@ -1,0 +1,52 @@
+image:
+  repository: optswarm
+  # The chart's appVersion, if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# A Secret with the files from `optswarm keygen`. Each pod gets only its own.
+keysSecret: optswarm-keys
+
+coordinator:
+  retention: 30d
+  storage: 10Gi
+  storageClass: ""
+  serviceType: ClusterIP
+  resources:
+    requests: { cpu: 250m, memory: 512Mi }
+    limits: { memory: 2Gi }
+  nodeSelector: {}
+  tolerations: []
+
+workers:
+  replicas: 2
+  # Lets whoever submits a job run commands in these pods.
+  allowExec: false
+  # A worker has a slot for each whole core of its limit, and shares the memory among them.
+  resources:
+    requests: { cpu: "2", memory: 2Gi }
+    limits: { cpu: "2", memory: 2Gi }
+  nodeSelector: {}
+  tolerations: []
+  maxUnavailable: 50%
+  # Needs optswarm_queued_episodes as an external metric, as prometheus-adapter can serve it.
+  autoscaling:
+    enabled: false
+    minReplicas: 1
+    maxReplicas: 20
+    queuedPerWorker: 4
+
+networkPolicy:
+  enabled: true
+  # NetworkPolicy peers that may reach the API and the metrics; all, if empty.
+  clients: []
+  scrapers: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  rules: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboards: false
+  labels: {}

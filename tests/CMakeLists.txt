@@ -1,0 +1,15 @@
+include(GoogleTest)
+
+add_executable(unit_tests main.cc
+  cli/cli_test.cc
+  coordinator/faults_test.cc coordinator/scheduler_test.cc
+  proto/proto_test.cc
+  system/system_test.cc
+  worker/host/slot_test.cc
+  worker/llvm/action_space_test.cc worker/llvm/backend_test.cc worker/llvm/ir_hash_test.cc
+  worker/search/search_test.cc
+  worker/session/runtime_test.cc)
+target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)
+target_compile_definitions(unit_tests PRIVATE OPTSWARM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(unit_tests PRIVATE -O0)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)

@@ -1,0 +1,131 @@
+// The real Scheduler and real Workers, over a network that loses, doubles, delays and reorders.
+
+#include <gtest/gtest.h>
+
+#include "tests/coordinator/simulation.h"
+#include "worker/host/worker.h"
+
+namespace optswarm {
+namespace {
+
+constexpr uint64_t kEpisodes = 24;
+constexpr Millis kStep = 200ms;
+constexpr int kPatience = 20'000;
+
+class FaultyCluster : public Simulation {
+ public:
+  FaultyCluster(uint64_t seed, bool faulty) : rng_(seed, 0), faults_left_(faulty ? 12 : 0), kills_left_(faulty ? 3 : 0) {
+    machines_.resize(1 + rng_.below(3));
+    for (Machine& machine : machines_) boot(machine);
+    submit("job", kEpisodes, 2, "auto");
+  }
+
+  /// Returns the job's last status.
+  pb::JobStatus run() {
+    std::array<int64_t, 2> best{INT64_MAX, INT64_MAX};
+    for (; now_ < kPatience; ++now_) {
+      const pb::JobStatus job = status();
+      for (size_t i = 0; i < best.size(); ++i) {
+        const pb::ProgramStatus& program = job.programs(static_cast<int>(i));
+        if (program.baseline() == 0) continue;
+        EXPECT_LE(program.best(), best.at(i)) << "the best got worse";
+        best.at(i) = program.best();
+      }
+      if (job.state() != "running") break;
+      if (strikes(0.02)) {
+        // What was not saved is done again, but what was saved must stand.
+        if (rng_.chance(0.5)) {
+          scheduler->save();
+        } else {
+          best.fill(INT64_MAX);
+        }
+        restart();
+        for (Machine& machine : machines_) reconnect(machine);
+      }
+      step();
+    }
+    return status();
+  }
+
+ private:
+  struct Machine {
+    WorkerId id = 0;
+    std::shared_ptr<Worker> worker;
+    int frozen_until = 0;
+  };
+
+  bool strikes(double chance) { return faults_left_ > 0 && rng_.chance(chance) && faults_left_-- > 0; }
+  void after(int steps, std::function<void()> event) { events_.emplace(now_ + steps, std::move(event)); }
+
+  void transmit(const std::function<void()>& arrival) {
+    if (strikes(0.02)) return;
+    if (strikes(0.02)) after(rng_.below(30), arrival);
+    after(strikes(0.02) ? rng_.below(80) : rng_.below(2), arrival);
+  }
+
+  void boot(Machine& machine) {
+    const auto send = [this, &machine](const pb::ToCoordinator& message) {
+      transmit([this, &machine, id = machine.id, message] {
+        if (machine.id == id) scheduler->on_message(id, message);
+      });
+    };
+    const auto start = [this, &machine](size_t slot, const Assignment& assignment) {
+      after(strikes(0.03) ? 60 : rng_.below(3), [weak = std::weak_ptr(machine.worker), slot, assignment] {
+        if (const auto worker = weak.lock()) worker->on_slot_done(slot, answer_to(assignment.lease));
+      });
+    };
+    machine.worker = std::make_shared<Worker>(hello(1 + rng_.below(2)), Worker::Ports{.send = send, .start = start});
+    reconnect(machine);
+  }
+
+  void reconnect(Machine& machine) {
+    scheduler->on_disconnect(machine.id);
+    machine.id = ++last_id_;
+    machine.worker->on_disconnect();
+    machine.worker->on_connect();
+  }
+
+  void step() {
+    while (!events_.empty() && events_.begin()->first <= now_) events_.extract(events_.begin()).mapped()();
+    for (Machine& machine : machines_) {
+      if (kills_left_ > 0 && rng_.chance(0.01)) {
+        --kills_left_;
+        machine.frozen_until = rng_.chance(0.5) ? now_ + 70 : now_;
+        if (machine.frozen_until == now_) boot(machine);
+      }
+      if (now_ >= machine.frozen_until && (!machine.worker->tick(kStep) || dropped.contains(machine.id))) reconnect(machine);
+    }
+    scheduler->tick(strikes(0.01) ? Millis(rng_.chance(0.5) ? 1h : -1h) : kStep);
+    for (const auto& [to, message] : std::exchange(sent, {})) {
+      transmit([this, to, message] {
+        for (const Machine& machine : machines_) {
+          if (machine.id == to && now_ >= machine.frozen_until) machine.worker->on_message(message);
+        }
+      });
+    }
+  }
+
+  Rng rng_;
+  int faults_left_;
+  int kills_left_;
+  int now_ = 0;
+  WorkerId last_id_ = 0;
+  std::deque<Machine> machines_;
+  std::multimap<int, std::function<void()>> events_;
+};
+
+TEST(Faults, ChangeNeitherTheCountNorTheWinner) {
+  const pb::JobStatus calm = FaultyCluster(0, false).run();
+  ASSERT_EQ(calm.programs(0).status(), "improved");
+  for (uint64_t seed = 1; seed <= 1000 && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const pb::JobStatus job = FaultyCluster(seed, true).run();
+    EXPECT_EQ(job.state(), "done");
+    EXPECT_EQ(job.episodes(), 2 * kEpisodes);
+    EXPECT_EQ(job.steps(), 2 * kEpisodes * kStepsPerEpisode);
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(job.programs(i).verdict(), calm.programs(i).verdict());
+  }
+}
+
+}  // namespace
+}  // namespace optswarm

@@ -1,0 +1,140 @@
+#include <gmock/gmock.h>
+
+#include "tests/coordinator/simulation.h"
+
+namespace optswarm {
+namespace {
+
+using testing::HasSubstr;
+
+struct Scheduling : testing::Test, Simulation {
+  /// A job of one program, past its baseline, with its first episodes leased to worker 1.
+  void start(uint64_t episodes) {
+    submit("job", episodes);
+    join(1);
+    work(1, 1);
+  }
+};
+
+TEST_F(Scheduling, CountsALateResultOnce) {
+  start(4);
+  const pb::Lease late = lease_to(1).value_or(pb::Lease());
+  join(2);
+  advance(11, {2});
+  EXPECT_TRUE(dropped.contains(1));
+  work(2, 3);
+  join(1);
+  hand_in(1, answer_to(late));
+  scheduler->on_disconnect(1);
+  work(2);
+  EXPECT_EQ(status().state(), "done");
+  EXPECT_EQ(status().episodes(), 4U);
+  EXPECT_EQ(status().steps(), 4 * kStepsPerEpisode);
+}
+
+TEST_F(Scheduling, DoesNotWaitForAStraggler) {
+  start(4);
+  join(2);
+  work(2);
+  EXPECT_EQ(status().state(), "running");
+  advance(3, {1, 2});
+  work(2);
+  advance(3, {1, 2});
+  work(2);
+  EXPECT_EQ(status().state(), "done");
+  EXPECT_TRUE(dropped.empty());
+}
+
+TEST_F(Scheduling, SetsAsideAnEpisodeThatKillsEveryWorker) {
+  submit("job", 20);
+  WorkerId worker = 1;
+  for (join(worker); status().state() == "running" && worker < 20;) {
+    const pb::LeaseResult result = answer_to(lease_to(worker).value_or(pb::Lease()));
+    if (std::ranges::count(result.outcomes(), 7, &pb::Outcome::episode) == 0) {
+      hand_in(worker, result);
+      continue;
+    }
+    scheduler->on_disconnect(worker);
+    join(++worker);
+  }
+  const pb::ProgramStatus program = status().programs(0);
+  EXPECT_EQ(program.steps(), 19 * kStepsPerEpisode);
+  ASSERT_EQ(program.crash_reports_size(), 1);
+  EXPECT_EQ(program.crash_reports(0).action(), "episode 7");
+}
+
+TEST_F(Scheduling, SetsAsideACrashingActionAtTheRoundsEnd) {
+  start(8);
+  for (int episode = 0; episode < 4; ++episode) {
+    const pb::Lease lease = lease_to(1).value_or(pb::Lease());
+    if (lease.episodes().first() >= 4) break;
+    EXPECT_TRUE(lease.episodes().context().set_aside().empty());
+    pb::LeaseResult result = answer_to(lease);
+    for (pb::Outcome& outcome : *result.mutable_outcomes()) outcome.mutable_crash()->set_action_index(0);
+    hand_in(1, result);
+  }
+  EXPECT_THAT(lease_to(1).value_or(pb::Lease()).episodes().context().set_aside(), testing::ElementsAre(0));
+}
+
+TEST_F(Scheduling, RefusesAnotherVersionByName) {
+  pb::Hello other = hello();
+  other.set_compiler("LLVM 2");
+  join(1, other);
+  EXPECT_EQ(sent.back().second.refusal().reason(), "the worker has LLVM 2, and the coordinator LLVM 1");
+  other.set_protocol(9);
+  join(2, other);
+  EXPECT_EQ(sent.back().second.refusal().reason(), "the worker speaks protocol 9, and the coordinator protocol 1");
+  EXPECT_EQ(scheduler->stats().workers, 0U);
+}
+
+TEST_F(Scheduling, SharesWorkersBetweenJobsNotPrograms) {
+  submit("small", 1'000'000);
+  submit("wide", 1'000'000, 8);
+  join(1);
+  work(1, 300);
+  EXPECT_NEAR(static_cast<double>(status("small").episodes()) / static_cast<double>(status("wide").episodes()), 1, 0.2);
+}
+
+TEST_F(Scheduling, ALargerBudgetEndsAsIfItHadBeenThereAtFirst) {
+  submit("whole", 30, 1, "auto");
+  submit("job", 7, 1, "auto");
+  join(1);
+  work(1);
+  submit("job", 7, 1, "auto");
+  EXPECT_EQ(status().state(), "done");
+  submit("job", 30, 1, "auto");
+  work(1);
+  EXPECT_EQ(status().episodes(), 30U);
+  EXPECT_EQ(status().programs(0).verdict(), status("whole").programs(0).verdict());
+}
+
+TEST_F(Scheduling, SpendsNoTimeWhileThereIsNoWorker) {
+  submit("job", 0);
+  advance(60, {});
+  EXPECT_EQ(status().elapsed_ms(), 0U);
+  join(1);
+  work(1, 5);
+  advance(6, {1});
+  work(1);
+  EXPECT_EQ(status().programs(0).status(), "improved");
+}
+
+TEST_F(Scheduling, KeepsToItsLimitsAndItsRetention) {
+  rules.most_running_jobs = 1;
+  rules.most_programs = 2;
+  rules.retention = 1h;
+  restart();
+  EXPECT_THAT(submit("job", 1, 3).error(), HasSubstr("at most 2 programs"));
+  start(1);
+  EXPECT_EQ(submit("other", 1).code(), pb::Response::OVER_LIMIT);
+  work(1);
+  advance(6, {1});
+  EXPECT_EQ(status().state(), "done");
+  calendar += 3601;
+  advance(6, {1});
+  EXPECT_EQ(look_up("job").code(), pb::Response::NOT_FOUND);
+  EXPECT_FALSE(store.has_blob(digest_of("program")));
+}
+
+}  // namespace
+}  // namespace optswarm

@@ -1,0 +1,142 @@
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from programs import OPTSWARM, ROOT, SAMPLE, SMALL, optswarm, run, search, size_of, small, stock_size
+
+LIBRARY = SMALL.partition("int main")[0]
+KERNEL = """
+__attribute__((convergent)) void barrier(void);
+KERNEL void scale(__attribute__((address_space(1))) float *v, int n) {
+  for (int i = 0; i < n; ++i) v[i] = v[i] * 2 + (i & 1 ? 1 : 3);
+  barrier();
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("target", "cpu"),
+    [("aarch64-linux-gnu", ""), ("thumbv6m-none-eabi", "cortex-m0"), ("thumbv7em-none-eabi", "cortex-m4"), ("riscv32-unknown-elf", ""), ("wasm32-wasi", "")],
+)
+def test_stock_tools_confirm_each_target(target, cpu):
+    flags = ["-march=rv32imc"] if "riscv" in target else []
+    program = search(small(), "--target", target, *(["--cpu", cpu] if cpu else []), "--episodes", 24, "--", *flags)["programs"][0]
+    run("clang-22", f"--target={target}", *([f"-mcpu={cpu}"] if cpu else []), *flags, "-Oz", "-c", "small.c")
+    assert stock_size(program["bitcode"], program.get("llc_flags", [])) == program["best"] <= size_of("small.o")
+    optswarm("apply", program["recipe"], "small.c", "-o", "again.o")
+    assert Path("again.o").read_bytes() == Path(program["object"]).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("target", "kernel", "convention"),
+    [("nvptx64-nvidia-cuda", "nvptx_kernel", "ptx_kernel"), ("amdgcn-amd-amdhsa", "amdgpu_kernel", "amdgpu_kernel")],
+)
+def test_gpu_kernels_keep_what_makes_them_kernels(target, kernel, convention):
+    result = search(small(text=KERNEL), "--target", target, "--episodes", 24, "--", f"-DKERNEL=__attribute__(({kernel}))")
+    program = result["programs"][0]
+    text = run("llvm-dis-22", program["bitcode"], "-o", "-").stdout
+    assert re.search(rf"{convention} void @scale\(ptr addrspace\(1\)", text)
+    assert "call void @barrier()" in text
+    assert "convergent" in text
+    assert result["crashes"] == 0
+    assert result["unit"] == ("PTX instructions" if "nvptx" in target else "bytes")
+    if "nvptx" in target and shutil.which("ptxas"):
+        shutil.copy(program["object"], "best.ptx")
+        run("ptxas", "--compile-only", "-arch=sm_75", "best.ptx")
+
+
+def test_rust_bitcode_loads_or_is_refused_by_version():
+    if not shutil.which("rustc"):
+        pytest.skip("rustc is not installed")
+    small("lib.rs", "#[no_mangle]\npub fn total(v: &[u32]) -> u32 { v.iter().filter(|x| **x > 3).sum() }\n")
+    run("rustc", "--crate-type=lib", "-C", "opt-level=z", "-C", "no-prepopulate-passes", "--emit=llvm-bc", "lib.rs")
+    if int(re.search(r"LLVM version: (\d+)", run("rustc", "-vV").stdout)[1]) > 22:
+        assert "reads up to LLVM 22" in optswarm("search", "lib.bc", status=2).stderr
+    else:
+        assert "total" in run("llvm-nm-22", search("lib.bc", "--episodes", 8)["programs"][0]["object"]).stdout
+
+
+def test_a_cmake_project_gets_its_gain_and_keeps_it_after_an_edit():
+    small("app/a/util.c", LIBRARY + "int first(void) { return 1; }\n")
+    small("app/b/util.c", SAMPLE.read_text())
+    small("app/start.S", '.section .note.GNU-stack,"",@progbits\n')
+    small("app/CMakeLists.txt", "cmake_minimum_required(VERSION 3.25)\nproject(app C ASM)\nadd_executable(app a/util.c b/util.c start.S)\n")
+
+    def build(folder, *settings):
+        run("cmake", "-S", "app", "-B", folder, "-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_C_FLAGS=-Oz -g -Wall -ffunction-sections", *settings)
+        return run("cmake", "--build", folder)
+
+    build("plain", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    assert "start.S: skipped" in optswarm("search", "plain/compile_commands.json", "--episodes", 16).stderr
+    launcher = f"-DCMAKE_C_COMPILER_LAUNCHER={OPTSWARM};cc;--recipes;{Path('optswarm-out').absolute()}"
+    assert "optswarm" not in build("small", launcher).stderr
+    assert size_of("small/app") < size_of("plain/app")
+    assert run("small/app").stdout == run("plain/app").stdout
+    unit = "CMakeFiles/app.dir/b/util.c.o"
+    assert Path("small", unit + ".d").read_text() == Path("plain", unit + ".d").read_text()
+    assert ".text.lz_pack" in run("llvm-size-22", "-A", f"small/{unit}").stdout
+    assert "lz_unpack" in run("llvm-dwarfdump-22", "--name=lz_unpack", f"small/{unit}").stdout
+    run("llvm-dwarfdump-22", "--verify", f"small/{unit}")
+
+    before = run("llvm-size-22", "-A", f"small/{unit}").stdout
+    small("app/b/util.c", "\n\n" + SAMPLE.read_text().replace("  if (size < 4)", "  int unused;\n  if (size < 5)"))
+    errors = build("small").stderr
+    assert errors.count("unused variable") == 1
+    assert "compiled as usual: lz_unpack\n" in errors
+    assert re.search(r"\.text\.lz_pack +\d+", before)[0].split() == re.search(r"\.text\.lz_pack +\d+", run("llvm-size-22", "-A", f"small/{unit}").stdout)[0].split()
+
+
+def test_the_launcher_passes_on_what_it_cannot_improve():
+    search(small(), "--episodes", 4)
+    cc = ["cc", "--recipes", "optswarm-out"]
+    assert "recipes need clang-22" in optswarm(*cc, "gcc", "-c", "small.c").stderr
+    assert "int gcd" in optswarm(*cc, "clang-22", "-E", "small.c").stdout
+    small(text="int broken(")
+    assert optswarm(*cc, "clang-22", "-c", "small.c", status=1).stderr == run("clang-22", "-c", "small.c", status=1).stderr
+
+
+def test_flags_that_only_gcc_knows_are_dropped_and_named():
+    entry = {"directory": ".", "file": small(), "command": "ccache gcc -O2 -fconserve-stack -fno-tree-ch -c small.c"}
+    Path("compile_commands.json").write_text(json.dumps([entry]))
+    assert "-fconserve-stack" in optswarm("search", "compile_commands.json", "--episodes", 2).stderr
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 132])
+def test_csmith_programs_behave_as_before(seed):
+    program = search(f"generator://csmith/{seed}", "--episodes", 16)["programs"][0]
+    run("clang-22", "-O0", program["input"], "-o", "before")
+    run("clang-22", program["object"], "-o", "after")
+    assert run("timeout", 20, "./after").stdout == run("timeout", 20, "./before").stdout
+
+
+def test_random_episodes_on_llvm_stress_kill_no_worker():
+    modules = [f"generator://llvm-stress/{seed}" for seed in range(4)]
+    result = search(*modules, "--strategy", "random", "--objective", "instructions", "--episodes", 4, status=None)
+    assert all(program["episodes"] == 4 for program in result["programs"] if program["status"] != "failed")
+    assert result["episodes"] >= 8
+
+
+def test_a_run_time_gain_needs_an_interval_above_one():
+    # The time follows the program's size, so that candidates differ.
+    timed = "{} && sleep $(llvm-size-22 {} | awk 'NR == 2 { print ($1 % 4096) / 100000 }')"
+    program = search(small(), "--objective", "runtime", "--run", timed, "--episodes", 4)["programs"][0]
+    gained = program.get("speedup", {"low": 0})["low"] > 1
+    assert (program["status"] == "improved") == gained
+    assert Path("optswarm-out/programs/small/best.o").exists() == gained
+
+
+def test_a_run_that_fails_is_reported_with_its_output():
+    done = optswarm("search", small(), "--objective", "runtime", "--run", "{}; echo oops >&2; false", "--episodes", 2, status=1)
+    assert "exited with status 1\noops" in done.stderr
+
+
+@pytest.mark.parametrize("title", ["Firmware", "WebAssembly", "Run time"])
+def test_the_walk_throughs_work_as_written(title):
+    commands = re.search(rf"## {title}\n.*?```sh\n(.*?)```", (ROOT / "docs/builds.md").read_text(), re.S)[1]
+    shutil.copytree(ROOT / "examples", "examples")
+    commands = re.sub(r"--time \w+", "--episodes 6", commands)
+    run("bash", "-euc", commands, env={**os.environ, "PATH": f"{OPTSWARM.parent}:{os.environ['PATH']}"})
