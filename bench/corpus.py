@@ -12,12 +12,8 @@ FRONT_END = ["clang-22", "-w", "-Oz", "-Xclang", "-disable-llvm-passes", "-emit-
 @dataclass(frozen=True)
 class Program:
     name: str
-    source: Path
+    source: Path | str
     flags: tuple[str, ...] = ()
-
-    @property
-    def is_cxx(self) -> bool:
-        return self.source.suffix != ".c" and "c" not in self.flags
 
 
 def unpack(package: str) -> Path:
@@ -82,7 +78,9 @@ def held_out() -> list[Program]:
     return [
         user_of("libjsmn-dev", "jsmn.c", "#include <jsmn.h>\n"),
         Program(
-            "pngtest", png / "share/doc/libpng-dev/examples/pngtest.c", (f"-I{png}/include/libpng16",)
+            "pngtest",
+            png / "share/doc/libpng-dev/examples/pngtest.c",
+            (f"-I{png}/include/libpng16",),
         ),
         user_of(
             "librapidxml-dev",
@@ -106,7 +104,9 @@ def large(copies: int) -> Program:
     for copy in range(copies):
         part = HOME / f"image{copy}.bc"
         flags = [*image.flags, f"-DSTBI_MAX_DIMENSIONS={(1 << 24) - copy}"]
-        text = subprocess.check_output([*FRONT_END, "-S", *flags, image.source, "-o", "-"], text=True)
+        text = subprocess.check_output(
+            [*FRONT_END, "-S", *flags, image.source, "-o", "-"], text=True
+        )
         renamed = text.replace("@stbi_", f"@stbi{copy}_")
         subprocess.run(["llvm-as-22", "-o", part], input=renamed, text=True, check=True)
         parts.append(part)

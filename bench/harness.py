@@ -68,7 +68,9 @@ def geomean(values: Iterable[float]) -> float:
 def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Each piece of work gets one core to itself, with all that it starts."""
     cores = sorted(os.sched_getaffinity(0))
-    with ThreadPoolExecutor(len(cores), initializer=lambda: os.sched_setaffinity(0, [cores.pop()])) as pool:
+    with ThreadPoolExecutor(
+        len(cores), initializer=lambda: os.sched_setaffinity(0, [cores.pop()])
+    ) as pool:
         return list(pool.map(work, items))
 
 
@@ -110,7 +112,9 @@ def resident_mib(pid: int) -> float:
     return int(stat_fields(pid)[21]) * os.sysconf("SC_PAGESIZE") / 2**20
 
 
-def report(what: str, value: float, unit: str, *, least: float | None = None, most: float | None = None) -> None:
+def report(
+    what: str, value: float, unit: str, *, least: float | None = None, most: float | None = None
+) -> None:
     """Prints a figure beside its target, if it has one."""
     line = f"{what}: {value:.4g}{unit}" if value < 1e4 else f"{what}: {value:,.0f}{unit}"
     if least is not None or most is not None:

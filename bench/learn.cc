@@ -35,7 +35,8 @@ struct Sample {
 
 class Learner {
  public:
-  Learner(const std::string& objective, const std::vector<std::string>& files) : objective_(objective) {
+  Learner(const std::string& objective, const std::vector<std::string>& files)
+      : objective_(objective) {
     for (const std::string& file : files) {
       Subject subject;
       pb::Source source;
@@ -44,7 +45,8 @@ class Learner {
       subject.options.set_objective(objective);
       subject.options.add_without("learned");
       subject.catalog = catalog_ = backend_->catalog(subject.program, subject.options);
-      FunctionLab& lab = *environments_.emplace_back(backend_->open(subject, monitor_))->function_lab();
+      FunctionLab& lab =
+          *environments_.emplace_back(backend_->open(subject, monitor_))->function_lab();
       pb::ModulePlan plan;
       *plan.mutable_head() = catalog_.heads(0).actions();
       *plan.mutable_flags() = presets(catalog_.flags());
@@ -55,18 +57,21 @@ class Learner {
         samples_.push_back({.lab = &lab, .name = function.name()});
         total += static_cast<double>(score(samples_.back(), catalog_.function_seeds(0).actions()));
       }
-      for (size_t i = first; i < samples_.size(); ++i) samples_[i].weight = 1 / total / static_cast<double>(files.size());
+      for (size_t i = first; i < samples_.size(); ++i)
+        samples_[i].weight = 1 / total / static_cast<double>(files.size());
     }
   }
 
   void learn(Clock::duration time) {
     Indexes first;
     for (int seed = 0; seed < kSeeds; ++seed) {
-      const Indexes found = climb(seed == 0 ? catalog_.function_seeds(0).actions() : first, seed == 0 ? time * 2 / 5 : time / 10);
+      const Indexes found = climb(seed == 0 ? catalog_.function_seeds(0).actions() : first,
+                                  seed == 0 ? time * 2 / 5 : time / 10);
       if (seed == 0) first = found;
       const double total = cost(found) - kStepPrice * found.size();
       for (Sample& sample : samples_) sample.best = std::min(sample.best, score(sample, found));
-      std::cout << fmt::format("seed {} {:.3f} {}\n", objective_, 1 / total, text_of(found)) << std::flush;
+      std::cout << fmt::format("seed {} {:.3f} {}\n", objective_, 1 / total, text_of(found))
+                << std::flush;
     }
     weigh_moves(first, time / 5);
   }
@@ -81,14 +86,16 @@ class Learner {
 
   double cost(const Indexes& actions) {
     double total = kStepPrice * actions.size();
-    for (const Sample& sample : samples_) total += sample.weight * static_cast<double>(std::min(sample.best, score(sample, actions)));
+    for (const Sample& sample : samples_)
+      total += sample.weight * static_cast<double>(std::min(sample.best, score(sample, actions)));
     return total;
   }
 
   Indexes with_move(Indexes actions, int move) {
     Indexes insert = catalog_.moves(move).actions();
     if (rng_.chance(0.25)) insert.MergeFrom(rng_.pick(catalog_.cleanups()).actions());
-    const int place = rng_.chance(0.4) ? actions.size() - rng_.below(3) : rng_.below(actions.size() + 1);
+    const int place =
+        rng_.chance(0.4) ? actions.size() - rng_.below(3) : rng_.below(actions.size() + 1);
     splice(actions, place, rng_.chance(0.15) ? 1 : 0, insert);
     return actions;
   }
@@ -104,7 +111,8 @@ class Learner {
       } else {
         trial = with_move(best, rng_.weighted(catalog_.moves()));
       }
-      if (const double total = cost(trial); total < least) std::tie(least, best) = std::pair(total, trial);
+      if (const double total = cost(trial); total < least)
+        std::tie(least, best) = std::pair(total, trial);
     }
     return best;
   }
@@ -118,21 +126,27 @@ class Learner {
       for (int move = 0; move < catalog_.moves_size(); ++move) {
         const Indexes trial = with_move(seed, move);
         const TimePoint begin = Clock::now();
-        gains[move] += std::clamp(1 - static_cast<double>(score(sample, trial)) / before, 0.0, 0.02);
+        gains[move] +=
+            std::clamp(1 - static_cast<double>(score(sample, trial)) / before, 0.0, 0.02);
         seconds[move] += to_seconds(Clock::now() - begin);
       }
     }
-    const auto mean = [](const std::vector<double>& all) { return std::accumulate(all.begin(), all.end(), 0.0) / static_cast<double>(all.size()); };
+    const auto mean = [](const std::vector<double>& all) {
+      return std::accumulate(all.begin(), all.end(), 0.0) / static_cast<double>(all.size());
+    };
     for (int move = 0; move < catalog_.moves_size(); ++move) {
       // Drawn towards the mean, since a few programs cannot show all that a move is good for.
-      const double odds = (gains[move] / mean(gains) + 0.1) / (seconds[move] / mean(seconds) + 0.5) * 1.4;
-      std::cout << fmt::format("move {} {:.2f} {}\n", objective_, std::clamp(odds, 0.1, 5.0), text_of(catalog_.moves(move).actions()));
+      const double odds =
+          (gains[move] / mean(gains) + 0.1) / (seconds[move] / mean(seconds) + 0.5) * 1.4;
+      std::cout << fmt::format("move {} {:.2f} {}\n", objective_, std::clamp(odds, 0.1, 5.0),
+                               text_of(catalog_.moves(move).actions()));
     }
   }
 
   [[nodiscard]] std::string text_of(const Indexes& actions) const {
     std::vector<std::string> names;
-    for (const uint32_t action : actions) names.push_back(catalog_.actions(static_cast<int>(action)).name());
+    for (const uint32_t action : actions)
+      names.push_back(catalog_.actions(static_cast<int>(action)).name());
     return fmt::format("{}", fmt::join(names, ","));
   }
 

@@ -1,5 +1,5 @@
 // The in-process baseline for `random`: clone the module, run every pass, count. It has the same
-// actions, episode rule and allocator as optswarm, and none of its bookkeeping.
+// actions and episode rule as optswarm, and none of its tuning.
 //
 //   plain_loop INPUT.bc ACTIONS.txt SECONDS      prints steps a second
 

@@ -9,8 +9,17 @@ from pathlib import Path
 
 import corpus
 from harness import (
-    BUILD, OPTSWARM, Json, children, cpu_seconds, geomean, on_each_core, report, resident_mib,
-    search, search_command,
+    BUILD,
+    OPTSWARM,
+    Json,
+    children,
+    cpu_seconds,
+    geomean,
+    on_each_core,
+    report,
+    resident_mib,
+    search,
+    search_command,
 )
 
 RANDOM = ("--strategy", "random", "--objective", "instructions")
@@ -44,20 +53,45 @@ def steps(seconds: int = 20) -> None:
     actions = action_space()
     listing = corpus.written("actions.txt", "\n".join(actions))
 
-    def measure(program: corpus.Program) -> tuple[float, float, Json]:
+    def measure(program: corpus.Program) -> tuple[float, list[float], Json]:
         module = corpus.bitcode(program)
-        plain = subprocess.check_output([BUILD / "bench/plain_loop", module, listing, str(seconds / 2)])
-        ours = search(corpus.Program(program.name, module), *RANDOM, "--workers", "1", "--time", f"{seconds}s")
-        return opt_per_step(module, actions, len(actions) * 5 // 4), float(plain), ours
+        loop = [str(word) for word in (BUILD / "bench/plain_loop", module, listing, seconds / 4)]
+        plain = [
+            float(subprocess.check_output(loop, env=env))
+            for env in ({}, {"LD_PRELOAD": "libmimalloc.so.2"})
+        ]
+        ours = search(
+            corpus.Program(program.name, module), *RANDOM, "--workers", "1", "--time", f"{seconds}s"
+        )
+        return opt_per_step(module, actions, len(actions) * 5 // 4), plain, ours
 
     programs = corpus.main()
     rows = on_each_core(measure, programs)
-    print(f"{'steps a second':14} {'opt':>6} {'plain':>7} {'optswarm':>9} {'computed':>9} {'remembered':>11}")
+    print(
+        f"{'steps a second':14} {'opt':>6} {'plain':>7} {'optswarm':>9} {'computed':>9} {'remembered':>11}"
+    )
     for program, (opt, plain, ours) in zip(programs, rows, strict=True):
-        rates = [searching_rate(ours, key) for key in ("steps", "computed_steps", "remembered_steps")]
-        print(f"{program.name:14} {opt:6.1f} {plain:7.0f} {rates[0]:9.0f} {rates[1]:9.0f} {rates[2]:11.0f}")
-    report("against an opt process a step", geomean(searching_rate(r[2]) / r[0] for r in rows), "x", least=30)
-    report("against a plain in-process loop", geomean(searching_rate(r[2]) / r[1] for r in rows), "x", least=1.5)
+        rates = [
+            searching_rate(ours, key) for key in ("steps", "computed_steps", "remembered_steps")
+        ]
+        print(
+            f"{program.name:14} {opt:6.1f} {plain[0]:7.0f} {rates[0]:9.0f} {rates[1]:9.0f} {rates[2]:11.0f}"
+        )
+    report(
+        "against an opt process a step",
+        geomean(searching_rate(r[2]) / r[0] for r in rows),
+        "x",
+        least=30,
+    )
+    report(
+        "against a plain in-process loop",
+        geomean(searching_rate(r[2]) / r[1][0] for r in rows),
+        "x",
+        least=1.5,
+    )
+    report(
+        "  if that too runs on mimalloc", geomean(searching_rate(r[2]) / r[1][1] for r in rows), "x"
+    )
 
 
 def scaling(episodes: int = 120) -> None:
@@ -81,7 +115,11 @@ def scaling(episodes: int = 120) -> None:
 def memory(seconds: int = 600) -> None:
     with tempfile.TemporaryDirectory() as out:
         options = ["--workers", "1", "--time", f"{seconds}s"]
-        process = subprocess.Popen(search_command(corpus.stb("image")[0], out, options), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            search_command(corpus.stb("image")[0], out, options),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
         peaks = [0.0] * 5
         start = time.monotonic()
         while process.poll() is None:

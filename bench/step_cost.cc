@@ -40,7 +40,8 @@ int main(int argc, char** argv) try {
     const auto copy = llvm::CloneModule(*module);
     cloning = std::min(cloning, Clock::now() - begin);
   }
-  std::cout << to_seconds(stepping) / static_cast<double>(words.size() - 3) << ' ' << to_seconds(cloning) << '\n';
+  std::cout << to_seconds(stepping) / static_cast<double>(words.size() - 3) << ' '
+            << to_seconds(cloning) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -1,5 +1,14 @@
 #include "cli/command_line.h"
+#include "system/signals.h"
 #include "worker/llvm/llvm_backend.h"
+
+namespace {
+
+// Before the constructors of LLVM's library, which take most of the time until main.
+[[gnu::used,
+  gnu::section(".preinit_array")]] void (*const kFirstOfAll)() = optswarm::hold_stop_signals;
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace optswarm;

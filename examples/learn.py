@@ -48,7 +48,9 @@ def main() -> None:
     with optswarm.CompilerEnv(benchmark, extra_actions=()) as env:
         for name, rate in (("random", 0.0), ("learned", RATE)):
             late = train(env, episodes, rate)[-episodes // 5 :]
-            print(f"{name}: {np.mean(late):.3f} of -Oz's gain in {LENGTH} steps, over the last fifth")
+            print(
+                f"{name}: {np.mean(late):.3f} of -Oz's gain in {LENGTH} steps, over the last fifth"
+            )
 
 
 if __name__ == "__main__":

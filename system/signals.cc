@@ -29,13 +29,23 @@ void set_handler(int number, void (*handler)(int)) {
   sigaction(number, &action, nullptr);
 }
 
+void mask_stop_signals(int how) {
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int number : {SIGINT, SIGTERM}) sigaddset(&stops, number);
+  pthread_sigmask(how, &stops, nullptr);
+}
+
 }  // namespace
 
 void handle_stop_signals() {
   if (wakeup < 0) wakeup = eventfd(0, EFD_CLOEXEC);
   for (const int number : {SIGINT, SIGTERM}) set_handler(number, on_stop);
   for (const int number : {SIGPIPE, SIGXFSZ}) set_handler(number, SIG_IGN);
+  mask_stop_signals(SIG_UNBLOCK);
 }
+
+void hold_stop_signals() { mask_stop_signals(SIG_BLOCK); }
 
 int stop_signal() { return received; }
 

@@ -8,6 +8,9 @@ namespace optswarm {
 /// Ignores SIGPIPE and SIGXFSZ, so that a write fails with its cause.
 void handle_stop_signals();
 
+/// Makes them wait until handle_stop_signals.
+void hold_stop_signals();
+
 /// The signal that asked to stop, or 0.
 int stop_signal();
 

@@ -31,7 +31,9 @@ class CounterSession final : public CompilationSession {
     return value_ != before;
   }
 
-  pb::Observation observe(const std::string& /*space*/) override { return scalar_observation(value_); }
+  pb::Observation observe(const std::string& /*space*/) override {
+    return scalar_observation(value_);
+  }
 
   std::string parameter(const std::string& /*key*/, const std::string& value) override {
     value_ += std::stoi(value);
@@ -45,11 +47,14 @@ class CounterSession final : public CompilationSession {
 
 struct CounterEnvironment final : Environment {
   using Environment::Environment;
-  std::unique_ptr<CompilationSession> start() override { return std::make_unique<CounterSession>(std::stol(program().content())); }
+  std::unique_ptr<CompilationSession> start() override {
+    return std::make_unique<CounterSession>(std::stol(program().content()));
+  }
 };
 
 struct CounterBackend final : Backend {
-  pb::Catalog catalog(const pb::Program& /*program*/, const pb::SearchOptions& /*options*/) override {
+  pb::Catalog catalog(const pb::Program& /*program*/,
+                      const pb::SearchOptions& /*options*/) override {
     pb::Catalog catalog;
     for (const char* name : {"halve", "nothing", "crash", "hang", "hog", "leak"}) {
       pb::Action& action = *catalog.add_actions();
@@ -59,12 +64,18 @@ struct CounterBackend final : Backend {
     catalog.set_space(catalog.actions_size());
     return catalog;
   }
-  std::vector<pb::ObservationSpace> observation_spaces() override { return {observation_space("value", "scalar")}; }
-  std::unique_ptr<Environment> open(Subject subject, Monitor& /*monitor*/) override { return std::make_unique<CounterEnvironment>(std::move(subject)); }
+  std::vector<pb::ObservationSpace> observation_spaces() override {
+    return {observation_space("value", "scalar")};
+  }
+  std::unique_ptr<Environment> open(Subject subject, Monitor& /*monitor*/) override {
+    return std::make_unique<CounterEnvironment>(std::move(subject));
+  }
 };
 
 inline BackendInfo counter_backend() {
-  return {.compiler = "counter 1", .objectives = {"value"}, .extensions = {}, .make = [] { return std::make_unique<CounterBackend>(); }};
+  return {.compiler = "counter 1", .objectives = {"value"}, .extensions = {}, .make = [] {
+            return std::make_unique<CounterBackend>();
+          }};
 }
 
 }  // namespace optswarm

@@ -7,6 +7,8 @@
 namespace optswarm {
 
 /// For a function that should throw an Error with these words in it.
-inline auto fails_with(const std::string& words) { return testing::ThrowsMessage<Error>(testing::HasSubstr(words)); }
+inline auto fails_with(const std::string& words) {
+  return testing::ThrowsMessage<Error>(testing::HasSubstr(words));
+}
 
 }  // namespace optswarm

@@ -18,7 +18,8 @@ namespace pb = optswarm::pb;
 using Tokens = std::vector<std::string>;
 
 bool is_number(const std::string& token) {
-  return token.size() < 10 && std::ranges::all_of(token, [](char c) { return c >= '0' && c <= '9'; });
+  return token.size() < 10 &&
+         std::ranges::all_of(token, [](char c) { return c >= '0' && c <= '9'; });
 }
 
 /// A rule looks at three tokens in a row, and gives what may stand in their place.
@@ -29,15 +30,21 @@ struct Rule {
 
 using Word = const std::string&;
 const std::array<Rule, 3> kRules{{
-    {"fold", [](Word a, Word b, Word op) -> std::optional<Tokens> {
+    {"fold",
+     [](Word a, Word b, Word op) -> std::optional<Tokens> {
        if (!is_number(a) || !is_number(b) || (op != "+" && op != "*")) return std::nullopt;
-       return Tokens{std::to_string(op == "+" ? std::stol(a) + std::stol(b) : std::stol(a) * std::stol(b))};
+       return Tokens{
+           std::to_string(op == "+" ? std::stol(a) + std::stol(b) : std::stol(a) * std::stol(b))};
      }},
-    {"identity", [](Word a, Word b, Word op) -> std::optional<Tokens> {
-       return (b == "0" && op == "+") || (b == "1" && op == "*") ? std::optional(Tokens{a}) : std::nullopt;
+    {"identity",
+     [](Word a, Word b, Word op) -> std::optional<Tokens> {
+       return (b == "0" && op == "+") || (b == "1" && op == "*") ? std::optional(Tokens{a})
+                                                                 : std::nullopt;
      }},
-    {"commute", [](Word a, Word b, Word op) -> std::optional<Tokens> {
-       return is_number(a) && b == "x" && (op == "+" || op == "*") ? std::optional(Tokens{b, a, op}) : std::nullopt;
+    {"commute",
+     [](Word a, Word b, Word op) -> std::optional<Tokens> {
+       return is_number(a) && b == "x" && (op == "+" || op == "*") ? std::optional(Tokens{b, a, op})
+                                                                   : std::nullopt;
      }},
 }};
 
@@ -71,11 +78,14 @@ class Session final : public optswarm::CompilationSession {
 struct Environment final : optswarm::Environment {
   using optswarm::Environment::Environment;
 
-  std::unique_ptr<optswarm::CompilationSession> start() override { return std::make_unique<Session>(program().content()); }
+  std::unique_ptr<optswarm::CompilationSession> start() override {
+    return std::make_unique<Session>(program().content());
+  }
 };
 
 struct Backend final : optswarm::Backend {
-  pb::Catalog catalog(const pb::Program& /*program*/, const pb::SearchOptions& /*options*/) override {
+  pb::Catalog catalog(const pb::Program& /*program*/,
+                      const pb::SearchOptions& /*options*/) override {
     pb::Catalog catalog;
     for (const Rule& rule : kRules) {
       pb::Action& action = *catalog.add_actions();
@@ -87,10 +97,12 @@ struct Backend final : optswarm::Backend {
   }
 
   std::vector<pb::ObservationSpace> observation_spaces() override {
-    return {optswarm::observation_space("length", "scalar"), optswarm::observation_space("program", "binary")};
+    return {optswarm::observation_space("length", "scalar"),
+            optswarm::observation_space("program", "binary")};
   }
 
-  std::unique_ptr<optswarm::Environment> open(optswarm::Subject subject, optswarm::Monitor& /*monitor*/) override {
+  std::unique_ptr<optswarm::Environment> open(optswarm::Subject subject,
+                                              optswarm::Monitor& /*monitor*/) override {
     return std::make_unique<Environment>(std::move(subject));
   }
 };
@@ -98,6 +110,9 @@ struct Backend final : optswarm::Backend {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return optswarm::run_command_line(argc, argv, {.compiler = "rpn 1", .objectives = {"length"}, .extensions = {".rpn"},
-                                                 .make = [] { return std::make_unique<Backend>(); }});
+  return optswarm::run_command_line(
+      argc, argv,
+      {.compiler = "rpn 1", .objectives = {"length"}, .extensions = {".rpn"}, .make = [] {
+         return std::make_unique<Backend>();
+       }});
 }

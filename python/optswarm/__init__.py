@@ -8,7 +8,12 @@ import gymnasium
 from .datasets import benchmarks
 from .env import CompilerEnv
 from .errors import (
-    BadRequestError, CompilerCrashError, LimitError, NotFoundError, ObservationError, OptswarmError,
+    BadRequestError,
+    CompilerCrashError,
+    LimitError,
+    NotFoundError,
+    ObservationError,
+    OptswarmError,
     ServiceError,
 )
 from .jobs import Jobs
@@ -17,9 +22,20 @@ from .server import Server
 from .vector import VectorEnv
 
 __all__ = [
-    "BadRequestError", "CompilerCrashError", "CompilerEnv", "EpisodeResult", "Jobs", "LimitError",
-    "NotFoundError", "ObservationError", "OptswarmError", "Server", "ServiceError", "VectorEnv",
-    "benchmarks", "write_results",
+    "BadRequestError",
+    "CompilerCrashError",
+    "CompilerEnv",
+    "EpisodeResult",
+    "Jobs",
+    "LimitError",
+    "NotFoundError",
+    "ObservationError",
+    "OptswarmError",
+    "Server",
+    "ServiceError",
+    "VectorEnv",
+    "benchmarks",
+    "write_results",
 ]
 
 # The environment keeps its own order of calls; the wrappers for that would hide fork() and the rest.

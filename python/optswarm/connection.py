@@ -85,7 +85,9 @@ class Connection:
                 self._probe()
                 if waited >= (timeout or self._timeout):
                     hint = "" if self.compiler else ": is it optswarm, and are the keys the same?"
-                    raise errors.ServiceError(f"{self.address} did not answer in {waited} s{hint}") from None
+                    raise errors.ServiceError(
+                        f"{self.address} did not answer in {waited} s{hint}"
+                    ) from None
         self._waiting = False
         if response.code:
             raise _ERRORS.get(response.code, errors.ServiceError)(response.error)

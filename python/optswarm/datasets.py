@@ -20,7 +20,11 @@ def benchmarks(dataset: Dataset) -> list[str]:
     name = os.fspath(dataset).removeprefix("file://")
     if not os.path.isdir(name):
         return [name]
-    found = sorted(str(path) for path in Path(name).rglob("*") if path.suffix.lower() in (*SOURCES, ".ll", ".bc") and path.is_file())
+    found = sorted(
+        str(path)
+        for path in Path(name).rglob("*")
+        if path.suffix.lower() in (*SOURCES, ".ll", ".bc") and path.is_file()
+    )
     if not found:
         raise BadRequestError(f"{name}: the folder has no C, C++, IR or bitcode files")
     return found
@@ -43,11 +47,26 @@ def content_of(benchmark: str, compiler: str, flags: Sequence[str]) -> bytes:
         return content
     clang = "clang-" + compiler.removeprefix("LLVM ").partition(".")[0]
     language = ["-x", SOURCES.get(path.suffix.lower(), "c")]
-    unoptimised = ["-Oz", "-w", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Xclang", "-emit-llvm-uselists"]
+    unoptimised = [
+        "-Oz",
+        "-w",
+        "-c",
+        "-emit-llvm",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-Xclang",
+        "-emit-llvm-uselists",
+    ]
     try:
-        done = subprocess.run([clang, *language, *flags, *unoptimised, "-o", "-", benchmark], capture_output=True, check=False)
+        done = subprocess.run(
+            [clang, *language, *flags, *unoptimised, "-o", "-", benchmark],
+            capture_output=True,
+            check=False,
+        )
     except OSError as error:
         raise BadRequestError(f"{benchmark}: cannot run {clang}: {error.strerror}") from error
     if done.returncode != 0:
-        raise BadRequestError(f"{benchmark}: it does not compile:\n{done.stderr.decode(errors='replace')}")
+        raise BadRequestError(
+            f"{benchmark}: it does not compile:\n{done.stderr.decode(errors='replace')}"
+        )
     return done.stdout

@@ -75,7 +75,9 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         self._described = {space.name: space for space in reply.observation_spaces}
         for name in self._wanted:
             if name not in self._described:
-                raise BadRequestError(f"there is no observation {name!r}, only {', '.join(self._described)}")
+                raise BadRequestError(
+                    f"there is no observation {name!r}, only {', '.join(self._described)}"
+                )
         if self._measure and self._described[self._measure].kind != "scalar":
             raise BadRequestError(f"{self._measure!r} is no number, so it cannot be a reward")
         self.observation_space, self._convert = space_of(self._described[self._observed])
@@ -88,6 +90,7 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
 
     def _with_program(self, kind: str, observations: Sequence[str] = ()) -> Message:
         """Sends the program again if the service has forgotten it."""
+
         def ask(*, anew: bool) -> Message:
             request = self._service.request()
             part = getattr(request.session, kind)
@@ -117,13 +120,21 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
             with suppress(NotFoundError):
                 self._line.ask(request)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None, benchmark: Dataset | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self,
+        *,
+        seed: int | None = None,
+        options: dict[str, Any] | None = None,
+        benchmark: Dataset | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
         """`benchmark`, here or in `options`, takes the place of the dataset from now on."""
         super().reset(seed=seed)
         benchmark = benchmark or (options or {}).get("benchmark")
         self._end_session()
         dataset = benchmarks(benchmark) if benchmark else self._dataset
-        self.benchmark = dataset[self.np_random.integers(len(dataset))] if len(dataset) > 1 else dataset[0]
+        self.benchmark = (
+            dataset[self.np_random.integers(len(dataset))] if len(dataset) > 1 else dataset[0]
+        )
         wanted = self._wanted + ([f"{self._measure}_Oz"] if self._normalised else [])
         reply = self._with_program("start", wanted)
         self._dataset = dataset
@@ -131,7 +142,9 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         self.actions = []
         self.episode_reward = 0.0
         self._started = time.monotonic()
-        values = [value_of(name, seen) for name, seen in zip(wanted, reply.observations, strict=True)]
+        values = [
+            value_of(name, seen) for name, seen in zip(wanted, reply.observations, strict=True)
+        ]
         self._first_score = self._score = values[1] if self._measure else 0
         self._scale = max(self._score - values[2], 1) if self._normalised else 1
         return self._convert(values[0]), {"benchmark": self.benchmark}
@@ -143,7 +156,9 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
                 raise BadRequestError(f"there is no action {action!r}")
             return self.action_names.index(action)
         if not 0 <= action < len(self.action_names):
-            raise BadRequestError(f"there is no action {action}: the last is {len(self.action_names) - 1}")
+            raise BadRequestError(
+                f"there is no action {action}: the last is {len(self.action_names) - 1}"
+            )
         return int(action)
 
     def begin_step(self, actions: Sequence[Any]) -> None:
@@ -211,7 +226,12 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
     @property
     def state(self) -> EpisodeResult:
         """The episode so far, as a row for write_results()."""
-        return EpisodeResult(self.benchmark, self.episode_reward, time.monotonic() - self._started, self.commandline())
+        return EpisodeResult(
+            self.benchmark,
+            self.episode_reward,
+            time.monotonic() - self._started,
+            self.commandline(),
+        )
 
     def close(self) -> None:
         if self._connection is None:

@@ -23,7 +23,9 @@ def _plain(message: Message) -> dict[str, Any]:
         if isinstance(value, int | float | str):
             plain[field.name] = value
         elif field.name == "programs":
-            plain["programs"] = [{"name": program.entry.name, **_plain(program)} for program in value]
+            plain["programs"] = [
+                {"name": program.entry.name, **_plain(program)} for program in value
+            ]
     return plain
 
 
@@ -35,14 +37,26 @@ class Jobs:
 
     def _run(self, words: Sequence[StrPath], flags: Sequence[str] = ()) -> dict[str, Any]:
         keys = ["--keys", self._connection.keys] if self._connection.keys else []
-        command = [find_binary(), *words, "--json", "--coordinator", self._connection.address, *keys]
+        command = [
+            find_binary(),
+            *words,
+            "--json",
+            "--coordinator",
+            self._connection.address,
+            *keys,
+        ]
         done = subprocess.run([*command, "--", *flags], capture_output=True, text=True, check=False)
-        if done.returncode not in (0, 3):  # 3: only some programs failed, and the result says which.
+        if done.returncode not in (
+            0,
+            3,
+        ):  # 3: only some programs failed, and the result says which.
             raise (BadRequestError if done.returncode == 2 else ServiceError)(done.stderr.strip())
         result: dict[str, Any] = json.loads(done.stdout)
         return result
 
-    def submit(self, inputs: StrPath | Sequence[StrPath], flags: Sequence[str] = (), **options: object) -> str:
+    def submit(
+        self, inputs: StrPath | Sequence[StrPath], flags: Sequence[str] = (), **options: object
+    ) -> str:
         """Returns the job's id. Options are those of `optswarm search`, such as time="5m"."""
         words = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
         for name, given in options.items():

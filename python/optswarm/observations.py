@@ -57,7 +57,9 @@ def space_of(described: Message) -> tuple[spaces.Space[Any], Callable[[Any], Any
     if described.kind == "graph":
         return spaces.Graph(_counts(2), _counts(2)), _graph_instance
     if described.kind == "binary":
-        return spaces.Sequence(spaces.Box(0, 255, (), np.uint8), stack=True), lambda value: np.frombuffer(value, np.uint8)
+        return spaces.Sequence(
+            spaces.Box(0, 255, (), np.uint8), stack=True
+        ), lambda value: np.frombuffer(value, np.uint8)
     return _AnyText(), lambda value: value
 
 

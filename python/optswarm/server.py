@@ -15,7 +15,11 @@ from .errors import ServiceError
 def find_binary() -> str:
     """$OPTSWARM_BINARY, or the build of the checkout that this package is in, or the PATH's."""
     built = Path(__file__).resolve().parents[2] / "build" / "optswarm"
-    found = os.environ.get("OPTSWARM_BINARY") or (built.is_file() and str(built)) or shutil.which("optswarm")
+    found = (
+        os.environ.get("OPTSWARM_BINARY")
+        or (built.is_file() and str(built))
+        or shutil.which("optswarm")
+    )
     if not found:
         raise ServiceError("optswarm is not on the PATH; install it, or set OPTSWARM_BINARY")
     return found
@@ -37,11 +41,25 @@ class Server:
     """A session service on loopback. It ends when it is closed or collected, or with this process."""
 
     def __init__(self, flags: Sequence[str] = (), binary: str | None = None) -> None:
-        command = [binary or find_binary(), "serve", "--listen", "127.0.0.1:0", "--with-parent", *flags]
+        command = [
+            binary or find_binary(),
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--with-parent",
+            *flags,
+        ]
         log = tempfile.TemporaryFile("w+")  # noqa: SIM115 - _stop closes it
         try:
             # A session of its own, so that Ctrl-C in a notebook leaves it alone.
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True, start_new_session=True)
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,
+            )
         except OSError as error:
             log.close()
             raise ServiceError(f"cannot run {command[0]}: {error.strerror}") from error

@@ -44,7 +44,9 @@ class Service:
     def join(self) -> Connection:
         """Connections are used again, since a new one costs more than a fork."""
         self._users += 1
-        return self._idle.pop() if self._idle else Connection(self.address, self._keys, self._timeout)
+        return (
+            self._idle.pop() if self._idle else Connection(self.address, self._keys, self._timeout)
+        )
 
     def leave(self, connection: Connection) -> None:
         self._idle.append(connection)
@@ -61,9 +63,15 @@ class Service:
         request.session.client = self.client
         return request
 
-    def program(self, connection: Connection, benchmark: str, flags: Sequence[str], *, anew: bool = False) -> str:
+    def program(
+        self, connection: Connection, benchmark: str, flags: Sequence[str], *, anew: bool = False
+    ) -> str:
         """The service's name for a benchmark. It is sent once, or again if its file has changed."""
-        key = (benchmark, tuple(flags), os.path.getmtime(benchmark) if os.path.exists(benchmark) else 0)
+        key = (
+            benchmark,
+            tuple(flags),
+            os.path.getmtime(benchmark) if os.path.exists(benchmark) else 0,
+        )
         if anew or key not in self._programs:
             compiler = connection.ask(Request(version={})).compiler
             request = self.request()

@@ -45,8 +45,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         space = self.single_observation_space
         return concatenate(space, self._last, create_empty_array(space, self.num_envs))
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._last = [env.reset(seed=None if seed is None else seed + i, options=options)[0] for i, env in enumerate(self.envs)]
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._last = [
+            env.reset(seed=None if seed is None else seed + i, options=options)[0]
+            for i, env in enumerate(self.envs)
+        ]
         self._ended = [False] * self.num_envs
         return self._batch(), {}
 

@@ -19,7 +19,8 @@ TEST(Csv, KeepsFormulasAsTextAndReadsThemBack) {
 }
 
 TEST(Csv, ReadsWhatSpreadsheetsSave) {
-  const auto rows = read_csv("\xEF\xBB\xBFResults\r\n\r\n Reward ;Name\r\n1,5;x\r\n;\r\nhigh;y\r\n", {"name", "reward"});
+  const auto rows = read_csv("\xEF\xBB\xBFResults\r\n\r\n Reward ;Name\r\n1,5;x\r\n;\r\nhigh;y\r\n",
+                             {"name", "reward"});
   ASSERT_EQ(rows.size(), 2U);
   EXPECT_EQ(csv_number(rows[0], "reward"), 1.5);
   EXPECT_THAT([&] { csv_number(rows[1], "reward"); }, fails_with("line 6"));
@@ -29,8 +30,11 @@ TEST(Csv, ReadsWhatSpreadsheetsSave) {
 TEST(CompilerArgs, TakesACrossCompilersCommandApart) {
   const TempFolder folder;
   write_file(folder / "more.rsp", "-I 'my dir'\r\n-DX=1");
-  const auto args = CompilerArgs::parse({"ccache", "/opt/arm-none-eabi-gcc", "@more.rsp", "-MD", "-MF", "a.d", "-oa.o", "-c", "a.c"}, folder.path());
-  EXPECT_THAT(args.flags_for_clang("a.c"), ElementsAre("--target=arm-none-eabi", "-I", "my dir", "-DX=1"));
+  const auto args = CompilerArgs::parse(
+      {"ccache", "/opt/arm-none-eabi-gcc", "@more.rsp", "-MD", "-MF", "a.d", "-oa.o", "-c", "a.c"},
+      folder.path());
+  EXPECT_THAT(args.flags_for_clang("a.c"),
+              ElementsAre("--target=arm-none-eabi", "-I", "my dir", "-DX=1"));
   EXPECT_THAT(args.inputs, ElementsAre("a.c"));
   EXPECT_EQ(args.output, "a.o");
   EXPECT_TRUE(args.makes_object);

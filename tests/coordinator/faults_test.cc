@@ -14,7 +14,8 @@ constexpr int kPatience = 20'000;
 
 class FaultyCluster : public Simulation {
  public:
-  FaultyCluster(uint64_t seed, bool faulty) : rng_(seed, 0), faults_left_(faulty ? 12 : 0), kills_left_(faulty ? 3 : 0) {
+  FaultyCluster(uint64_t seed, bool faulty)
+      : rng_(seed, 0), faults_left_(faulty ? 12 : 0), kills_left_(faulty ? 3 : 0) {
     machines_.resize(1 + rng_.below(3));
     for (Machine& machine : machines_) boot(machine);
     submit("job", kEpisodes, 2, "auto");
@@ -54,8 +55,12 @@ class FaultyCluster : public Simulation {
     int frozen_until = 0;
   };
 
-  bool strikes(double chance) { return faults_left_ > 0 && rng_.chance(chance) && faults_left_-- > 0; }
-  void after(int steps, std::function<void()> event) { events_.emplace(now_ + steps, std::move(event)); }
+  bool strikes(double chance) {
+    return faults_left_ > 0 && rng_.chance(chance) && faults_left_-- > 0;
+  }
+  void after(int steps, std::function<void()> event) {
+    events_.emplace(now_ + steps, std::move(event));
+  }
 
   void transmit(const std::function<void()>& arrival) {
     if (strikes(0.02)) return;
@@ -70,11 +75,14 @@ class FaultyCluster : public Simulation {
       });
     };
     const auto start = [this, &machine](size_t slot, const Assignment& assignment) {
-      after(strikes(0.03) ? 60 : rng_.below(3), [weak = std::weak_ptr(machine.worker), slot, assignment] {
-        if (const auto worker = weak.lock()) worker->on_slot_done(slot, answer_to(assignment.lease));
-      });
+      after(strikes(0.03) ? 60 : rng_.below(3),
+            [weak = std::weak_ptr(machine.worker), slot, assignment] {
+              if (const auto worker = weak.lock())
+                worker->on_slot_done(slot, answer_to(assignment.lease));
+            });
     };
-    machine.worker = std::make_shared<Worker>(hello(1 + rng_.below(2)), Worker::Ports{.send = send, .start = start});
+    machine.worker = std::make_shared<Worker>(hello(1 + rng_.below(2)),
+                                              Worker::Ports{.send = send, .start = start});
     reconnect(machine);
   }
 
@@ -86,14 +94,17 @@ class FaultyCluster : public Simulation {
   }
 
   void step() {
-    while (!events_.empty() && events_.begin()->first <= now_) events_.extract(events_.begin()).mapped()();
+    while (!events_.empty() && events_.begin()->first <= now_)
+      events_.extract(events_.begin()).mapped()();
     for (Machine& machine : machines_) {
       if (kills_left_ > 0 && rng_.chance(0.01)) {
         --kills_left_;
         machine.frozen_until = rng_.chance(0.5) ? now_ + 70 : now_;
         if (machine.frozen_until == now_) boot(machine);
       }
-      if (now_ >= machine.frozen_until && (!machine.worker->tick(kStep) || dropped.contains(machine.id))) reconnect(machine);
+      if (now_ >= machine.frozen_until &&
+          (!machine.worker->tick(kStep) || dropped.contains(machine.id)))
+        reconnect(machine);
     }
     scheduler->tick(strikes(0.01) ? Millis(rng_.chance(0.5) ? 1h : -1h) : kStep);
     for (const auto& [to, message] : std::exchange(sent, {})) {

@@ -70,20 +70,24 @@ TEST_F(Scheduling, SetsAsideACrashingActionAtTheRoundsEnd) {
     if (lease.episodes().first() >= 4) break;
     EXPECT_TRUE(lease.episodes().context().set_aside().empty());
     pb::LeaseResult result = answer_to(lease);
-    for (pb::Outcome& outcome : *result.mutable_outcomes()) outcome.mutable_crash()->set_action_index(0);
+    for (pb::Outcome& outcome : *result.mutable_outcomes())
+      outcome.mutable_crash()->set_action_index(0);
     hand_in(1, result);
   }
-  EXPECT_THAT(lease_to(1).value_or(pb::Lease()).episodes().context().set_aside(), testing::ElementsAre(0));
+  EXPECT_THAT(lease_to(1).value_or(pb::Lease()).episodes().context().set_aside(),
+              testing::ElementsAre(0));
 }
 
 TEST_F(Scheduling, RefusesAnotherVersionByName) {
   pb::Hello other = hello();
   other.set_compiler("LLVM 2");
   join(1, other);
-  EXPECT_EQ(sent.back().second.refusal().reason(), "the worker has LLVM 2, and the coordinator LLVM 1");
+  EXPECT_EQ(sent.back().second.refusal().reason(),
+            "the worker has LLVM 2, and the coordinator LLVM 1");
   other.set_protocol(9);
   join(2, other);
-  EXPECT_EQ(sent.back().second.refusal().reason(), "the worker speaks protocol 9, and the coordinator protocol 1");
+  EXPECT_EQ(sent.back().second.refusal().reason(),
+            "the worker speaks protocol 9, and the coordinator protocol 1");
   EXPECT_EQ(scheduler->stats().workers, 0U);
 }
 
@@ -92,7 +96,9 @@ TEST_F(Scheduling, SharesWorkersBetweenJobsNotPrograms) {
   submit("wide", 1'000'000, 8);
   join(1);
   work(1, 300);
-  EXPECT_NEAR(static_cast<double>(status("small").episodes()) / static_cast<double>(status("wide").episodes()), 1, 0.2);
+  EXPECT_NEAR(static_cast<double>(status("small").episodes()) /
+                  static_cast<double>(status("wide").episodes()),
+              1, 0.2);
 }
 
 TEST_F(Scheduling, ALargerBudgetEndsAsIfItHadBeenThereAtFirst) {

@@ -47,7 +47,8 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
     finalist.set_score(candidate.score());
     finalist.mutable_recipe()->set_pipeline(candidate.module().ShortDebugString());
   }
-  if (!lease.decide().finalists().empty() && lease.decide().finalists(0).score() < lease.decide().bar()) {
+  if (!lease.decide().finalists().empty() &&
+      lease.decide().finalists(0).score() < lease.decide().bar()) {
     *result.mutable_verdict()->mutable_recipe() = lease.decide().finalists(0).recipe();
     result.mutable_verdict()->mutable_build()->set_score(lease.decide().finalists(0).score());
   }
@@ -65,12 +66,16 @@ struct Simulation {
   /// As after kill -9: only what was saved is left.
   void restart() {
     sent.clear();
-    scheduler = std::make_unique<Scheduler>(store, rules, Scheduler::Ports{
-        .send = [this](WorkerId to, pb::ToWorker message) { sent.emplace_back(to, std::move(message)); },
-        .drop = [this](WorkerId worker) { dropped.insert(worker); }});
+    scheduler = std::make_unique<Scheduler>(
+        store, rules,
+        Scheduler::Ports{
+            .send = [this](WorkerId to,
+                           pb::ToWorker message) { sent.emplace_back(to, std::move(message)); },
+            .drop = [this](WorkerId worker) { dropped.insert(worker); }});
   }
 
-  pb::Response submit(const std::string& id, uint64_t episodes, int programs = 1, const std::string& strategy = "random") {
+  pb::Response submit(const std::string& id, uint64_t episodes, int programs = 1,
+                      const std::string& strategy = "random") {
     pb::Request request;
     pb::Blob& blob = *request.mutable_put_blob();
     blob.set_content("program");
@@ -97,7 +102,9 @@ struct Simulation {
     request.mutable_get_job()->set_details(true);
     return scheduler->answer(request);
   }
-  [[nodiscard]] pb::JobStatus status(const std::string& id = "job") const { return look_up(id).jobs(0); }
+  [[nodiscard]] pb::JobStatus status(const std::string& id = "job") const {
+    return look_up(id).jobs(0);
+  }
 
   [[nodiscard]] pb::Hello hello(uint32_t slots = 1) const {
     pb::Hello hello;
@@ -115,7 +122,8 @@ struct Simulation {
 
   /// The oldest lease that was sent to `worker` and not yet taken.
   std::optional<pb::Lease> lease_to(WorkerId worker) {
-    const auto found = std::ranges::find_if(sent, [&](const auto& entry) { return entry.first == worker && entry.second.has_lease(); });
+    const auto found = std::ranges::find_if(
+        sent, [&](const auto& entry) { return entry.first == worker && entry.second.has_lease(); });
     if (found == sent.end()) return std::nullopt;
     pb::Lease lease = found->second.lease();
     sent.erase(found);
@@ -130,7 +138,8 @@ struct Simulation {
 
   /// Answers up to `most` of a worker's leases.
   void work(WorkerId worker, int most = INT32_MAX) {
-    for (std::optional<pb::Lease> lease; most-- > 0 && (lease = lease_to(worker));) hand_in(worker, answer_to(*lease));
+    for (std::optional<pb::Lease> lease; most-- > 0 && (lease = lease_to(worker));)
+      hand_in(worker, answer_to(*lease));
   }
 
   /// Lets seconds pass in which these workers are heard of.

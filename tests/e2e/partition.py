@@ -13,7 +13,9 @@ with Cluster() as cluster:
     far = cluster.start("unshare", "-n", "sleep", "600")
     until(lambda: os.readlink(f"/proc/{far.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
     there = ["nsenter", "-t", far.pid, "-n"]
-    run("ip", "link", "add", "near", "type", "veth", "peer", "name", "far", "netns", far.pid)
+    run(
+        "ip", "link", "add", "name", "near", "type", "veth", "peer", "name", "far", "netns", far.pid
+    )
     for where, link, host in (([], "near", 1), (there, "far", 2)):
         run(*where, "ip", "address", "add", f"10.77.0.{host}/30", "dev", link)
         run(*where, "ip", "link", "set", link, "up")
@@ -21,7 +23,9 @@ with Cluster() as cluster:
     cluster.flags = ["--insecure"]
     cluster.coordinator("--lease-timeout", "2s")
     cluster.start(*there, OPTSWARM, "worker", "--join", cluster.workers, "--slots", 1, "--insecure")
-    client = cluster.start(OPTSWARM, "search", *sys.argv[1:], "--json", "--coordinator", cluster.clients)
+    client = cluster.start(
+        OPTSWARM, "search", *sys.argv[1:], "--json", "--coordinator", cluster.clients
+    )
 
     cluster.wait_for_more_episodes()
     run(*there, "ip", "link", "set", "far", "down")

@@ -31,7 +31,9 @@ int main(void) {
 
 
 def run(*words, status=0, **options):
-    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(
+        [str(word) for word in words], capture_output=True, text=True, timeout=600, **options
+    )
     assert status is None or done.returncode == status, f"{words}\n{done.stdout}\n{done.stderr}"
     return done
 
@@ -71,7 +73,11 @@ def stock_size(bitcode, flags=()):
 
 
 def winner(result):
-    return [Path(program["bitcode"]).read_bytes() for program in result["programs"]], result["episodes"], result["steps"]
+    return (
+        [Path(program["bitcode"]).read_bytes() for program in result["programs"]],
+        result["episodes"],
+        result["steps"],
+    )
 
 
 def until(condition, seconds=120):
@@ -105,7 +111,11 @@ def metric(address, name):
 
 
 def children(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    return [
+        int(child)
+        for path in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in path.read_text().split()
+    ]
 
 
 def is_alive(pid):
@@ -127,28 +137,50 @@ class Cluster:
     def start(self, *words, **options):
         log = Path(f"process-{len(self.processes)}.log").absolute()
         with log.open("w") as errors:
-            process = subprocess.Popen([str(word) for word in words], stdout=subprocess.PIPE, stderr=errors, text=True, **options)
+            process = subprocess.Popen(
+                [str(word) for word in words],
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                **options,
+            )
         process.log = log.read_text
         self.processes.append(process)
         return process
 
     def coordinator(self, *flags):
-        process = self.start(self.binary, "coordinator", "--listen", self.clients, "--workers-listen", self.workers,
-                             "--state", "state", "--metrics", self.metrics, *self.flags, *flags)
+        process = self.start(
+            self.binary,
+            "coordinator",
+            "--listen",
+            self.clients,
+            "--workers-listen",
+            self.workers,
+            "--state",
+            "state",
+            "--metrics",
+            self.metrics,
+            *self.flags,
+            *flags,
+        )
         until(lambda: "listening" in process.log() or process.poll() is not None)
         assert process.poll() is None, process.log()
         return process
 
     def worker(self, *flags):
-        return self.start(self.binary, "worker", "--join", self.workers, "--slots", "1", *self.flags, *flags)
+        return self.start(
+            self.binary, "worker", "--join", self.workers, "--slots", "1", *self.flags, *flags
+        )
 
     def ask(self, *words, **options):
-        done = run(self.binary, *words, "--json", "--coordinator", self.clients, *self.flags, **options)
+        done = run(
+            self.binary, *words, "--json", "--coordinator", self.clients, *self.flags, **options
+        )
         return json.loads(done.stdout) if done.stdout else done.stderr
 
     def wait_for_more_episodes(self):
         before = metric(self.metrics, "episodes_total")
-        until(lambda: metric(self.metrics, "episodes_total") > before or not metric(self.metrics, "jobs{state=\"running\"}") and before)
+        until(lambda: metric(self.metrics, "episodes_total") > before)
 
     @staticmethod
     def stop(process):
@@ -161,4 +193,5 @@ class Cluster:
     def __exit__(self, *_):
         for process in self.processes:
             process.kill()
-            process.communicate()
+            process.wait()
+            process.stdout.close()

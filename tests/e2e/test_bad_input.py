@@ -74,18 +74,35 @@ def test_a_bad_option(options, cause):
 def test_files_as_people_save_them():
     clean = search(small(), *FEW)["programs"][0]["best"]
     Path("my files").mkdir()
-    Path("my files/bom crlf.c").write_bytes(b"\xef\xbb\xbf" + SMALL.replace("\n", "\r\n\r\n").encode())
+    Path("my files/bom crlf.c").write_bytes(
+        b"\xef\xbb\xbf" + SMALL.replace("\n", "\r\n\r\n").encode()
+    )
     Path("my files/UPPER.C").write_text(SMALL)
     Path("my files/wide.c").write_text(SMALL, encoding="utf-16")
-    text = run("clang-22", "-Oz", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "small.c", "-o", "-").stdout
+    text = run(
+        "clang-22",
+        "-Oz",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-S",
+        "-emit-llvm",
+        "small.c",
+        "-o",
+        "-",
+    ).stdout
     Path("my files/ir.LL").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    assert [program["best"] for program in search("my files", *FEW, "--out", "o")["programs"]] == [clean] * 4
+    assert [program["best"] for program in search("my files", *FEW, "--out", "o")["programs"]] == [
+        clean
+    ] * 4
 
 
 def test_ir_from_o0_is_searched():
     run("clang-22", "-S", "-emit-llvm", small())
     assert "-O0" in optswarm("search", "small.ll", *FEW).stderr
-    assert "alloca i32" not in run("llvm-dis-22", "optswarm-out/programs/small/best.bc", "-o", "-").stdout
+    assert (
+        "alloca i32"
+        not in run("llvm-dis-22", "optswarm-out/programs/small/best.bc", "-o", "-").stdout
+    )
 
 
 def test_a_full_disk_is_named_and_loses_nothing():
@@ -110,7 +127,10 @@ def test_a_newer_or_damaged_store_is_refused_untouched():
     database = sqlite3.connect(store)
     database.execute("PRAGMA user_version = 99")
     database.close()
-    for content, status, cause in ((store.read_bytes(), 2, "version 99"), (b"x" * 5000, 1, "damaged")):
+    for content, status, cause in (
+        (store.read_bytes(), 2, "version 99"),
+        (b"x" * 5000, 1, "damaged"),
+    ):
         store.write_bytes(content)
         assert cause in optswarm("search", "small.c", *FEW, status=status).stderr
         assert store.read_bytes() == content

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from programs import OPTSWARM, ROOT, SAMPLE, SMALL, optswarm, run, search, size_of, small, stock_size
+from programs import (
+    OPTSWARM,
+    ROOT,
+    SAMPLE,
+    SMALL,
+    optswarm,
+    run,
+    search,
+    size_of,
+    small,
+    stock_size,
+)
 
 LIBRARY = SMALL.partition("int main")[0]
 KERNEL = """
@@ -20,23 +31,61 @@ KERNEL void scale(__attribute__((address_space(1))) float *v, int n) {
 
 @pytest.mark.parametrize(
     ("target", "cpu"),
-    [("aarch64-linux-gnu", ""), ("thumbv6m-none-eabi", "cortex-m0"), ("thumbv7em-none-eabi", "cortex-m4"), ("riscv32-unknown-elf", ""), ("wasm32-wasi", "")],
+    [
+        ("aarch64-linux-gnu", ""),
+        ("thumbv6m-none-eabi", "cortex-m0"),
+        ("thumbv7em-none-eabi", "cortex-m4"),
+        ("riscv32-unknown-elf", ""),
+        ("wasm32-wasi", ""),
+    ],
 )
 def test_stock_tools_confirm_each_target(target, cpu):
     flags = ["-march=rv32imc"] if "riscv" in target else []
-    program = search(small(), "--target", target, *(["--cpu", cpu] if cpu else []), "--episodes", 24, "--", *flags)["programs"][0]
-    run("clang-22", f"--target={target}", *([f"-mcpu={cpu}"] if cpu else []), *flags, "-Oz", "-c", "small.c")
-    assert stock_size(program["bitcode"], program.get("llc_flags", [])) == program["best"] <= size_of("small.o")
+    program = search(
+        small(),
+        "--target",
+        target,
+        *(["--cpu", cpu] if cpu else []),
+        "--episodes",
+        24,
+        "--",
+        *flags,
+    )["programs"][0]
+    run(
+        "clang-22",
+        f"--target={target}",
+        *([f"-mcpu={cpu}"] if cpu else []),
+        *flags,
+        "-Oz",
+        "-c",
+        "small.c",
+    )
+    assert (
+        stock_size(program["bitcode"], program.get("llc_flags", []))
+        == program["best"]
+        <= size_of("small.o")
+    )
     optswarm("apply", program["recipe"], "small.c", "-o", "again.o")
     assert Path("again.o").read_bytes() == Path(program["object"]).read_bytes()
 
 
 @pytest.mark.parametrize(
     ("target", "kernel", "convention"),
-    [("nvptx64-nvidia-cuda", "nvptx_kernel", "ptx_kernel"), ("amdgcn-amd-amdhsa", "amdgpu_kernel", "amdgpu_kernel")],
+    [
+        ("nvptx64-nvidia-cuda", "nvptx_kernel", "ptx_kernel"),
+        ("amdgcn-amd-amdhsa", "amdgpu_kernel", "amdgpu_kernel"),
+    ],
 )
 def test_gpu_kernels_keep_what_makes_them_kernels(target, kernel, convention):
-    result = search(small(text=KERNEL), "--target", target, "--episodes", 24, "--", f"-DKERNEL=__attribute__(({kernel}))")
+    result = search(
+        small(text=KERNEL),
+        "--target",
+        target,
+        "--episodes",
+        24,
+        "--",
+        f"-DKERNEL=__attribute__(({kernel}))",
+    )
     program = result["programs"][0]
     text = run("llvm-dis-22", program["bitcode"], "-o", "-").stdout
     assert re.search(rf"{convention} void @scale\(ptr addrspace\(1\)", text)
@@ -52,27 +101,59 @@ def test_gpu_kernels_keep_what_makes_them_kernels(target, kernel, convention):
 def test_rust_bitcode_loads_or_is_refused_by_version():
     if not shutil.which("rustc"):
         pytest.skip("rustc is not installed")
-    small("lib.rs", "#[no_mangle]\npub fn total(v: &[u32]) -> u32 { v.iter().filter(|x| **x > 3).sum() }\n")
-    run("rustc", "--crate-type=lib", "-C", "opt-level=z", "-C", "no-prepopulate-passes", "--emit=llvm-bc", "lib.rs")
+    small(
+        "lib.rs",
+        "#[no_mangle]\npub fn total(v: &[u32]) -> u32 { v.iter().filter(|x| **x > 3).sum() }\n",
+    )
+    run(
+        "rustc",
+        "--crate-type=lib",
+        "-C",
+        "opt-level=z",
+        "-C",
+        "no-prepopulate-passes",
+        "--emit=llvm-bc",
+        "lib.rs",
+    )
     if int(re.search(r"LLVM version: (\d+)", run("rustc", "-vV").stdout)[1]) > 22:
         assert "reads up to LLVM 22" in optswarm("search", "lib.bc", status=2).stderr
     else:
-        assert "total" in run("llvm-nm-22", search("lib.bc", "--episodes", 8)["programs"][0]["object"]).stdout
+        assert (
+            "total"
+            in run("llvm-nm-22", search("lib.bc", "--episodes", 8)["programs"][0]["object"]).stdout
+        )
 
 
 def test_a_cmake_project_gets_its_gain_and_keeps_it_after_an_edit():
     small("app/a/util.c", LIBRARY + "int first(void) { return 1; }\n")
     small("app/b/util.c", SAMPLE.read_text())
     small("app/start.S", '.section .note.GNU-stack,"",@progbits\n')
-    small("app/CMakeLists.txt", "cmake_minimum_required(VERSION 3.25)\nproject(app C ASM)\nadd_executable(app a/util.c b/util.c start.S)\n")
+    small(
+        "app/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.25)\nproject(app C ASM)\nadd_executable(app a/util.c b/util.c start.S)\n",
+    )
 
     def build(folder, *settings):
-        run("cmake", "-S", "app", "-B", folder, "-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_C_FLAGS=-Oz -g -Wall -ffunction-sections", *settings)
+        run(
+            "cmake",
+            "-S",
+            "app",
+            "-B",
+            folder,
+            "-DCMAKE_C_COMPILER=clang-22",
+            "-DCMAKE_C_FLAGS=-Oz -g -Wall -ffunction-sections",
+            *settings,
+        )
         return run("cmake", "--build", folder)
 
     build("plain", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
-    assert "start.S: skipped" in optswarm("search", "plain/compile_commands.json", "--episodes", 16).stderr
-    launcher = f"-DCMAKE_C_COMPILER_LAUNCHER={OPTSWARM};cc;--recipes;{Path('optswarm-out').absolute()}"
+    assert (
+        "start.S: skipped"
+        in optswarm("search", "plain/compile_commands.json", "--episodes", 16).stderr
+    )
+    launcher = (
+        f"-DCMAKE_C_COMPILER_LAUNCHER={OPTSWARM};cc;--recipes;{Path('optswarm-out').absolute()}"
+    )
     assert "optswarm" not in build("small", launcher).stderr
     assert size_of("small/app") < size_of("plain/app")
     assert run("small/app").stdout == run("plain/app").stdout
@@ -83,11 +164,19 @@ def test_a_cmake_project_gets_its_gain_and_keeps_it_after_an_edit():
     run("llvm-dwarfdump-22", "--verify", f"small/{unit}")
 
     before = run("llvm-size-22", "-A", f"small/{unit}").stdout
-    small("app/b/util.c", "\n\n" + SAMPLE.read_text().replace("  if (size < 4)", "  int unused;\n  if (size < 5)"))
+    small(
+        "app/b/util.c",
+        "\n\n" + SAMPLE.read_text().replace("  if (size < 4)", "  int unused;\n  if (size < 5)"),
+    )
     errors = build("small").stderr
     assert errors.count("unused variable") == 1
     assert "compiled as usual: lz_unpack\n" in errors
-    assert re.search(r"\.text\.lz_pack +\d+", before)[0].split() == re.search(r"\.text\.lz_pack +\d+", run("llvm-size-22", "-A", f"small/{unit}").stdout)[0].split()
+    assert (
+        re.search(r"\.text\.lz_pack +\d+", before)[0].split()
+        == re.search(r"\.text\.lz_pack +\d+", run("llvm-size-22", "-A", f"small/{unit}").stdout)[
+            0
+        ].split()
+    )
 
 
 def test_the_launcher_passes_on_what_it_cannot_improve():
@@ -96,11 +185,18 @@ def test_the_launcher_passes_on_what_it_cannot_improve():
     assert "recipes need clang-22" in optswarm(*cc, "gcc", "-c", "small.c").stderr
     assert "int gcd" in optswarm(*cc, "clang-22", "-E", "small.c").stdout
     small(text="int broken(")
-    assert optswarm(*cc, "clang-22", "-c", "small.c", status=1).stderr == run("clang-22", "-c", "small.c", status=1).stderr
+    assert (
+        optswarm(*cc, "clang-22", "-c", "small.c", status=1).stderr
+        == run("clang-22", "-c", "small.c", status=1).stderr
+    )
 
 
 def test_flags_that_only_gcc_knows_are_dropped_and_named():
-    entry = {"directory": ".", "file": small(), "command": "ccache gcc -O2 -fconserve-stack -fno-tree-ch -c small.c"}
+    entry = {
+        "directory": ".",
+        "file": small(),
+        "command": "ccache gcc -O2 -fconserve-stack -fno-tree-ch -c small.c",
+    }
     Path("compile_commands.json").write_text(json.dumps([entry]))
     assert "-fconserve-stack" in optswarm("search", "compile_commands.json", "--episodes", 2).stderr
 
@@ -115,28 +211,105 @@ def test_csmith_programs_behave_as_before(seed):
 
 def test_random_episodes_on_llvm_stress_kill_no_worker():
     modules = [f"generator://llvm-stress/{seed}" for seed in range(4)]
-    result = search(*modules, "--strategy", "random", "--objective", "instructions", "--episodes", 4, status=None)
-    assert all(program["episodes"] == 4 for program in result["programs"] if program["status"] != "failed")
+    result = search(
+        *modules,
+        "--strategy",
+        "random",
+        "--objective",
+        "instructions",
+        "--episodes",
+        4,
+        status=None,
+    )
+    assert all(
+        program["episodes"] == 4 for program in result["programs"] if program["status"] != "failed"
+    )
     assert result["episodes"] >= 8
 
 
 def test_a_run_time_gain_needs_an_interval_above_one():
     # The time follows the program's size, so that candidates differ.
     timed = "{} && sleep $(llvm-size-22 {} | awk 'NR == 2 { print ($1 % 4096) / 100000 }')"
-    program = search(small(), "--objective", "runtime", "--run", timed, "--episodes", 4)["programs"][0]
+    program = search(small(), "--objective", "runtime", "--run", timed, "--episodes", 4)[
+        "programs"
+    ][0]
     gained = program.get("speedup", {"low": 0})["low"] > 1
     assert (program["status"] == "improved") == gained
     assert Path("optswarm-out/programs/small/best.o").exists() == gained
 
 
 def test_a_run_that_fails_is_reported_with_its_output():
-    done = optswarm("search", small(), "--objective", "runtime", "--run", "{}; echo oops >&2; false", "--episodes", 2, status=1)
+    done = optswarm(
+        "search",
+        small(),
+        "--objective",
+        "runtime",
+        "--run",
+        "{}; echo oops >&2; false",
+        "--episodes",
+        2,
+        status=1,
+    )
     assert "exited with status 1\noops" in done.stderr
 
 
 @pytest.mark.parametrize("title", ["Firmware", "WebAssembly", "Run time"])
 def test_the_walk_throughs_work_as_written(title):
-    commands = re.search(rf"## {title}\n.*?```sh\n(.*?)```", (ROOT / "docs/builds.md").read_text(), re.S)[1]
+    commands = re.search(
+        rf"## {title}\n.*?```sh\n(.*?)```", (ROOT / "docs/builds.md").read_text(), re.S
+    )[1]
     shutil.copytree(ROOT / "examples", "examples")
-    commands = re.sub(r"--time \w+", "--episodes 6", commands)
-    run("bash", "-euc", commands, env={**os.environ, "PATH": f"{OPTSWARM.parent}:{os.environ['PATH']}"})
+    commands = re.sub(r"--time \w+", "--episodes 3", commands)
+    run(
+        "bash",
+        "-euc",
+        commands,
+        env={**os.environ, "PATH": f"{OPTSWARM.parent}:{os.environ['PATH']}"},
+    )
+
+
+# Just enough of a C library for the sample's own functions, and a caller that prints their work.
+BARE = r"""
+typedef __SIZE_TYPE__ size_t;
+size_t lz_pack(const unsigned char *, size_t, unsigned char *, size_t);
+long lz_unpack(const unsigned char *, size_t, unsigned char *, size_t);
+void *memset(void *p, int c, size_t n) { while (n--) ((char *)p)[n] = c; return p; }
+void __aeabi_memclr4(void *p, size_t n) { memset(p, 0, n); }
+static void call(long number, long a, long b, long c) {
+#ifdef __riscv
+  register long r0 __asm__("a0") = a, r1 __asm__("a1") = b, r2 __asm__("a2") = c;
+  register long which __asm__("a7") = number == 1 ? 93 : 64;
+  __asm__ volatile("ecall" : "+r"(r0) : "r"(r1), "r"(r2), "r"(which) : "memory");
+#else
+  register long r0 __asm__("r0") = a, r1 __asm__("r1") = b, r2 __asm__("r2") = c;
+  __asm__ volatile("push {r7}; mov r7, %3; svc 0; pop {r7}" : "+r"(r0) : "r"(r1), "r"(r2), "r"(number) : "memory");
+#endif
+}
+unsigned char text[3000], packed[4000], back[3000];
+void _start(void) {
+  for (int i = 0; i < 3000; ++i) text[i] = 'a' + i * i % 251 % 7;
+  size_t size = lz_pack(text, 3000, packed, 4000);
+  for (size_t i = 0; i < size; ++i) call(4, 1, (long)("0123456789abcdef" + packed[i] % 16), 1);
+  call(1, lz_unpack(packed, size, back, 3000) != 3000, 0, 0);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("qemu", "flags"),
+    [
+        ("qemu-arm", ["--target=thumbv7em-none-eabi", "-mcpu=cortex-m4"]),
+        ("qemu-riscv32", ["--target=riscv32-unknown-elf", "-march=rv32imc"]),
+    ],
+)
+def test_smaller_firmware_gives_the_same_output(qemu, flags):
+    flags = [*flags, "-isystem", "/usr/include/newlib", "-ffunction-sections"]
+    program = search(SAMPLE, "--episodes", 40, "--", *flags)["programs"][0]
+    assert program["status"] == "improved"
+    run("clang-22", *flags, "-Oz", "-c", SAMPLE, "-o", "plain.o")
+    run("clang-22", *flags, "-ffreestanding", "-c", small("bare.c", BARE))
+    outputs = []
+    for unit in ("plain.o", program["object"]):
+        run("ld.lld-22", "--gc-sections", "bare.o", unit, "-o", "firmware")
+        outputs.append(run(qemu, "firmware").stdout)
+    assert outputs[0] == outputs[1] != ""

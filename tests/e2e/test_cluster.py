@@ -12,7 +12,22 @@ from pathlib import Path
 import pytest
 import zmq
 
-from programs import BUILD, OPTSWARM, ROOT, SAMPLE, children, get, is_alive, metric, optswarm, run, search, small, until, winner
+from programs import (
+    BUILD,
+    OPTSWARM,
+    ROOT,
+    SAMPLE,
+    children,
+    get,
+    is_alive,
+    metric,
+    optswarm,
+    run,
+    search,
+    small,
+    until,
+    winner,
+)
 
 JOB = (SAMPLE, "--episodes", 120, "--seed", 3)
 
@@ -22,7 +37,9 @@ def test_faults_leave_the_embedded_winner(cluster):
     cluster.flags = ["--keys", "keys"]
     killed, frozen, stopped = (cluster.worker() for _ in range(3))
     coordinator = cluster.coordinator("--lease-timeout", "2s")
-    client = cluster.start(OPTSWARM, "search", *JOB, "--json", "--coordinator", cluster.clients, *cluster.flags)
+    client = cluster.start(
+        OPTSWARM, "search", *JOB, "--json", "--coordinator", cluster.clients, *cluster.flags
+    )
     cluster.wait_for_more_episodes()
     boxes = until(lambda: children(killed.pid) + children(stopped.pid))
     killed.kill()
@@ -39,12 +56,20 @@ def test_faults_leave_the_embedded_winner(cluster):
     cluster.coordinator()
     remote = json.loads(client.communicate(timeout=300)[0])
     assert winner(remote) == winner(search(*JOB, "--out", "local"))
-    assert {path.name for path in Path("optswarm-out").rglob("*")} == {path.name for path in Path("local").rglob("*")}
+    assert {path.name for path in Path("optswarm-out").rglob("*")} == {
+        path.name for path in Path("local").rglob("*")
+    }
     optswarm("validate", "optswarm-out")
 
 
 def test_a_partition_leaves_the_embedded_winner():
-    if subprocess.run(["unshare", "-rn", "ip", "link", "add", "a", "type", "veth"], capture_output=True).returncode != 0:
+    if (
+        subprocess.run(
+            ["unshare", "-rn", "ip", "link", "add", "name", "near", "type", "veth"],
+            capture_output=True,
+        ).returncode
+        != 0
+    ):
         pytest.skip("network namespaces are not permitted here")
     script = Path(__file__).with_name("partition.py")
     remote = json.loads(run("unshare", "-rn", sys.executable, script, *JOB).stdout)
@@ -69,7 +94,9 @@ def test_jobs_can_be_detached_listed_cancelled_fetched_and_deleted(cluster):
 def test_only_a_worker_that_allows_it_runs_commands(cluster):
     cluster.coordinator()
     cluster.worker()
-    job = cluster.ask("search", small(), "--episodes", 2, "--check", "touch ran {}", "--detach")["job"]
+    job = cluster.ask("search", small(), "--episodes", 2, "--check", "touch ran {}", "--detach")[
+        "job"
+    ]
     cluster.ask("search", small(), "--episodes", 2)
     assert not Path("ran").exists()
     cluster.worker("--allow-exec")
@@ -95,7 +122,12 @@ def test_peers_without_the_keys_get_nothing(cluster):
 
 
 def test_nothing_starts_off_loopback_without_keys():
-    for words in (["coordinator", "--listen"], ["coordinator", "--workers-listen"], ["serve", "--listen"], ["worker", "--join"]):
+    for words in (
+        ["coordinator", "--listen"],
+        ["coordinator", "--workers-listen"],
+        ["serve", "--listen"],
+        ["worker", "--join"],
+    ):
         assert "needs keys" in optswarm(*words, "0.0.0.0:0", status=2).stderr
 
 
@@ -118,14 +150,24 @@ def test_garbage_leaves_the_daemon_serving(cluster, keys):
     noise = random.Random(0)
     for address in (cluster.clients, cluster.workers):
         host, port = address.split(":")
-        for message in (noise.randbytes(3000), b"\0\0", struct.pack(">I", 2**32 - 1), struct.pack(">I", 9) + b"\xff" * 9, b""):
+        for message in (
+            noise.randbytes(3000),
+            b"\0\0",
+            struct.pack(">I", 2**32 - 1),
+            struct.pack(">I", 9) + b"\xff" * 9,
+            b"",
+        ):
             with socket.create_connection((host, int(port))) as connection:
                 connection.sendall(message)
     if not keys:
         with zmq.Context() as context, context.socket(zmq.REQ) as client:
             client.linger, client.rcvtimeo = 0, 30_000
             client.connect(f"tcp://{cluster.clients}")
-            for message, answer in ((b"\xff\xff", b"not an optswarm"), (b"\x08\x09", b"protocol 9"), (b"\x08\x01", b"empty")):
+            for message, answer in (
+                (b"\xff\xff", b"not an optswarm"),
+                (b"\x08\x09", b"protocol 9"),
+                (b"\x08\x01", b"empty"),
+            ):
                 client.send(message)
                 assert answer in client.recv()
             client.send(bytes(257 << 20))
@@ -136,14 +178,22 @@ def test_garbage_leaves_the_daemon_serving(cluster, keys):
 
 
 def catches_sigterm(pid):
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["SigCgt"], 16) >> signal.SIGTERM - 1 & 1 or int(status["SigBlk"], 16) >> signal.SIGTERM - 1 & 1
+    status = dict(
+        line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+    )
+    return (
+        int(status["SigCgt"], 16) >> signal.SIGTERM - 1 & 1
+        or int(status["SigBlk"], 16) >> signal.SIGTERM - 1 & 1
+    )
 
 
 @pytest.mark.parametrize("delay", [0, 0.005, 0.02, 0.3])
 def test_sigterm_during_start_up_ends_a_daemon_with_0(cluster, delay):
-    for words in (["coordinator", "--listen", cluster.clients, "--workers-listen", cluster.workers],
-                  ["worker", "--join", cluster.workers], ["serve", "--listen", cluster.clients]):
+    for words in (
+        ["coordinator", "--listen", cluster.clients, "--workers-listen", cluster.workers],
+        ["worker", "--join", cluster.workers],
+        ["serve", "--listen", cluster.clients],
+    ):
         process = cluster.start(OPTSWARM, *words)
         while not catches_sigterm(process.pid):
             pass
@@ -163,7 +213,17 @@ def test_a_worker_without_a_coordinator_is_healthy_but_not_ready(cluster):
 def test_a_worker_as_pid_1_passes_sigterm_on(cluster):
     if subprocess.run(["unshare", "-rpf", "true"], capture_output=True).returncode != 0:
         pytest.skip("process namespaces are not permitted here")
-    wrapper = cluster.start("unshare", "-rpf", "--kill-child", OPTSWARM, "worker", "--join", cluster.workers, "--log-format", "json")
+    wrapper = cluster.start(
+        "unshare",
+        "-rpf",
+        "--kill-child",
+        OPTSWARM,
+        "worker",
+        "--join",
+        cluster.workers,
+        "--log-format",
+        "json",
+    )
     until(lambda: "trying again" in wrapper.log())
     os.kill(children(wrapper.pid)[0], signal.SIGTERM)
     assert wrapper.wait(60) == 0

@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 
 import programs
-from programs import BUILD, OPTSWARM, ROOT, children, free_address, is_alive, metric, run, small, until
+from programs import (
+    BUILD,
+    OPTSWARM,
+    ROOT,
+    children,
+    free_address,
+    is_alive,
+    metric,
+    run,
+    small,
+    until,
+)
 
 if not os.environ.get("CI"):
     pytest.importorskip("gymnasium")
@@ -25,7 +36,13 @@ def any_env(request, cluster):
     if request.param == "rpn":
         with (
             optswarm.Server(binary=str(BUILD / "rpn")) as server,
-            optswarm.CompilerEnv(ROOT / "examples/backend/sum.rpn", "length", "length", address=server.address, extra_actions=()) as env,
+            optswarm.CompilerEnv(
+                ROOT / "examples/backend/sum.rpn",
+                "length",
+                "length",
+                address=server.address,
+                extra_actions=(),
+            ) as env,
         ):
             yield env, ["fold", "commute"]
         return
@@ -64,7 +81,11 @@ def test_oz_scores_exactly_one_and_nothing_is_left_behind(reward):
         assert env.step("default<Oz>")[1] == 1.0
         assert "define" in env.observation["ir"]
         assert env.observation["graph"]["edges"].shape[1] == 2
-        assert env.observation["size_O0"] > env.observation["size_Oz"] == programs.stock_size(env.write_bitcode("out.bc"))
+        assert (
+            env.observation["size_O0"]
+            > env.observation["size_Oz"]
+            == programs.stock_size(env.write_bitcode("out.bc"))
+        )
         assert "-passes='default<Oz>'" in env.commandline()
         (server,) = children(os.getpid())
         family = [server, *children(server)]
@@ -74,13 +95,17 @@ def test_oz_scores_exactly_one_and_nothing_is_left_behind(reward):
 def test_a_crash_ends_one_step_and_no_session():
     with (
         optswarm.Server(["--slots", "1"]) as server,
-        optswarm.CompilerEnv(small(), address=server.address, extra_actions=["trigger-crash-module"]) as env,
+        optswarm.CompilerEnv(
+            small(), address=server.address, extra_actions=["trigger-crash-module"]
+        ) as env,
     ):
         env.reset()
         env.step("sroa")
         before = env.observation["ir"]
         with env.fork() as other:
-            with pytest.raises(optswarm.CompilerCrashError, match="trigger-crash-module was killed by SIG"):
+            with pytest.raises(
+                optswarm.CompilerCrashError, match="trigger-crash-module was killed by SIG"
+            ):
                 env.multistep(["instcombine", "trigger-crash-module"])
             assert env.observation["ir"] == other.observation["ir"] == before
 
@@ -99,7 +124,9 @@ def test_a_session_on_a_lost_worker_is_rebuilt(cluster):
 
 def test_a_vanished_clients_sessions_are_reaped_and_the_limit_holds(cluster):
     address = free_address()
-    with optswarm.Server(["--session-timeout", "2s", "--max-sessions", "2", "--metrics", address]) as server:
+    with optswarm.Server(
+        ["--session-timeout", "2s", "--max-sessions", "2", "--metrics", address]
+    ) as server:
         script = f"import optswarm, time\nenv = optswarm.CompilerEnv({small()!r}, address={server.address!r})\nenv.reset()\ntime.sleep(600)"
         client = cluster.start(sys.executable, "-c", script)
         with optswarm.CompilerEnv("small.c", address=server.address) as env:
@@ -113,10 +140,23 @@ def test_a_vanished_clients_sessions_are_reaped_and_the_limit_holds(cluster):
 
 
 def test_datasets():
-    run("clang-14", "-O1", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm", small(), "-o", "typed.bc")
+    run(
+        "clang-14",
+        "-O1",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-c",
+        "-emit-llvm",
+        small(),
+        "-o",
+        "typed.bc",
+    )
     small("folder/a.c"), small("folder/b.c")
     with optswarm.CompilerEnv("folder") as env:
-        assert {env.reset(seed=seed)[1]["benchmark"] for seed in range(8)} == {"folder/a.c", "folder/b.c"}
+        assert {env.reset(seed=seed)[1]["benchmark"] for seed in range(8)} == {
+            "folder/a.c",
+            "folder/b.c",
+        }
         for benchmark in ("typed.bc", "generator://csmith/1", "generator://llvm-stress/1"):
             env.reset(benchmark=benchmark)
             assert env.step("default<Oz>")[1] == 1.0
@@ -155,7 +195,9 @@ def test_result_files_are_written_and_validated():
     optswarm.write_results("results.csv", [state, old])
     assert Path("results.csv").read_text().startswith("benchmark,reward,walltime,commandline\n")
     programs.optswarm("validate", "results.csv")
-    optswarm.write_results("bad.csv", [state._replace(reward=2), old._replace(commandline="opt -mem2reg -constprop")])
+    optswarm.write_results(
+        "bad.csv", [state._replace(reward=2), old._replace(commandline="opt -mem2reg -constprop")]
+    )
     errors = programs.optswarm("validate", "bad.csv", status=1).stderr
     assert "rewards differ" in errors
     assert "no longer exist, and were left out: -constprop" in errors
@@ -188,6 +230,15 @@ def test_the_packaged_descriptors_are_current():
 
 def test_a_backend_builds_against_the_installed_package():
     run("cmake", "--install", BUILD, "--prefix", "prefix")
-    run("cmake", "-S", ROOT / "examples/backend", "-B", "rpn", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={Path('prefix').absolute()}")
+    run(
+        "cmake",
+        "-S",
+        ROOT / "examples/backend",
+        "-B",
+        "rpn",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={Path('prefix').absolute()}",
+    )
     run("cmake", "--build", "rpn")
     assert "commute" in run("rpn/rpn", "actions").stdout

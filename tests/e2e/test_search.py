@@ -10,8 +10,21 @@ from pathlib import Path
 import pytest
 
 from programs import (
-    OPTSWARM, SAMPLE, SMALL, children, free_address, is_alive, metric, optswarm, run, search, size_of, small,
-    stock_size, until, winner,
+    OPTSWARM,
+    SAMPLE,
+    SMALL,
+    children,
+    free_address,
+    is_alive,
+    metric,
+    optswarm,
+    run,
+    search,
+    size_of,
+    small,
+    stock_size,
+    until,
+    winner,
 )
 
 QUICK = ("--objective", "instructions")
@@ -34,7 +47,16 @@ def test_beats_clang_and_stock_tools_confirm_it():
 @pytest.mark.parametrize("strategy", ["auto", "random", "greedy"])
 @pytest.mark.parametrize("objective", ["size", "instructions"])
 def test_opt_gives_the_module_scope_winner(strategy, objective):
-    options = ["--strategy", strategy, "--objective", objective, "--scope", "module", "--episodes", 6]
+    options = [
+        "--strategy",
+        strategy,
+        "--objective",
+        objective,
+        "--scope",
+        "module",
+        "--episodes",
+        6,
+    ]
     program = search(small(), *options)["programs"][0]
     pipeline = Path(program["input"]).with_name("pipeline.txt").read_text().strip()
     assert pipeline == program["pipeline"]
@@ -47,9 +69,14 @@ def test_opt_gives_the_module_scope_winner(strategy, objective):
     assert program["best"] <= program["baseline"]
 
 
-@pytest.mark.parametrize("options", [("--strategy", "random", *QUICK), ("--scope", "module", *QUICK), ()])
+@pytest.mark.parametrize(
+    "options", [("--strategy", "random", *QUICK), ("--scope", "module", *QUICK), ()]
+)
 def test_a_seed_gives_one_winner_on_any_number_of_workers(options):
-    one, three = (search(small(), *options, "--episodes", 20, "--seed", 5, "--workers", count, "--out", count) for count in (1, 3))
+    one, three = (
+        search(small(), *options, "--episodes", 20, "--seed", 5, "--workers", count, "--out", count)
+        for count in (1, 3)
+    )
     assert winner(one) == winner(three)
     assert one["episodes"] == 20
 
@@ -65,10 +92,25 @@ def test_every_action_is_valid_for_opt():
 @pytest.mark.parametrize("strategy", ["auto", "random"])
 @pytest.mark.parametrize(
     ("action", "cause"),
-    [("trigger-crash-module", "killed by SIG"), ("trigger-crash-function", "killed by SIG"), ("trigger-verifier-error", "fails the verifier")],
+    [
+        ("trigger-crash-module", "killed by SIG"),
+        ("trigger-crash-function", "killed by SIG"),
+        ("trigger-verifier-error", "fails the verifier"),
+    ],
 )
 def test_a_crash_costs_an_episode_and_leaves_a_reproducer(strategy, action, cause):
-    done = optswarm("search", small(), *QUICK, "--strategy", strategy, "--episodes", 12, "--extra-action", action, "--json")
+    done = optswarm(
+        "search",
+        small(),
+        *QUICK,
+        "--strategy",
+        strategy,
+        "--episodes",
+        12,
+        "--extra-action",
+        action,
+        "--json",
+    )
     result = json.loads(done.stdout)
     assert result["episodes"] == 12
     assert 0 < result["crashes"] <= 4
@@ -83,7 +125,12 @@ def test_an_interrupted_run_resumes_to_the_same_winner(cluster, number):
     options = [small(), *QUICK, "--strategy", "random", "--episodes", 300]
     address = free_address()
     process = cluster.start(OPTSWARM, "search", *options, "--workers", 1, "--metrics", address)
-    until(lambda: metric(address, "episodes_total") > 0 and metric(address, "store_duration_seconds_count") > 0)
+    until(
+        lambda: (
+            metric(address, "episodes_total") > 0
+            and metric(address, "store_duration_seconds_count") > 0
+        )
+    )
     boxes = children(process.pid)
     process.send_signal(signal.SIGSTOP)
     assert "another optswarm" in optswarm("search", *options, status=2).stderr
@@ -97,7 +144,9 @@ def test_an_interrupted_run_resumes_to_the_same_winner(cluster, number):
 
 def test_the_same_folder_keeps_what_is_finished_and_notices_changes():
     options = [small(), small("other.c", "int broken("), *QUICK, "--episodes", 6]
-    assert [program["status"] == "failed" for program in search(*options, status=3)["programs"]] == [False, True]
+    assert [
+        program["status"] == "failed" for program in search(*options, status=3)["programs"]
+    ] == [False, True]
     kept = Path("optswarm-out/programs/small/best.bc").stat()
     small("other.c")
     assert "small: already finished" in optswarm("search", *options).stderr
@@ -114,7 +163,9 @@ def test_apply_rebuilds_the_winner_and_names_what_changed():
         assert optswarm("apply", program["recipe"], source, "-o", "again.bc").stderr == ""
         assert Path("again.bc").read_bytes() == Path(program["bitcode"]).read_bytes()
     small(text="\n\nint added(int x) { return x * x; }\n" + SMALL.replace("s = 0", "s = 1"))
-    assert optswarm("apply", program["recipe"], "small.c", "-o", "edited.o").stderr.endswith("baseline: added, sum\n")
+    assert optswarm("apply", program["recipe"], "small.c", "-o", "edited.o").stderr.endswith(
+        "baseline: added, sum\n"
+    )
 
 
 def test_validate_confirms_figures_and_notices_tampering():
@@ -136,7 +187,12 @@ def test_a_candidate_that_fails_the_check_gives_way_to_the_next():
     assert free["best"] < program["best"] < program["baseline"]
     (script,) = Path("optswarm-out/crashes").glob("*check*/reproduce.sh")
     run(script, status=1)
-    assert "baseline itself fails" in search(small(), "--check", "false {}", "--out", "never", status=1)["programs"][0]["error"]
+    assert (
+        "baseline itself fails"
+        in search(small(), "--check", "false {}", "--out", "never", status=1)["programs"][0][
+            "error"
+        ]
+    )
 
 
 def test_a_terminal_gets_a_live_bar(cluster):
@@ -157,10 +213,32 @@ def test_names_stay_text_in_the_report_and_the_table():
     search(small("=1+1.cc", source), small("<script>.c"), "--episodes", 2)
     with open("optswarm-out/winners.csv") as table:
         assert [row["program"] for row in csv.DictReader(table)] == ["'=1+1", "<script>"]
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-             "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=browser"]
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--user-data-dir=browser",
+    ]
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    page = run("chromium", "--headless", *quiet, *as_root, "--dump-dom", Path("optswarm-out/report.html").absolute().as_uri()).stdout
-    for text in ("<h2>=1+1</h2>", "<h2>&lt;script&gt;</h2>", "<td>A::f()</td>", "&lt;script&gt;x", "llc-22 -O2", "<svg"):
+    page = run(
+        "chromium",
+        "--headless",
+        *quiet,
+        *as_root,
+        "--dump-dom",
+        Path("optswarm-out/report.html").absolute().as_uri(),
+    ).stdout
+    for text in (
+        "<h2>=1+1</h2>",
+        "<h2>&lt;script&gt;</h2>",
+        "<td>A::f()</td>",
+        "&lt;script&gt;x",
+        "llc-22 -O2",
+        "<svg",
+    ):
         assert text in page
     assert "<script" not in page

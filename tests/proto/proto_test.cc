@@ -13,7 +13,8 @@ TEST(Frame, ComesWholeFromSingleBytes) {
   int seen = 0;
   for (const char byte : frame(blob) + frame(blob)) {
     reader.feed({&byte, 1});
-    if (const auto payload = reader.next(100)) seen += *payload == blob.SerializeAsString() ? 1 : 100;
+    if (const auto payload = reader.next(100))
+      seen += *payload == blob.SerializeAsString() ? 1 : 100;
   }
   EXPECT_EQ(seen, 2);
 }
@@ -31,12 +32,15 @@ TEST(Recipe, RoundTripsAsReadableJson) {
   recipe.set_pipeline("default<Oz>");
   recipe.set_source(R"(a\u003c.c)");
   EXPECT_THAT(to_json(recipe), testing::HasSubstr("default<Oz>"));
-  EXPECT_EQ(parse_recipe("\xEF\xBB\xBF" + to_json(recipe)).SerializeAsString(), recipe.SerializeAsString());
+  EXPECT_EQ(parse_recipe("\xEF\xBB\xBF" + to_json(recipe)).SerializeAsString(),
+            recipe.SerializeAsString());
 }
 
 TEST(Recipe, SaysWhyItIsNone) {
-  EXPECT_THAT([] { parse_recipe(R"({"version": 2, "novelty": 1})"); }, fails_with("version 2 recipe"));
-  EXPECT_THAT([] { parse_recipe(R"({"version": 1, "scope": "module", "pipelin": "x"})"); }, fails_with("pipelin"));
+  EXPECT_THAT([] { parse_recipe(R"({"version": 2, "novelty": 1})"); },
+              fails_with("version 2 recipe"));
+  EXPECT_THAT([] { parse_recipe(R"({"version": 1, "scope": "module", "pipelin": "x"})"); },
+              fails_with("pipelin"));
   EXPECT_THAT([] { parse_recipe("{}"); }, fails_with("no \"version\""));
   EXPECT_THAT([] { parse_recipe(" "); }, fails_with("empty"));
 }

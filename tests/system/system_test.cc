@@ -58,7 +58,7 @@ TEST(Text, DecodesWhatEditorsSave) {
 TEST(Files, LeavesAnEqualFileUntouched) {
   const TempFolder folder;
   const auto inode = [&] {
-    struct stat info {};
+    struct stat info{};
     stat((folder / "a/b").c_str(), &info);
     return info.st_ino;
   };

@@ -44,7 +44,8 @@ void Worker::on_disconnect() {
 void Worker::on_message(const pb::ToWorker& message) {
   silence_ = {};
   // An empty message stands for a piece of a long one.
-  if (message.has_blob() || message.message_case() == pb::ToWorker::MESSAGE_NOT_SET) unanswered_ = {};
+  if (message.has_blob() || message.message_case() == pb::ToWorker::MESSAGE_NOT_SET)
+    unanswered_ = {};
   if (message.has_welcome()) welcome_ = message.welcome();
   if (message.has_lease()) accept(message.lease());
   if (message.has_blob()) accept(message.blob());
@@ -162,7 +163,8 @@ bool Worker::tick(Millis elapsed) {
   since_heartbeat_ += elapsed;
   unanswered_ = asked_for_.empty() ? 0ms : unanswered_ + elapsed;
   if (welcome_ && since_heartbeat_ >= Millis(welcome_->heartbeat_ms())) send_heartbeat();
-  return std::max(silence_, unanswered_ / 3) <= (welcome_ ? Millis(welcome_->timeout_ms()) : kGreetingTimeout);
+  return std::max(silence_, unanswered_ / 3) <=
+         (welcome_ ? Millis(welcome_->timeout_ms()) : kGreetingTimeout);
 }
 
 void Worker::drain() {

@@ -56,6 +56,9 @@ constexpr const char* kTails[] = {  // NOLINT(*-c-arrays)
     "inline,instcombine,simplifycfg",
     "iroutliner,instcombine,simplifycfg",
     "iroutliner,argpromotion,deadargelim,sroa,instcombine,simplifycfg",
+    "iroutliner,iroutliner,mergefunc,function-attrs,gvn,instcombine,simplifycfg-late",
+    "iroutliner,inline,sroa,early-cse-memssa,instcombine,simplifycfg-hoist-sink",
+    "hotcoldsplit,mergefunc",
     "globalopt,instcombine"};
 
 /// A default pipeline, cut at its inliner.

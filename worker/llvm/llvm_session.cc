@@ -35,7 +35,8 @@ PassRunner& LlvmSession::runner() {
 uint64_t LlvmSession::describe_all() {
   functions_.clear();
   for (const llvm::Function& function : *module_) {
-    if (!function.isDeclaration()) functions_[&function] = facts_of(function, origin_->hasher.hash(function));
+    if (!function.isDeclaration())
+      functions_[&function] = facts_of(function, origin_->hasher.hash(function));
   }
   module_hash_.reset();
   return module_hash();
@@ -65,17 +66,18 @@ bool LlvmSession::apply(uint32_t index) {
   } else {
     const bool known = idle_at(module_hash()).test(index);
     tools_.monitor.count_step(known);
-    changed = !known && apply_to_module(action.pipeline());
+    changed = !known && apply_to_module(action);
     if (!changed) idle_at(module_hash()).set(index);
   }
-  Toolchain::after_action(action, *module_);
   pipeline_ += (pipeline_.empty() ? "" : ",") + action.pipeline();
   return changed;
 }
 
-bool LlvmSession::apply_to_module(const std::string& pipeline) {
+bool LlvmSession::apply_to_module(const pb::Action& action) {
   const uint64_t before = module_hash();
-  return runner().run(pipeline, *module_) && describe_all() != before;
+  const bool claims_change = runner().run(action.pipeline(), *module_);
+  Toolchain::after_action(action, *module_);
+  return (claims_change || action.extra()) && describe_all() != before;
 }
 
 bool LlvmSession::apply_to_functions(const pb::Action& action, uint32_t index) {
@@ -95,7 +97,10 @@ bool LlvmSession::apply_to_functions(const pb::Action& action, uint32_t index) {
       [&](llvm::Function& function, bool claims_change) {
         Function& known = functions_[&function];
         const uint64_t before = known.hash;
-        const uint64_t after = claims_change || distrusted ? origin_->hasher.hash(function) : before;
+        // Before the hash, which takes the IR to be valid.
+        Toolchain::after_action(action, *module_);
+        const uint64_t after =
+            claims_change || distrusted ? origin_->hasher.hash(function) : before;
         if (after != before) known = facts_of(function, after);
         if (known.hash == before) idle_at(before).set(index);
         changed |= known.hash != before;
@@ -215,8 +220,10 @@ void LlvmSession::run_steps(const std::vector<std::string>& given) {
       continue;
     }
     if (functions_.empty()) describe_all();
-    apply_to_module(step);
-    if (const auto complaint = verifier_complaint(*module_)) abandon(*complaint);
+    pb::Action unlisted;
+    unlisted.set_pipeline(step);
+    unlisted.set_extra(true);
+    apply_to_module(unlisted);
     pipeline_ += (pipeline_.empty() ? "" : ",") + step;
   }
 }

@@ -54,7 +54,7 @@ class LlvmSession final : public CompilationSession {
   uint64_t module_hash();
   llvm::BitVector& idle_at(uint64_t hash);
   bool apply_to_functions(const pb::Action& action, uint32_t index);
-  bool apply_to_module(const std::string& pipeline);
+  bool apply_to_module(const pb::Action& action);
   void run_steps(const std::vector<std::string>& given);
   PassRunner& runner();
   int64_t estimate_size();

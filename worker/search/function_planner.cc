@@ -151,9 +151,8 @@ class FunctionPlanner::Turn {
       const double rate =
           (past.recent_gain() + 2 * whole_ * usual) / (past.recent_work() + 2 * whole_);
       // Without code generation, the module passes matter more, and cost the same.
-      const bool favoured =
-          catalog_.flags().empty() && (share.phase == Scope::HEAD || share.phase == Scope::TAIL);
-      const double due = share.share * (favoured ? 2 : 1) * std::clamp(rate / usual, 0.25, 4.0);
+      const bool favoured = catalog_.flags().empty() && share.phase != Scope::FUNCTIONS;
+      const double due = share.share * (favoured ? 3 : 1) * std::clamp(rate / usual, 0.25, 4.0);
       const double behind = (past.work() + share.delay * whole_) / due;
       if (behind < least) std::tie(least, next) = std::pair(behind, share.phase);
     }
@@ -284,6 +283,7 @@ class FunctionPlanner::Turn {
         Indexes insert;
         for (int count = erase == 1 ? 0 : 1 + rng_.below(3); count > 0; --count)
           insert.Add(rng_.pick(actions));
+        if (erase == 0 && rng_.chance(0.5)) insert = rng_.pick(catalog_.tails()).actions();
         splice(head, position, erase, insert);
       }
       if (!uses_any(head, brief_.set_aside)) add_survey(plan);

@@ -51,7 +51,8 @@ TEST_P(Sandboxes, LoseOneEpisodeAndTellTheTrueCause) {
 
 INSTANTIATE_TEST_SUITE_P(Each, Sandboxes,
                          testing::Values(Misdeed{kCrash, "crash was killed by SIGABRT: last words"},
-                                         Misdeed{kHang, "hang hung: it used more than 0.2 s of CPU time"},
+                                         Misdeed{kHang,
+                                                 "hang hung: it used more than 0.2 s of CPU time"},
                                          Misdeed{kHog, "hog used more than 400 MiB of memory"}),
                          [](const auto& test) { return std::to_string(test.param.action); });
 

@@ -27,7 +27,9 @@ TEST_F(Actions, EveryPassOfThisLlvmIsClassified) {
 }
 
 TEST_F(Actions, PassesThatCheatOrMiscompileStayOut) {
-  for (const char* pass : {"newgvn", "gvn-sink", "internalize", "strip", "lower-atomic", "asan", "print"}) EXPECT_FALSE(space.admits(pass)) << pass;
+  for (const char* pass :
+       {"newgvn", "gvn-sink", "internalize", "strip", "lower-atomic", "asan", "print"})
+    EXPECT_FALSE(space.admits(pass)) << pass;
   EXPECT_TRUE(space.admits("sroa<preserve-cfg>"));
 }
 
@@ -40,7 +42,8 @@ TEST_F(Actions, AnyPipelineCanStandAmongOthers) {
 }
 
 TEST_F(Actions, OldFlagsAreTranslatedOrNamed) {
-  const Translation old = translate_opt_command("opt -mem2reg -functionattrs -die -Oz input.bc -o output.bc", space);
+  const Translation old =
+      translate_opt_command("opt -mem2reg -functionattrs -die -Oz input.bc -o output.bc", space);
   EXPECT_THAT(old.steps, ElementsAre("function(mem2reg)", "cgscc(function-attrs)", "default<Oz>"));
   EXPECT_THAT(old.gone, ElementsAre("-die"));
 }

@@ -38,7 +38,8 @@ std::vector<int64_t> values_of(const pb::Tensor& tensor) {
 std::map<std::string, int64_t> counts_of(const std::string& space) {
   Opened opened(Opened::ir(kTriangle));
   const auto spaces = opened.backend->observation_spaces();
-  const pb::ObservationSpace& described = *std::ranges::find(spaces, space, &pb::ObservationSpace::name);
+  const pb::ObservationSpace& described =
+      *std::ranges::find(spaces, space, &pb::ObservationSpace::name);
   const auto values = values_of(opened.runtime.start(opened.environment).observe(space).tensor());
   EXPECT_EQ(std::ssize(values), space == "autophase" ? 56 : described.labels_size());
   std::map<std::string, int64_t> counts;
@@ -50,20 +51,46 @@ std::map<std::string, int64_t> counts_of(const std::string& space) {
 
 TEST(Observations, Autophase) {
   const std::map<std::string, int64_t> expected{
-      {"TotalFuncs", 1}, {"TotalBlocks", 3}, {"TotalInsts", 7}, {"BlockLow", 3}, {"NumEdges", 3}, {"CriticalCount", 1},
-      // `then` has one predecessor and one successor, `entry` two successors, `out` two predecessors.
-      {"onePred", 1}, {"onePredOneSuc", 1}, {"oneSuccessor", 1}, {"twoSuccessor", 1}, {"twoPred", 1},
+      {"TotalFuncs", 1},
+      {"TotalBlocks", 3},
+      {"TotalInsts", 7},
+      {"BlockLow", 3},
+      {"NumEdges", 3},
+      {"CriticalCount", 1},
+      // `then` has one predecessor and one successor, `entry` two successors, `out` two
+      // predecessors.
+      {"onePred", 1},
+      {"onePredOneSuc", 1},
+      {"oneSuccessor", 1},
+      {"twoSuccessor", 1},
+      {"twoPred", 1},
       // The one phi has two arguments.
-      {"BBNoPhi", 2}, {"BB03Phi", 1}, {"BeginPhi", 1}, {"NumPHIInst", 1}, {"ArgsPhi", 2}, {"BBNumArgsLo", 1},
+      {"BBNoPhi", 2},
+      {"BB03Phi", 1},
+      {"BeginPhi", 1},
+      {"NumPHIInst", 1},
+      {"ArgsPhi", 2},
+      {"BBNumArgsLo", 1},
       // The constants are 0, 1 and 5; only the add is a binary operator.
-      {"const32Bit", 3}, {"numConstZeroes", 1}, {"numConstOnes", 1}, {"binaryConstArg", 1},
-      {"BranchCount", 2}, {"NumBrInst", 2}, {"UncondBranches", 1}, {"NumAddInst", 1}, {"NumICmpInst", 1},
-      {"NumCallInst", 1}, {"returnInt", 1}, {"TotalMemInst", 1}, {"NumRetInst", 1}};
+      {"const32Bit", 3},
+      {"numConstZeroes", 1},
+      {"numConstOnes", 1},
+      {"binaryConstArg", 1},
+      {"BranchCount", 2},
+      {"NumBrInst", 2},
+      {"UncondBranches", 1},
+      {"NumAddInst", 1},
+      {"NumICmpInst", 1},
+      {"NumCallInst", 1},
+      {"returnInt", 1},
+      {"TotalMemInst", 1},
+      {"NumRetInst", 1}};
   EXPECT_EQ(counts_of("autophase"), expected);
 }
 
 TEST(Observations, Opcodes) {
-  const std::map<std::string, int64_t> expected{{"icmp", 1}, {"br", 2}, {"add", 1}, {"call", 1}, {"phi", 1}, {"ret", 1}};
+  const std::map<std::string, int64_t> expected{{"icmp", 1}, {"br", 2},  {"add", 1},
+                                                {"call", 1}, {"phi", 1}, {"ret", 1}};
   EXPECT_EQ(counts_of("opcodes"), expected);
 }
 
@@ -83,16 +110,20 @@ TEST(Observations, Graph) {
 }
 
 TEST(Loader, NamesTheFileAndTheCause) {
-  const auto load = [](const std::string& text) { return [=] { llvm_backend().make()->load(Opened::ir(text)); }; };
+  const auto load = [](const std::string& text) {
+    return [=] { llvm_backend().make()->load(Opened::ir(text)); };
+  };
   EXPECT_THAT(load("\n"), fails_with("test.ll: the file is empty"));
   EXPECT_THAT(load("hello"), fails_with("not valid LLVM IR: line 1"));
   EXPECT_THAT(load("BC\xC0\xDE junk"), fails_with("truncated or damaged"));
-  EXPECT_THAT(load("define i32 @f() {\n %x = add i32 %x, 1\n ret i32 %x }"), fails_with("fails LLVM's verifier"));
+  EXPECT_THAT(load("define i32 @f() {\n %x = add i32 %x, 1\n ret i32 %x }"),
+              fails_with("fails LLVM's verifier"));
   EXPECT_THAT(load("target triple = \"pdp11\""), fails_with("valid architectures: aarch64"));
 }
 
 TEST(Loader, MakesCodeFromO0Searchable) {
-  const auto loaded = llvm_backend().make()->load(Opened::ir("define void @f() noinline optnone { ret void }"));
+  const auto loaded =
+      llvm_backend().make()->load(Opened::ir("define void @f() noinline optnone { ret void }"));
   EXPECT_THAT(loaded.notes(), ElementsAre(HasSubstr("-O0")));
   EXPECT_THAT(disassemble(loaded.program().content()), testing::Not(HasSubstr("optnone")));
 }
@@ -108,7 +139,8 @@ TEST(Build, TakesOnlyFlagsThatASearchWouldSet) {
   const Opened opened(Opened::ir(kTriangle));
   pb::Recipe recipe;
   recipe.add_llc_flags("-info-output-file=x");
-  EXPECT_THAT([&] { opened.environment->build(recipe, true); }, fails_with("not a code-generator flag"));
+  EXPECT_THAT([&] { opened.environment->build(recipe, true); },
+              fails_with("not a code-generator flag"));
 }
 
 TEST(Prepare, ForbidsACallThatOnlyOptimisingRemoves) {
@@ -122,20 +154,25 @@ no:
 out:
   ret void
 })"));
-  EXPECT_THAT(opened.environment->prepare().catalog().forbidden_imports(), ElementsAre("never_defined"));
+  EXPECT_THAT(opened.environment->prepare().catalog().forbidden_imports(),
+              ElementsAre("never_defined"));
 }
 
 /// Some rounds of `auto`, without a coordinator.
 pb::Candidate search(Opened& opened, int rounds) {
   Judge judge(opened.environment, opened.runtime);
   const pb::Prepared prepared = judge.prepare();
-  const Brief brief{.options = opened.environment->options(), .catalog = prepared.catalog(), .survey = prepared.survey(), .set_aside = {}};
+  const Brief brief{.options = opened.environment->options(),
+                    .catalog = prepared.catalog(),
+                    .survey = prepared.survey(),
+                    .set_aside = {}};
   const Planner& planner = planner_for(brief.options);
   pb::StrategyState state;
   for (uint64_t episode = 0; rounds > 0; --rounds) {
     const pb::Round round = planner.plan(brief, state);
     TrackBests bests;
-    for (int i = 0; i < round.tracks_size(); ++i) bests[i] = run_episode(judge, round.context(), round.tracks(i), episode++);
+    for (int i = 0; i < round.tracks_size(); ++i)
+      bests[i] = run_episode(judge, round.context(), round.tracks(i), episode++);
     planner.absorb(brief, state, round, bests);
   }
   return state.incumbent();
@@ -159,7 +196,9 @@ TEST_P(Caches, ChangeTheSpeedButNeverTheWinner) {
   EXPECT_NEAR(static_cast<double>(winner.score()) / static_cast<double>(real), 1, 0.04);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, Caches, testing::Combine(testing::Values("size", "instructions"), testing::Values(1, 2)));
+INSTANTIATE_TEST_SUITE_P(Seeded, Caches,
+                         testing::Combine(testing::Values("size", "instructions"),
+                                          testing::Values(1, 2)));
 
 }  // namespace
 }  // namespace optswarm

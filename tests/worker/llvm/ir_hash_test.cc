@@ -30,15 +30,28 @@ uint64_t hash_with(std::string_view from, std::string_view to) {
   EXPECT_NE(kModule.find(from), std::string_view::npos) << from;
   const Opened opened(Opened::ir(replace_all(kModule, from, to)));
   Context context;
-  return IrHasher().hash(*parse_bitcode(opened.environment->program().content(), context)->getFunction("f"));
+  return IrHasher().hash(
+      *parse_bitcode(opened.environment->program().content(), context)->getFunction("f"));
 }
 
 TEST(IrHash, SeesAllThatAPassSees) {
   const uint64_t original = hash_with("%x", "%x");
-  for (const auto& [from, to] : std::vector<std::pair<std::string, std::string>>{
-           {" nsw", ""}, {"align 4", "align 2"}, {" volatile", ""}, {" noundef", ""}, {" minsize", ""}, {" nounwind", ""},
-           {"i32 10}", "i32 11}"}, {"i32 8]", "i32 9]"}, {"align 8", "align 16"}, {" inbounds", ""}, {"tail ", ""},
-           {"slt", "ult"}, {"i1 true", "i1 false"}, {"%a, %x", "%x, %a"}, {"constant [", "global ["}}) {
+  for (const auto& [from, to] :
+       std::vector<std::pair<std::string, std::string>>{{" nsw", ""},
+                                                        {"align 4", "align 2"},
+                                                        {" volatile", ""},
+                                                        {" noundef", ""},
+                                                        {" minsize", ""},
+                                                        {" nounwind", ""},
+                                                        {"i32 10}", "i32 11}"},
+                                                        {"i32 8]", "i32 9]"},
+                                                        {"align 8", "align 16"},
+                                                        {" inbounds", ""},
+                                                        {"tail ", ""},
+                                                        {"slt", "ult"},
+                                                        {"i1 true", "i1 false"},
+                                                        {"%a, %x", "%x, %a"},
+                                                        {"constant [", "global ["}}) {
     EXPECT_NE(hash_with(from, to), original) << from;
   }
 }

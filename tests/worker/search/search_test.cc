@@ -29,7 +29,8 @@ TEST(Edits, AreCutToFit) {
 
 TEST(Inlining, AChoiceReachesTheFunctionsThatItsCallerWasInlinedInto) {
   pb::Survey survey;
-  for (const auto& [caller, callee] : {std::pair{"main", "middle"}, {"middle", "leaf"}, {"other", "main"}}) {
+  for (const auto& [caller, callee] :
+       {std::pair{"main", "middle"}, {"middle", "leaf"}, {"other", "main"}}) {
     pb::CallEdge& edge = *survey.add_calls();
     edge.set_caller(caller);
     edge.set_callee(callee);
@@ -43,7 +44,8 @@ TEST(Inlining, AChoiceReachesTheFunctionsThatItsCallerWasInlinedInto) {
   }
   pb::CallChoice choice;
   choice.set_callee("leaf");
-  EXPECT_THAT(CallGraph(survey, candidate).footprint(choice), ElementsAre("leaf", "main", "middle"));
+  EXPECT_THAT(CallGraph(survey, candidate).footprint(choice),
+              ElementsAre("leaf", "main", "middle"));
 }
 
 /// How many of 2,000 comparisons declare a gain, under noise with drift and outliers.
@@ -51,10 +53,14 @@ int gains_declared(double true_speedup) {
   Rng rng(1, 1);
   double drift = 1;
   const auto noisy = [&](double time) {
-    return [&, time] { return time * (drift *= 1.0001) * (1 + 0.05 * rng.unit()) * (rng.chance(0.02) ? 1.3 : 1); };
+    return [&, time] {
+      return time * (drift *= 1.0001) * (1 + 0.05 * rng.unit()) * (rng.chance(0.02) ? 1.3 : 1);
+    };
   };
   int gains = 0;
-  for (int i = 0; i < 2000; ++i) gains += time_in_pairs(noisy(true_speedup), noisy(1), Stopwatch::kDecidingPairs).low() > 1 ? 1 : 0;
+  for (int i = 0; i < 2000; ++i)
+    gains +=
+        time_in_pairs(noisy(true_speedup), noisy(1), Stopwatch::kDecidingPairs).low() > 1 ? 1 : 0;
   return gains;
 }
 

@@ -43,7 +43,8 @@ TEST_F(Sessions, ThatAreOpenAtShutdownAreListedInOneMessage) {
     const Session first = start();
     Session second = start();
     second.apply(kHalve);
-    EXPECT_EQ(runtime.leaks(), "2 still open at shutdown: session 1 (0 actions), session 2 (1 actions)");
+    EXPECT_EQ(runtime.leaks(),
+              "2 still open at shutdown: session 1 (0 actions), session 2 (1 actions)");
   }
   EXPECT_EQ(runtime.leaks(), std::nullopt);
 }

@@ -1,0 +1,53 @@
+"""./optswarm bench [PART[:NUMBER...]]...    such as `steps`, `gains:10` or `csmith:50`
+
+Numbers are a part's own arguments. With no part, it runs the usual ones, in about half an hour.
+"""
+
+import sys
+from collections.abc import Callable
+
+import cluster
+import gains
+import harness
+import sessions
+import speed
+import targets
+import trust
+
+USUAL: list[Callable[..., None]] = [
+    speed.steps,
+    speed.scaling,
+    gains.gains,
+    cluster.remote,
+    cluster.fleet,
+    sessions.sessions,
+]
+LONG: list[Callable[..., None]] = [
+    speed.memory,
+    gains.strategies,
+    gains.parts,
+    gains.growth,
+    gains.without_unwind_tables,
+    targets.targets,
+    targets.project,
+    trust.round_trips,
+    trust.csmith,
+    trust.false_gains,
+    cluster.scraping,
+    cluster.soak,
+]
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in USUAL + LONG}
+    chosen = sys.argv[1:] or [part.__name__ for part in USUAL]
+    for name, *numbers in (word.split(":") for word in (parts if chosen == ["all"] else chosen)):
+        if name not in parts:
+            sys.exit(f"{__doc__}\nThe parts: all, {', '.join(parts)}")
+        print(f"\n== {name}", flush=True)
+        parts[name](*map(int, numbers))
+    sys.exit(f"\nMissed: {'; '.join(harness.missed)}" if harness.missed else 0)
+
+
+if __name__ == "__main__":
+    main()

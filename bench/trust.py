@@ -1,0 +1,141 @@
+"""Does searched code behave as before, and are declared speed-ups real?"""
+
+import gzip
+import random
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import corpus
+from harness import BUILD, on_each_core, report, search
+
+# Users of the corpus's libraries that print all that they compute.
+DRIVERS = {
+    "perlin": 'for (int i = 0; i < 99; ++i) printf("%a %a\\n", stb_perlin_noise3(i * .37f, 1.5f, i * .11f, 0, 0, 0),'
+    " stb_perlin_ridge_noise3(i * .2f, .3f, .4f, 2, .5f, 1, 4));",
+    "rect_pack": "stbrp_context c; stbrp_node n[64]; stbrp_rect r[60] = {0}; stbrp_init_target(&c, 64, 64, n, 64);"
+    " for (int i = 0; i < 60; ++i) r[i].w = 1 + i * 7 % 13, r[i].h = 1 + i * 5 % 11; stbrp_pack_rects(&c, r, 60);"
+    ' for (int i = 0; i < 60; ++i) printf("%d %d %d\\n", r[i].x, r[i].y, r[i].was_packed);',
+    "ds": "struct { int key, value; } *m = 0; for (int i = 0; i < 999; ++i) { int k = i * 31 % 257; hmput(m, k, i);"
+    ' if (i % 3 == 0) { k = i % 257; hmdel(m, k); } } for (int i = 0; i < hmlen(m); ++i) printf("%d %d\\n", m[i].key, m[i].value);',
+    "image_write": "static unsigned char p[3072]; for (int i = 0; i < 3072; ++i) p[i] = i * i >> 5;"
+    " stbi_write_png_to_func(put, 0, 32, 32, 3, p, 96); stbi_write_jpg_to_func(put, 0, 32, 32, 3, p, 80);"
+    " stbi_write_tga_to_func(put, 0, 32, 32, 3, p); stbi_write_bmp_to_func(put, 0, 32, 32, 3, p);",
+    "sprintf": 'char b[200]; for (int i = -50; i < 50; ++i) { stbsp_sprintf(b, "%5d %x %-9s %.4f %e %g %\'lld",'
+    ' i * 977, i, "ab", i / 7., i * 1e9, i / 3e7, i * 1234567LL); puts(b); }',
+}
+
+
+def driver(program: corpus.Program) -> Path:
+    put = 'static void put(void *c, void *d, int n) { for (int i = 0; i < n; ++i) printf("%02x", ((unsigned char *)d)[i]); }'
+    text = f'#include <stdio.h>\n#include "{program.source}"\n{put}\nint main(void) {{ {DRIVERS[program.name]} return 0; }}\n'
+    return corpus.written(f"use_{program.name}.c", text)
+
+
+def behaviour(
+    parts: Sequence[str | Path],
+    arguments: Sequence[str] = (),
+    given: bytes = b"",
+    seconds: float = 20,
+) -> tuple[int, bytes] | None:
+    """Its status and output; None if it does not end."""
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(
+            ["clang-22", "-w", "-std=gnu11", *parts, "-lz", "-lm", "-o", f"{scratch}/program"],
+            check=True,
+        )
+        try:
+            done = subprocess.run(
+                [f"{scratch}/program", *arguments],
+                input=given,
+                capture_output=True,
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            return None
+        return done.returncode, done.stdout
+
+
+def round_trips(seconds: int = 5) -> None:
+    text = b" ".join(random.Random(0).choices([b"pass", b"loop", b"size", b"swarm"], k=40_000))
+    packed = corpus.written("words.gz", "")
+    packed.write_bytes(gzip.compress(text))
+    runs: dict[str, tuple[list[str], bytes]] = {
+        "fitblk": (["2000"], text),
+        "enough": (["40", "6", "9"], b""),
+        "gun": ([], packed.read_bytes()),
+        "gzjoin": ([str(packed)] * 2, b""),
+    }
+
+    def differs(program: corpus.Program) -> bool:
+        with tempfile.TemporaryDirectory() as out:
+            winner = search(program, "--workers", "1", "--time", f"{seconds}s", out=Path(out))[
+                "programs"
+            ][0]
+            user = [driver(program)] if program.name in DRIVERS else []
+            before, after = (
+                behaviour([winner[key], *user], *runs.get(program.name, ([], b"")))
+                for key in ("input", "object")
+            )
+        return before is None or before[0] != 0 or not before[1] or before != after
+
+    programs = [program for program in corpus.main() if program.name in {*runs, *DRIVERS}]
+    report(
+        f"of {len(programs)} corpus programs, behave otherwise",
+        sum(on_each_core(differs, programs)),
+        "",
+        most=0,
+    )
+
+
+def csmith(count: int = 500, first: int = 1) -> None:
+    """Odd seeds go through `auto`, and even ones through `random`."""
+
+    def differs(seed: int) -> bool | None:
+        options = (
+            ["--episodes", "10"]
+            if seed % 2
+            else [
+                "--strategy",
+                "random",
+                "--objective",
+                "instructions",
+                "--episodes",
+                "2",
+                "--patience",
+                "40",
+            ]
+        )
+        with tempfile.TemporaryDirectory() as out:
+            program = corpus.Program(str(seed), f"generator://csmith/{seed}")
+            winner = search(
+                program, "--workers", "1", "--seed", str(seed), *options, out=Path(out)
+            )["programs"][0]
+            before = behaviour([winner["input"]], seconds=0.5)
+            wrong = before and before != behaviour([winner["object"]])
+        if wrong:
+            print(
+                f"  differs: optswarm search {program.source} --seed {seed}", *options, flush=True
+            )
+        return None if before is None else bool(wrong)
+
+    found = on_each_core(differs, range(first, first + count))
+    report(
+        f"of {count - found.count(None)} Csmith programs that end (of {count}), behave otherwise",
+        found.count(True),
+        "",
+        most=0,
+    )
+
+
+def false_gains(trials: int = 200) -> None:
+    """An A/A test: the sample program against a copy of itself."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copies = [f"{scratch}/a", f"{scratch}/b"]
+        for copy in copies:
+            subprocess.run(
+                ["clang-22", "-O3", corpus.ROOT / "examples/lzpack.c", "-o", copy], check=True
+            )
+        declared = int(subprocess.check_output([BUILD / "bench/false_gains", str(trials), *copies]))
+    report(f"false gains in {trials} comparisons", 100 * declared / trials, "%", most=5)
