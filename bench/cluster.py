@@ -72,7 +72,7 @@ class Farm(ExitStack):
         return self.start(OPTSWARM, "worker", "--slots", 1, "--join", self.workers, *flags)
 
     def ask(self, *words: object) -> Any:
-        command = [OPTSWARM, *map(str, words), "--json", "--coordinator", self.clients]
+        command = [str(OPTSWARM), *map(str, words), "--json", "--coordinator", self.clients]
         return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
     def metric(self, name: str) -> float:
@@ -148,7 +148,9 @@ def fleet(seconds: int = 10) -> None:
                 )
                 logged = sum(path.stat().st_size for path in farm.state.iterdir()) / 1024
                 print(
-                    f"after a job of {episodes:,} episodes: {resident_mib(farm.coordinator.pid):.0f} MiB of memory, {logged:.0f} KiB of store and log"
+                    f"after a job of {episodes:,} episodes: "
+                    f"{resident_mib(farm.coordinator.pid):.0f} MiB of memory, "
+                    f"{logged:.0f} KiB of store and log"
                 )
         job = farm.ask("search", module, *RANDOM, "--time", "1h", "--detach")["job"]
         time.sleep(1)
@@ -190,7 +192,8 @@ def scraping(jobs: int = 1000) -> None:
 
 
 def soak(seconds: int = 1800) -> None:
-    """Jobs, with a kill, freeze or stop every few seconds. Each must end as the embedded run does."""
+    """Jobs, with a kill, freeze or stop every few seconds. Each must "
+    "end as the embedded run does."""
     job = [corpus.ROOT / "examples/lzpack.c", "--episodes", 60]
     chance = random.Random(0)
     with Farm("--lease-timeout", "2s") as farm, tempfile.TemporaryDirectory() as out:
@@ -217,7 +220,9 @@ def soak(seconds: int = 1800) -> None:
             if jobs & (jobs - 1) == 0:
                 boxes = sum(len(children(worker.pid)) for worker in workers)
                 print(
-                    f"job {jobs}: {resident_mib(farm.coordinator.pid):.0f} MiB, {farm.metric('open_descriptors'):.0f} descriptors, {boxes} sandboxes",
+                    f"job {jobs}: {resident_mib(farm.coordinator.pid):.0f} MiB, "
+                    f"{farm.metric('open_descriptors'):.0f} descriptors, {boxes} "
+                    "sandboxes",
                     flush=True,
                 )
         report(f"of {jobs} jobs under faults, ended otherwise", wrong, "", most=0)

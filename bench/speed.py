@@ -58,7 +58,7 @@ def steps(seconds: int = 20) -> None:
         loop = [str(word) for word in (BUILD / "bench/plain_loop", module, listing, seconds / 4)]
         plain = [
             float(subprocess.check_output(loop, env=env))
-            for env in ({}, {"LD_PRELOAD": "libmimalloc.so.2"})
+            for env in ({"LD_PRELOAD": ""}, {"LD_PRELOAD": "libmimalloc.so.2"})
         ]
         ours = search(
             corpus.Program(program.name, module), *RANDOM, "--workers", "1", "--time", f"{seconds}s"
@@ -68,14 +68,16 @@ def steps(seconds: int = 20) -> None:
     programs = corpus.main()
     rows = on_each_core(measure, programs)
     print(
-        f"{'steps a second':14} {'opt':>6} {'plain':>7} {'optswarm':>9} {'computed':>9} {'remembered':>11}"
+        f"{'steps a second':14} {'opt':>6} {'plain':>7} {'optswarm':>9} "
+        f"{'computed':>9} {'remembered':>11}"
     )
     for program, (opt, plain, ours) in zip(programs, rows, strict=True):
         rates = [
             searching_rate(ours, key) for key in ("steps", "computed_steps", "remembered_steps")
         ]
         print(
-            f"{program.name:14} {opt:6.1f} {plain[0]:7.0f} {rates[0]:9.0f} {rates[1]:9.0f} {rates[2]:11.0f}"
+            f"{program.name:14} {opt:6.1f} {plain[0]:7.0f} {rates[0]:9.0f} "
+            f"{rates[1]:9.0f} {rates[2]:11.0f}"
         )
     report(
         "against an opt process a step",

@@ -31,11 +31,14 @@ LUA_SCRIPT = """
 local t = {}
 for i = 1, 5000 do t[i] = string.format("%05d:%s", i * 7919 % 10007, ("ab"):rep(i % 5)) end
 table.sort(t)
-local count = coroutine.wrap(function() for _, s in ipairs(t) do coroutine.yield(#s:gsub("%d", "")) end end)
+local count = coroutine.wrap(function()
+  for _, s in ipairs(t) do coroutine.yield(#s:gsub("%d", "")) end
+end)
 local sum = 0
 for i = 1, #t do sum = bit32.bxor(sum * 31 % 65521, count()) + math.floor(math.sqrt(i)) end
 collectgarbage()
-print(sum, t[1], t[#t], pcall(error, "x"), load("return 6 * 7")(), load(string.dump(function() return 1 end))())
+print(sum, t[1], t[#t], pcall(error, "x"))
+print(load("return 6 * 7")(), load(string.dump(function() return 1 end))())
 """
 
 
@@ -113,7 +116,8 @@ def project(seconds: int = 60) -> None:
         )
         after = build(f"{OPTSWARM} cc --recipes recipes clang-22")
     print(
-        f"Lua, {len(units)} units, linked and stripped: {before[1]} bytes before, {after[1]} after {seconds} s on {os.cpu_count()} cores"
+        f"Lua, {len(units)} units, linked and stripped: {before[1]} bytes "
+        f"before, {after[1]} after {seconds} s on {os.cpu_count()} cores"
     )
     report("its output differs", before[2] != after[2], "", most=0)
     report("a build through optswarm cc, against a plain one", after[0] / before[0], "x", most=3)

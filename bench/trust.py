@@ -12,24 +12,37 @@ from harness import BUILD, on_each_core, report, search
 
 # Users of the corpus's libraries that print all that they compute.
 DRIVERS = {
-    "perlin": 'for (int i = 0; i < 99; ++i) printf("%a %a\\n", stb_perlin_noise3(i * .37f, 1.5f, i * .11f, 0, 0, 0),'
+    "perlin": 'for (int i = 0; i < 99; ++i) printf("%a %a\\n", stb_perlin_noise3(i '
+    "* .37f, 1.5f, i * .11f, 0, 0, 0),"
     " stb_perlin_ridge_noise3(i * .2f, .3f, .4f, 2, .5f, 1, 4));",
-    "rect_pack": "stbrp_context c; stbrp_node n[64]; stbrp_rect r[60] = {0}; stbrp_init_target(&c, 64, 64, n, 64);"
-    " for (int i = 0; i < 60; ++i) r[i].w = 1 + i * 7 % 13, r[i].h = 1 + i * 5 % 11; stbrp_pack_rects(&c, r, 60);"
+    "rect_pack": "stbrp_context c; stbrp_node n[64]; stbrp_rect r[60] = {0}; "
+    "stbrp_init_target(&c, 64, 64, n, 64);"
+    " for (int i = 0; i < 60; ++i) r[i].w = 1 + i * 7 % 13, r[i].h = 1 + "
+    "i * 5 % 11; stbrp_pack_rects(&c, r, 60);"
     ' for (int i = 0; i < 60; ++i) printf("%d %d %d\\n", r[i].x, r[i].y, r[i].was_packed);',
-    "ds": "struct { int key, value; } *m = 0; for (int i = 0; i < 999; ++i) { int k = i * 31 % 257; hmput(m, k, i);"
-    ' if (i % 3 == 0) { k = i % 257; hmdel(m, k); } } for (int i = 0; i < hmlen(m); ++i) printf("%d %d\\n", m[i].key, m[i].value);',
+    "ds": "struct { int key, value; } *m = 0; for (int i = 0; i < 999; ++i) { "
+    "int k = i * 31 % 257; hmput(m, k, i);"
+    " if (i % 3 == 0) { k = i % 257; hmdel(m, k); } } for (int i = 0; i "
+    '< hmlen(m); ++i) printf("%d %d\\n", m[i].key, m[i].value);',
     "image_write": "static unsigned char p[3072]; for (int i = 0; i < 3072; ++i) p[i] = i * i >> 5;"
-    " stbi_write_png_to_func(put, 0, 32, 32, 3, p, 96); stbi_write_jpg_to_func(put, 0, 32, 32, 3, p, 80);"
+    " stbi_write_png_to_func(put, 0, 32, 32, 3, p, 96); "
+    "stbi_write_jpg_to_func(put, 0, 32, 32, 3, p, 80);"
     " stbi_write_tga_to_func(put, 0, 32, 32, 3, p); stbi_write_bmp_to_func(put, 0, 32, 32, 3, p);",
-    "sprintf": 'char b[200]; for (int i = -50; i < 50; ++i) { stbsp_sprintf(b, "%5d %x %-9s %.4f %e %g %\'lld",'
+    "sprintf": 'char b[200]; for (int i = -50; i < 50; ++i) { stbsp_sprintf(b, "%5d '
+    "%x %-9s %.4f %e %g %'lld\","
     ' i * 977, i, "ab", i / 7., i * 1e9, i / 3e7, i * 1234567LL); puts(b); }',
 }
 
 
 def driver(program: corpus.Program) -> Path:
-    put = 'static void put(void *c, void *d, int n) { for (int i = 0; i < n; ++i) printf("%02x", ((unsigned char *)d)[i]); }'
-    text = f'#include <stdio.h>\n#include "{program.source}"\n{put}\nint main(void) {{ {DRIVERS[program.name]} return 0; }}\n'
+    put = (
+        "static void put(void *c, void *d, int n) { for (int i = 0; i < n; "
+        '++i) printf("%02x", ((unsigned char *)d)[i]); }'
+    )
+    text = (
+        f'#include <stdio.h>\n#include "{program.source}"\n{put}\nint '
+        f"main(void) {{ {DRIVERS[program.name]} return 0; }}\n"
+    )
     return corpus.written(f"use_{program.name}.c", text)
 
 

@@ -79,6 +79,7 @@ std::vector<CsvRow> read_csv(std::string_view bytes, const std::vector<std::stri
     std::vector<CsvRow> rows;
     for (Record& record : records_of(text, separator)) {
       std::vector<std::string> names;
+      names.reserve(record.cells.size());
       for (std::string& cell : record.cells) names.push_back(lower_case(cell = plain_cell(cell)));
       if (std::ranges::all_of(columns, [&](const std::string& column) {
             return std::ranges::count(names, column) != 0;

@@ -189,6 +189,7 @@ pb::JobStatus JobTable::status(const std::string& id, Job::Detail detail) {
 
 std::vector<pb::JobStatus> JobTable::list() const {
   std::vector<pb::JobStatus> all;
+  all.reserve(finished_.size() + running_.size());
   for (const auto& [id, job] : finished_) all.push_back(job.summary);
   for (const auto& [id, job] : running_) all.push_back(job->status(Job::Detail::kSummary));
   return all;

@@ -141,7 +141,9 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
     for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
       *task.add_candidates() = std::move(candidate);
     task.set_steps(record_.steps());
-    if (shortening) task.set_time_ms(shortening->count());
+    // It gets less if the last episodes ran late.
+    const Millis left = Millis(budget().time_ms()) - Millis(record_.elapsed_ms()) - closing_time();
+    if (shortening) task.set_time_ms(std::clamp(left, 0ms, *shortening).count());
   } else if (record_.stage() == Record::DECIDING) {
     *lease.mutable_decide()->mutable_finalists() = record_.finalists();
     // A seed's winner must not depend on where an earlier run was interrupted.
@@ -387,9 +389,9 @@ std::optional<Clock::duration> Search::task_time() const {
 }
 
 Millis Search::closing_time() const {
-  // Two builds, a new sandbox and the user's check.
+  // Two builds, which may be dearer than the baseline's, a new sandbox and the user's check.
   return record_.survey().empty() ? 0ms
-                                  : Millis(survey_.build_ms() * 9 / 4 + 70 + survey_.check_ms());
+                                  : Millis(survey_.build_ms() * 5 / 2 + 70 + survey_.check_ms());
 }
 
 double Search::share() const {

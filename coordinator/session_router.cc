@@ -260,7 +260,8 @@ void SessionRouter::tick(Millis elapsed) {
   elapsed = std::clamp<Millis>(elapsed, 0ms, 1s);
   now_ += elapsed;
   for (const uint64_t id : std::exchange(waiting_, {})) {
-    if ((calls_.at(id).waited += elapsed) <= kWaitForHost) {
+    calls_.at(id).waited += elapsed;
+    if (calls_.at(id).waited <= kWaitForHost) {
       waiting_.push_back(id);
     } else {
       complete(id,

@@ -166,7 +166,7 @@ std::optional<fs::path> find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
   const char* path = secure_getenv("PATH");
   for (const std::string& folder : split(path != nullptr ? path : "/usr/bin:/bin", ':')) {
-    const fs::path candidate = fs::path(folder) / name;
+    fs::path candidate = fs::path(folder) / name;
     std::error_code unused;
     if (access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, unused))
       return candidate;

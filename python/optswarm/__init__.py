@@ -38,7 +38,7 @@ __all__ = [
     "write_results",
 ]
 
-# The environment keeps its own order of calls; the wrappers for that would hide fork() and the rest.
+# The environment keeps its own order of calls; wrappers for that would hide fork() and the rest.
 gymnasium.register(
     "optswarm/llvm-v0",
     entry_point="optswarm.env:CompilerEnv",

@@ -65,7 +65,7 @@ class Connection:
     def send(self, request: Message) -> None:
         if self._waiting:  # The last answer was never read, as after Ctrl-C.
             self.close()
-        if self._socket is None:
+        if not self._socket:
             self._open()
         request.protocol = PROTOCOL
         self._waiting = True

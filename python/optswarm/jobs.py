@@ -17,7 +17,7 @@ from .server import find_binary
 
 def _plain(message: Message) -> dict[str, Any]:
     """With every number as a number, and as 0 where it is unset."""
-    plain = MessageToDict(message, preserving_proto_field_name=True)
+    plain: dict[str, Any] = MessageToDict(message, preserving_proto_field_name=True)
     for field in message.DESCRIPTOR.fields:
         value = getattr(message, field.name)
         if isinstance(value, int | float | str):

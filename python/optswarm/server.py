@@ -38,7 +38,7 @@ def _stop(process: "subprocess.Popen[str]", log: IO[str], owner: int) -> None:
 
 
 class Server:
-    """A session service on loopback. It ends when it is closed or collected, or with this process."""
+    """A session service on loopback. It ends when closed or collected, or with this process."""
 
     def __init__(self, flags: Sequence[str] = (), binary: str | None = None) -> None:
         command = [

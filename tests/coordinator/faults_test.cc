@@ -56,7 +56,9 @@ class FaultyCluster : public Simulation {
   };
 
   bool strikes(double chance) {
-    return faults_left_ > 0 && rng_.chance(chance) && faults_left_-- > 0;
+    if (faults_left_ == 0 || !rng_.chance(chance)) return false;
+    --faults_left_;
+    return true;
   }
   void after(int steps, std::function<void()> event) {
     events_.emplace(now_ + steps, std::move(event));

@@ -1,4 +1,4 @@
-"""Runs a job while a worker's link goes down and up again. Run it in a network namespace of its own.
+"""Runs a job while a worker's link goes down and up again. Run it in its own network namespace.
 
 The far worker has another, and reaches the coordinator over a veth pair.
 """

@@ -21,7 +21,11 @@ SAMPLE = ROOT / "examples/lzpack.c"
 SMALL = """\
 int printf(const char *, ...);
 static int gcd(int a, int b) { while (b) { int r = a % b; a = b; b = r; } return a; }
-int sum(const int *v, int n) { int s = 0; for (int i = 0; i < n; ++i) s += gcd(v[i], 360); return s; }
+int sum(const int *v, int n) {
+  int s = 0;
+  for (int i = 0; i < n; ++i) s += gcd(v[i], 360);
+  return s;
+}
 int main(void) {
   int v[6] = {12, 35, 48, 77, 90, 121};
   for (int n = 1; n <= 6; ++n) printf("%d %d %d %d\\n", n, 1, sum(v, n), gcd(n, 4));

@@ -109,7 +109,8 @@ def test_a_full_disk_is_named_and_loses_nothing():
     if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode != 0:
         pytest.skip("mount namespaces are not permitted here")
     script = f"""
-        mount -t tmpfs -o size=4m none disk && {OPTSWARM} search small.c --episodes 4 --out disk/out || exit
+        mount -t tmpfs -o size=4m none disk || exit
+        {OPTSWARM} search small.c --episodes 4 --out disk/out || exit
         cat /dev/zero >disk/filler
         {OPTSWARM} search small.c --episodes 8 --out disk/out 2>full.log; echo $? >status
         rm disk/filler; {OPTSWARM} search small.c --episodes 4 --out disk/out"""

@@ -130,7 +130,8 @@ def test_a_cmake_project_gets_its_gain_and_keeps_it_after_an_edit():
     small("app/start.S", '.section .note.GNU-stack,"",@progbits\n')
     small(
         "app/CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.25)\nproject(app C ASM)\nadd_executable(app a/util.c b/util.c start.S)\n",
+        "cmake_minimum_required(VERSION 3.25)\nproject(app C ASM)\n"
+        "add_executable(app a/util.c b/util.c start.S)\n",
     )
 
     def build(folder, *settings):
@@ -282,7 +283,8 @@ static void call(long number, long a, long b, long c) {
   __asm__ volatile("ecall" : "+r"(r0) : "r"(r1), "r"(r2), "r"(which) : "memory");
 #else
   register long r0 __asm__("r0") = a, r1 __asm__("r1") = b, r2 __asm__("r2") = c;
-  __asm__ volatile("push {r7}; mov r7, %3; svc 0; pop {r7}" : "+r"(r0) : "r"(r1), "r"(r2), "r"(number) : "memory");
+  __asm__ volatile("push {r7}; mov r7, %3; svc 0; pop {r7}"
+                   : "+r"(r0) : "r"(r1), "r"(r2), "r"(number) : "memory");
 #endif
 }
 unsigned char text[3000], packed[4000], back[3000];

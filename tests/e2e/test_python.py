@@ -127,7 +127,10 @@ def test_a_vanished_clients_sessions_are_reaped_and_the_limit_holds(cluster):
     with optswarm.Server(
         ["--session-timeout", "2s", "--max-sessions", "2", "--metrics", address]
     ) as server:
-        script = f"import optswarm, time\nenv = optswarm.CompilerEnv({small()!r}, address={server.address!r})\nenv.reset()\ntime.sleep(600)"
+        script = (
+            f"import optswarm, time\nenv = optswarm.CompilerEnv({small()!r}, "
+            f"address={server.address!r})\nenv.reset()\ntime.sleep(600)"
+        )
         client = cluster.start(sys.executable, "-c", script)
         with optswarm.CompilerEnv("small.c", address=server.address) as env:
             env.reset()
@@ -165,7 +168,10 @@ def test_datasets():
 
 
 def test_only_the_size_fails_where_code_generation_does():
-    text = "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()\ndefine i32 @f() {\n%x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\nret i32 %x\n}"
+    text = (
+        "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()\ndefine i32 @f() {\n%x "
+        "= call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\nret i32 %x\n}"
+    )
     with optswarm.CompilerEnv(small("foreign.ll", text)) as env:
         env.reset()
         with pytest.raises(optswarm.ObservationError, match="Cannot select"):
@@ -218,7 +224,9 @@ def test_jobs_client_with_keys(cluster):
 
 
 def test_the_example_learns():
-    lines = run(sys.executable, ROOT / "examples/learn.py", small(), 300).stdout.splitlines()
+    lines = run(
+        sys.executable, ROOT / "examples/policy_gradient.py", small(), 300
+    ).stdout.splitlines()
     chance, learned = (float(line.split()[1]) for line in lines)
     assert learned > chance + 0.2
 

@@ -209,7 +209,10 @@ def test_a_terminal_gets_a_live_bar(cluster):
 
 
 def test_names_stay_text_in_the_report_and_the_table():
-    source = 'struct A { int f(); };\nint A::f() { return 1; }\nint g() __asm__("<script>x</script>");\nint g() { return 2; }\n'
+    source = (
+        "struct A { int f(); };\nint A::f() { return 1; }\nint g() "
+        '__asm__("<script>x</script>");\nint g() { return 2; }\n'
+    )
     search(small("=1+1.cc", source), small("<script>.c"), "--episodes", 2)
     with open("optswarm-out/winners.csv") as table:
         assert [row["program"] for row in csv.DictReader(table)] == ["'=1+1", "<script>"]

@@ -69,7 +69,7 @@ void Slot::perform(pb::Task task, const Assignment& assignment, Millis limit,
   std::unique_ptr<Sandbox> sandbox = std::move(sandbox_);
   sandbox->send(task, limit);
   std::optional<TimePoint> deadline;
-  for (bool last = false; !last;) {
+  while (true) {
     if (*assignment.recalled || (assignment.lease.id() == 0 && stop_signal() != 0)) {
       sandbox->ask_to_stop();
       deadline = deadline.value_or(Clock::now() + grace(assignment.lease));
@@ -85,11 +85,14 @@ void Slot::perform(pb::Task task, const Assignment& assignment, Millis limit,
       sandbox->send(task, limit);
       continue;
     }
-    last = !reply->has_outcome() && !reply->has_finalist();
-    if (last) sandbox_ = std::move(sandbox);
+    if (reply->has_outcome() || reply->has_finalist()) {
+      on_reply(*reply);
+      continue;
+    }
+    sandbox_ = std::move(sandbox);
     throw_if_error(*reply);
     on_reply(*reply);
-    if (last) return;
+    return;
   }
 }
 

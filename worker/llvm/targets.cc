@@ -25,7 +25,8 @@ Knobs operator+(Knobs first, const Knobs& second) {
 }
 
 /// Flags are tried in this order, so the likeliest come first. A flag that turns an IR pass off
-/// leaves it to each function's pipeline.
+/// leaves it to each function's pipeline. -enable-ipra is no choice: it trusts that a call through
+/// the PLT spares registers that the dynamic linker may use.
 std::vector<TargetProfile> make_profiles() {
   const Knobs cpu_attributes{{"-minsize"}, {"no-jump-tables=true"}, {"disable-tail-calls=true"}};
   const Knobs cpu_flags{{"-disable-machine-licm"},
@@ -60,8 +61,7 @@ std::vector<TargetProfile> make_profiles() {
                      cpu_attributes +
                      Knobs{{"tune-cpu=znver3", "tuning"}, {"tune-cpu=atom", "tuning"}},
        .flags = cpu_flags + Knobs{{"-disable-lsr", "", true}} + placement +
-                Knobs{{"-x86-br-merging-base-cost=-1"}, {"-enable-ipra", "", false, true}} +
-                outliner},
+                Knobs{{"-x86-br-merging-base-cost=-1"}} + outliner},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,

@@ -1,6 +1,6 @@
 """Learns which passes shrink a program, by a policy gradient (REINFORCE) in numpy.
 
-    python3 examples/learn.py [BENCHMARK] [EPISODES]
+    python3 examples/policy_gradient.py [BENCHMARK] [EPISODES]
 
 It then compares the policy with random actions that were given as many steps.
 """
