@@ -7,20 +7,21 @@ import random
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import threading
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import corpus
 from harness import BUILD, OPTSWARM, children, cpu_seconds, report, resident_mib, search
+from speed import RANDOM, searching_rate
 
-RANDOM = ("--strategy", "random", "--objective", "instructions")
 Process = subprocess.Popen[bytes]
 
 
@@ -75,6 +76,10 @@ class Farm(ExitStack):
         command = [str(OPTSWARM), *map(str, words), "--json", "--coordinator", self.clients]
         return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
+    def wait_for_jobs(self) -> None:
+        while any(job["state"] == "running" for job in self.ask("jobs")):
+            time.sleep(0.2)
+
     def metric(self, name: str) -> float:
         return sum(map(float, re.findall(rf"^optswarm_{name} (\S+)$", scrape(self.metrics), re.M)))
 
@@ -99,20 +104,19 @@ def delayed(address: str, seconds: float) -> Iterator[str]:
     loop.call_soon_threadsafe(server.close)
 
 
-def remote(episodes: int = 300) -> None:
-    """The same episodes each time, so the steps are the same and only the time differs."""
+def remote(seconds: int = 30) -> None:
     program = corpus.stb("rect_pack")[0]
-    job = [*RANDOM, "--episodes", str(episodes)]
-    embedded = search(program, *job, "--workers", "2")["seconds"]
+    job = [*RANDOM, "--time", f"{seconds}s"]
+    embedded = searching_rate(search(program, *job, "--workers", "2"))
     for delay, least in ((0, 95), (0.05, 90)):
         with Farm() as farm:
             join = farm.enter_context(delayed(farm.workers, delay)) if delay else farm.workers
             workers = [farm.worker("--join", join) for _ in range(2)]
             time.sleep(1)
-            seconds = search(program, *job, "--coordinator", farm.clients)["seconds"]
+            rate = searching_rate(search(program, *job, "--coordinator", farm.clients))
             report(
                 f"two remote workers, {1000 * delay:.0f} ms of delay, against embedded",
-                100 * embedded / seconds,
+                100 * rate / embedded,
                 "%",
                 least=least,
             )
@@ -141,17 +145,15 @@ def fleet(seconds: int = 10) -> None:
             os.sched_setaffinity(int(thread), [first])
         stand_ins = farm.start(BUILD / "bench/stand_ins", farm.workers, 1000, compiler, "5m")
         os.sched_setaffinity(stand_ins.pid, rest or [first])
-        with tempfile.TemporaryDirectory() as out:
-            for episodes in (100_000, 1_000_000):
-                farm.ask(
-                    "search", module, *RANDOM, "--episodes", episodes, "--out", f"{out}/{episodes}"
-                )
-                logged = sum(path.stat().st_size for path in farm.state.iterdir()) / 1024
-                print(
-                    f"after a job of {episodes:,} episodes: "
-                    f"{resident_mib(farm.coordinator.pid):.0f} MiB of memory, "
-                    f"{logged:.0f} KiB of store and log"
-                )
+        for episodes in (100_000, 1_000_000):
+            farm.ask("search", module, *RANDOM, "--episodes", episodes, "--detach")
+            farm.wait_for_jobs()
+            with closing(sqlite3.connect(farm.state / "state.db")) as store:
+                (stored,) = store.execute(
+                    "SELECT length(record) FROM searches ORDER BY rowid DESC"
+                ).fetchone()
+            memory = resident_mib(farm.coordinator.pid)
+            print(f"{episodes:,} episodes: {stored} bytes stored, {memory:.0f} MiB of memory")
         job = farm.ask("search", module, *RANDOM, "--time", "1h", "--detach")["job"]
         time.sleep(1)
         start, before = time.monotonic(), farm.metric("episodes_total")
@@ -173,8 +175,7 @@ def scraping(jobs: int = 1000) -> None:
             farm.ask("search", module, "--time", "2s", "--out", out)
         for _ in range(jobs):
             farm.ask("search", tiny, *RANDOM, "--episodes", 1, "--max-steps", 1, "--detach")
-        while any(job["state"] == "running" for job in farm.ask("jobs")):
-            time.sleep(0.2)
+        farm.wait_for_jobs()
         before = sum(map(cpu_seconds, daemons))
         pages = [scrape(farm.metrics) + scrape(address) for _ in range(500)]
         report(

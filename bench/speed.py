@@ -96,10 +96,9 @@ def steps(seconds: int = 20) -> None:
     )
 
 
-def scaling(episodes: int = 120) -> None:
-    """The same episodes on one worker and on two."""
+def scaling(seconds: int = 30) -> None:
     program = corpus.stb("rect_pack")[0]
-    options = [*RANDOM, "--episodes", str(episodes)]
+    options = [*RANDOM, "--time", f"{seconds}s"]
     one = search(program, *options, "--workers", "1")
     with tempfile.TemporaryDirectory() as out:
         command = search_command(program, out, [*options, "--workers", "2"])

@@ -16,6 +16,8 @@ using Record = pb::SearchRecord;
 constexpr uint32_t kCrashesToSetAside = 2;
 constexpr int kSuspectLosses = 2;
 constexpr int kMostCrashReports = 32;
+/// About so many, in an episode that builds a function-scope candidate.
+constexpr uint64_t kBuildsPerEpisode = 5;
 constexpr int kMostPoints = 512;
 
 }  // namespace
@@ -64,6 +66,7 @@ Brief Search::brief() {
 
 void Search::enter(Record::Stage stage) {
   record_.set_stage(stage);
+  log::trace("{}: {} at {} ms", name_, Record::Stage_Name(stage), record_.elapsed_ms());
   dirty = true;
   open_stage();
 }
@@ -184,6 +187,9 @@ void Search::on_result(const pb::LeaseResult& result) {
   } else if (is_searching()) {
     for (const pb::Outcome& outcome : result.outcomes()) count(outcome);
     if (!result.outcomes().empty()) {
+      const pb::Candidate& first = result.outcomes(0).best();
+      if (first.built() && first.function_scope())
+        build_ms_ = result.busy_us() / 1000 / kBuildsPerEpisode;
       const double each = static_cast<double>(result.busy_us()) / result.outcomes_size();
       episode_us_ = episode_us_ == 0 ? each + 1 : (3 * episode_us_ + each + 1) / 4;
     }
@@ -389,9 +395,10 @@ std::optional<Clock::duration> Search::task_time() const {
 }
 
 Millis Search::closing_time() const {
+  if (record_.survey().empty()) return 0ms;
   // Two builds, which may be dearer than the baseline's, a new sandbox and the user's check.
-  return record_.survey().empty() ? 0ms
-                                  : Millis(survey_.build_ms() * 5 / 2 + 70 + survey_.check_ms());
+  return Millis(std::max(survey_.build_ms() * 5 / 2, survey_.build_ms() + 2 * build_ms_) + 70 +
+                survey_.check_ms());
 }
 
 double Search::share() const {

@@ -116,6 +116,8 @@ class Search {
   bool stopping_ = false;
   Millis stopping_for_{};
   double episode_us_ = 0;
+  /// What a build of the incumbent lately took.
+  uint64_t build_ms_ = 0;
 };
 
 }  // namespace optswarm

@@ -66,13 +66,17 @@ void walk_at_random(Episode& episode) {
       idle = 0;
     }
   }
-  // A session's score is within a few percent of the real one, so only a near miss is built.
-  const int64_t bar = episode.context.incumbent().score();
-  const bool estimated =
-      episode.judge.environment().guide() != episode.judge.environment().options().objective();
-  if (!episode.judge.times_runs() && best >= bar + (estimated ? bar / 50 : 0)) return;
   const auto begin = session.effective().begin();
-  offer(episode, with_pipeline({}, Indexes(begin, begin + static_cast<ptrdiff_t>(best_length))));
+  pb::Candidate candidate =
+      with_pipeline({}, Indexes(begin, begin + static_cast<ptrdiff_t>(best_length)));
+  if (episode.judge.times_runs()) {
+    offer(episode, std::move(candidate));
+  } else if (best < episode.context.incumbent().score()) {
+    // A build would cost half an episode again, so the session's score stands until the shortlist.
+    candidate.set_built(true);
+    candidate.set_score(best);
+    *episode.outcome.mutable_best() = std::move(candidate);
+  }
 }
 
 void try_each_action(Episode& episode, const pb::ModuleEpisode& spec) {

@@ -15,10 +15,10 @@ class Shortener {
  public:
   Shortener(Judge& judge, const pb::Shortlist& task)
       : judge_(judge), first_step_(judge.monitor().steps()) {
-    // Without a clock: a tenth of the search, or what takes a program of this size a second or two.
+    // Without a clock: 2% of the search, or what takes a program of this size a second or two.
     const double smallness =
         5e4 / static_cast<double>(judge.environment().program().content().size() + 1);
-    steps_ = std::max(task.steps() / 10,
+    steps_ = std::max(task.steps() / 50,
                       static_cast<uint64_t>(std::min(150 * smallness * smallness, 2e4)));
     if (task.has_time_ms()) deadline_ = Clock::now() + Millis(task.time_ms());
   }
@@ -53,6 +53,7 @@ class Shortener {
   }
 
   void shorten_module(pb::Candidate& candidate) {
+    if (may_go_on()) judge_.score(candidate);
     for (Indexes* list : {candidate.mutable_module()->mutable_head(),
                           candidate.mutable_module()->mutable_flags()}) {
       drop_steps(*list, std::max(1, list->size() / 8), [&](const Indexes& shorter) {
