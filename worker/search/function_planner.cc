@@ -179,9 +179,7 @@ class FunctionPlanner::Turn {
         [[fallthrough]];
       default:
         round_.mutable_context()->clear_moves();
-        // Without code generation, a trial takes a fraction of the time.
-        add_function_tracks(brief_, state_, round_work() * (catalog_.flags().empty() ? 6 : 1), rng_,
-                            round_);
+        add_function_tracks(brief_, state_, round_work(), rng_, round_);
         return round_work();
     }
   }
