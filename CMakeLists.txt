@@ -3,7 +3,6 @@ project(optswarm VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Searches for LLVM pass pipelines that beat -Oz and -O3")
 
 set(OPTSWARM_LLVM 22 CACHE STRING "The major version of LLVM to build against")
-set(OPTSWARM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)

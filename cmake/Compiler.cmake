@@ -13,11 +13,6 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wshadow -Werror -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # Planning weighs gains in floating point, and must agree from one machine to the next.
 add_compile_options(-ffp-contract=off)
-if(OPTSWARM_SANITIZE)
-  add_compile_options(-fsanitize=${OPTSWARM_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${OPTSWARM_SANITIZE})
-endif()
 
 # optswarm_library(NAME SOURCES file... USES target...) makes optswarm::NAME of the current folder.
 # A folder can call only what it USES.

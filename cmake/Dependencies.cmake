@@ -19,9 +19,7 @@ foreach(part core io openssl)
   list(APPEND CAF_LIBRARIES ${CAF_${part}_LIBRARY})
 endforeach()
 
-# LLVM's passes allocate all the time, and run faster on mimalloc. Sanitizers bring their own.
+# LLVM's passes allocate all the time, and run faster on mimalloc.
 add_library(optswarm_allocator INTERFACE)
-if(NOT OPTSWARM_SANITIZE)
-  target_link_libraries(optswarm_allocator INTERFACE
-    -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
-endif()
+target_link_libraries(optswarm_allocator INTERFACE
+  -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)

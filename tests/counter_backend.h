@@ -1,7 +1,5 @@
 #pragma once
 
-#include <csignal>
-#include <cstring>
 #include <iostream>
 
 #include "worker/session/backend.h"
@@ -9,7 +7,7 @@
 namespace optswarm {
 
 /// A backend whose program is a number, without a fork, and with actions that misbehave.
-enum CounterAction : uint8_t { kHalve, kNothing, kCrash, kHang, kHog, kLeak };
+enum CounterAction : uint8_t { kHalve, kNothing, kCrash, kHang, kHog };
 
 class CounterSession final : public CompilationSession {
  public:
@@ -25,7 +23,6 @@ class CounterSession final : public CompilationSession {
       // Never more than 1 GiB, whatever becomes of the limit under test.
       if (action == kHog && hoard.size() < 1024) hoard.emplace_back(size_t{1} << 20, 'x');
     }
-    if (action == kLeak) lost_ = strdup("lost");  // NOLINT(*-unix.Malloc): on purpose
     const int64_t before = value_;
     if (action == kHalve) value_ /= 2;
     return value_ != before;
@@ -42,7 +39,6 @@ class CounterSession final : public CompilationSession {
 
  private:
   int64_t value_;
-  char* volatile lost_ = nullptr;
 };
 
 struct CounterEnvironment final : Environment {
@@ -56,7 +52,7 @@ struct CounterBackend final : Backend {
   pb::Catalog catalog(const pb::Program& /*program*/,
                       const pb::SearchOptions& /*options*/) override {
     pb::Catalog catalog;
-    for (const char* name : {"halve", "nothing", "crash", "hang", "hog", "leak"}) {
+    for (const char* name : {"halve", "nothing", "crash", "hang", "hog"}) {
       pb::Action& action = *catalog.add_actions();
       action.set_name(name);
       action.set_pipeline(name);

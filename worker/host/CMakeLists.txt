@@ -1,6 +1,3 @@
 optswarm_library(host
   SOURCES host.cc session_host.cc session_slot.cc slot.cc worker.cc
   USES optswarm::sandbox optswarm::search optswarm::telemetry)
-if(OPTSWARM_SANITIZE)
-  target_compile_definitions(optswarm_host PRIVATE OPTSWARM_SANITIZED)
-endif()

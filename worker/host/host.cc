@@ -154,12 +154,8 @@ int sandbox_main(const BackendInfo& backend) {
   }
   const auto leaks = host.shut_down();
   if (leaks) std::cerr << *leaks << '\n';
-  const int status = static_cast<int>(leaks ? Exit::kLeaked : Exit::kOk);
-#ifndef OPTSWARM_SANITIZED
   // Freeing the caches would only keep the parent waiting.
-  _exit(status);
-#endif
-  return status;
+  _exit(static_cast<int>(leaks ? Exit::kLeaked : Exit::kOk));
 }
 
 }  // namespace optswarm

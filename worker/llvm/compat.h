@@ -1,6 +1,6 @@
 #pragma once
 
-// Every difference between the supported versions of LLVM.
+// Calls whose form differs between versions of LLVM.
 
 #include <llvm/Analysis/InlineCost.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>

@@ -45,7 +45,7 @@ class Sandbox {
   /// Asks the task to end soon.
   void ask_to_stop() { trail_->stop = true; }
 
-  /// Lets an idle sandbox end by itself. Returns its complaint if sessions or memory leaked.
+  /// Lets an idle sandbox end by itself. Returns its complaint if sessions leaked.
   std::optional<std::string> close();
 
   [[nodiscard]] pid_t pid() const { return process_->pid(); }

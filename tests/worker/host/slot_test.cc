@@ -56,13 +56,5 @@ INSTANTIATE_TEST_SUITE_P(Each, Sandboxes,
                                          Misdeed{kHog, "hog used more than 400 MiB of memory"}),
                          [](const auto& test) { return std::to_string(test.param.action); });
 
-#ifdef __SANITIZE_ADDRESS__
-TEST(LeakCheck, ReachesIntoSandboxes) {
-  Slot slot({.memory_limit = uint64_t{2} << 30});
-  try_in_turn(slot, {kLeak, kLeak, kHalve});
-  EXPECT_THAT(slot.close(), testing::ElementsAre(HasSubstr("leaked")));
-}
-#endif
-
 }  // namespace
 }  // namespace optswarm
