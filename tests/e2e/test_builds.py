@@ -84,6 +84,7 @@ def test_gpu_kernels_keep_what_makes_them_kernels(target, kernel, convention):
         "--episodes",
         24,
         "--",
+        "--cuda-path=no-toolkit",
         f"-DKERNEL=__attribute__(({kernel}))",
     )
     program = result["programs"][0]
@@ -315,3 +316,30 @@ def test_smaller_firmware_gives_the_same_output(qemu, flags):
         run("ld.lld-22", "--gc-sections", "bare.o", unit, "-o", "firmware")
         outputs.append(run(qemu, "firmware").stdout)
     assert outputs[0] == outputs[1] != ""
+
+
+def test_cxx_still_throws_and_unwinds():
+    source = r"""
+#include <cstdio>
+#include <map>
+#include <stdexcept>
+#include <string>
+struct Scope { int n; ~Scope() { std::printf("leave %d\n", n); } };
+static int find(const std::map<std::string, int>& table, int n) {
+  Scope scope{n};
+  if (n == 2) throw std::runtime_error("two");
+  return table.at(std::to_string(n));
+}
+int main() {
+  const std::map<std::string, int> table{{"0", 10}, {"3", 13}};
+  for (int n = 0; n < 4; ++n) {
+    try { std::printf("%d\n", find(table, n)); }
+    catch (const std::exception& error) { std::puts(error.what()); }
+  }
+}
+"""
+    program = search(small("throws.cc", source), "--episodes", 60)["programs"][0]
+    assert program["status"] == "improved"
+    run("clang++-22", "throws.cc", "-o", "before")
+    run("clang++-22", program["object"], "-o", "after")
+    assert run("./after").stdout == run("./before").stdout

@@ -91,7 +91,8 @@ std::vector<TargetProfile> make_profiles() {
        .architectures = {Triple::nvptx64, Triple::nvptx},
        .default_cpu = "sm_75",
        .needs_cpu_flag = true,
-       .compiler_flags = {"-nogpulib"},
+       // Without a CUDA toolkit, clang takes a PTX version too old for that CPU. The higher holds.
+       .compiler_flags = {"-nogpulib", "-Xclang", "-target-feature", "-Xclang", "+ptx80"},
        .measure = TargetProfile::Measure::kPtxInstructions,
        .passes = {"infer-address-spaces", "nvvm-intr-range", "nvptx-copy-byval-args"},
        .without = not_on_gpus,
