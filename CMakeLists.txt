@@ -7,6 +7,7 @@ set(OPTSWARM_LLVM 22 CACHE STRING "The major version of LLVM to build against")
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Instrument.cmake)
 
 foreach(folder system proto telemetry coordinator worker/session worker/llvm worker/search
         worker/sandbox worker/host actors cli)

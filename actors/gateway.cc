@@ -127,7 +127,7 @@ class Gateway::Sockets {
     pb::Request request;
     if (!request.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
       reply(invalid("the message is not an optswarm.v1.Request"));
-    } else if (request.protocol() != kProtocolVersion) {
+    } else if (request.protocol() == 0 || request.protocol() > kProtocolVersion) {
       reply(invalid(fmt::format("the client speaks protocol {}, and the server protocol {}",
                                 request.protocol(), kProtocolVersion)));
     } else {

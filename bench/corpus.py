@@ -4,7 +4,8 @@ import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from daemons import ROOT
+
 HOME = ROOT / "build" / "corpus"
 FRONT_END = ["clang-22", "-w", "-Oz", "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
 

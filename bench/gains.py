@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 import corpus
+from daemons import ROOT, children
 from harness import (
     Json,
-    children,
     compiled_size,
     geomean,
     on_each_core,
@@ -146,7 +146,7 @@ def strategies(random_seconds: int = 300) -> None:
     panels[0].set_ylabel("bytes of -Oz / bytes of the best")
     panels[0].legend()
     plot.rcParams["svg.fonttype"] = "none"
-    figure.savefig(corpus.ROOT / "docs/gain.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(ROOT / "docs/gain.svg", metadata={"Date": None, "Creator": None})
 
 
 def parts(seconds: int = 5) -> None:

@@ -12,10 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from corpus import ROOT, Program
+from corpus import Program
+from daemons import OPTSWARM, children, stat_fields
 
-BUILD = Path(os.environ.get("OPTSWARM_BUILD", ROOT / "build"))
-OPTSWARM = BUILD / "optswarm"
 Json = dict[str, Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -84,19 +83,6 @@ def compiled_size(program: Program, compiler: str, *flags: str) -> int:
         command = [compiler, "-w", "-c", *flags, *program.flags, str(program.source)]
         subprocess.run([*command, "-o", output.name], check=True)
         return object_size(output.name)
-
-
-def stat_fields(pid: int) -> list[str]:
-    """From the state on, so that field n of proc(5) is at n - 3. Zeros if the process is gone."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return ["0"] * 50
-
-
-def children(pid: int) -> list[int]:
-    others = (int(entry) for entry in os.listdir("/proc") if entry.isdigit())
-    return [other for other in others if int(stat_fields(other)[1]) == pid]
 
 
 def cpu_seconds(pid: int) -> float:

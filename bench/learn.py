@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import corpus
-from harness import BUILD, on_each_core
+from daemons import BUILD, ROOT
+from harness import on_each_core
 
 HEADER = """\
 # Written by bench/learn.py, from programs outside the benchmarks' corpora.
@@ -23,7 +24,7 @@ def main() -> None:
         ),
         ["size", "instructions"],
     )
-    (corpus.ROOT / "worker/llvm/learned.txt").write_text(HEADER + "".join(lines))
+    (ROOT / "worker/llvm/learned.txt").write_text(HEADER + "".join(lines))
 
 
 if __name__ == "__main__":

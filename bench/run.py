@@ -10,6 +10,7 @@ import cluster
 import gains
 import harness
 import sessions
+import soak
 import speed
 import targets
 import trust
@@ -34,7 +35,7 @@ LONG: list[Callable[..., None]] = [
     trust.csmith,
     trust.false_gains,
     cluster.scraping,
-    cluster.soak,
+    soak.soak,
 ]
 
 

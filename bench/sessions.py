@@ -11,7 +11,8 @@ import zmq
 
 import corpus
 import optswarm
-from harness import BUILD, OPTSWARM, children, geomean, report, resident_mib
+from daemons import BUILD, OPTSWARM, children
+from harness import geomean, report, resident_mib
 from speed import action_space, opt_per_step
 
 ECHO = """

@@ -8,11 +8,9 @@ import time
 from pathlib import Path
 
 import corpus
+from daemons import BUILD, OPTSWARM, children
 from harness import (
-    BUILD,
-    OPTSWARM,
     Json,
-    children,
     cpu_seconds,
     geomean,
     on_each_core,

@@ -10,16 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import corpus
-from harness import (
-    OPTSWARM,
-    Json,
-    compiled_size,
-    geomean,
-    object_size,
-    on_each_core,
-    report,
-    search,
-)
+from daemons import OPTSWARM
+from harness import Json, compiled_size, geomean, object_size, on_each_core, report, search
 
 NEWLIB = ("-isystem", "/usr/include/newlib")
 TARGETS = {

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import corpus
-from harness import BUILD, on_each_core, report, search
+from daemons import BUILD, ROOT
+from harness import on_each_core, report, search
 
 # Users of the corpus's libraries that print all that they compute.
 DRIVERS = {
@@ -147,8 +148,6 @@ def false_gains(trials: int = 200) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copies = [f"{scratch}/a", f"{scratch}/b"]
         for copy in copies:
-            subprocess.run(
-                ["clang-22", "-O3", corpus.ROOT / "examples/lzpack.c", "-o", copy], check=True
-            )
+            subprocess.run(["clang-22", "-O3", ROOT / "examples/lzpack.c", "-o", copy], check=True)
         declared = int(subprocess.check_output([BUILD / "bench/false_gains", str(trials), *copies]))
     report(f"false gains in {trials} comparisons", 100 * declared / trials, "%", most=5)

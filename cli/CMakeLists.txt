@@ -1,8 +1,8 @@
 # The commands that work with any backend.
 optswarm_library(cli
   SOURCES actions.cc command_line.cc compiler_args.cc coordinator.cc csv.cc flags.cc inputs.cc
-          jobs.cc keygen.cc progress.cc report.cc results.cc search.cc serve.cc shared_flags.cc
-          summary.cc worker.cc
+          jobs.cc keygen.cc manual.cc progress.cc report.cc results.cc search.cc serve.cc
+          shared_flags.cc summary.cc worker.cc
   USES optswarm::actors)
 target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
@@ -10,3 +10,7 @@ add_executable(optswarm apply.cc cc.cc demo.cc main.cc replay.cc validate.cc)
 optswarm_embed(optswarm kSampleProgram ${PROJECT_SOURCE_DIR}/examples/lzpack.c)
 target_link_libraries(optswarm PRIVATE
   optswarm_allocator optswarm::cli optswarm::llvm nlohmann_json::nlohmann_json)
+foreach(kind man bash zsh)
+  add_custom_command(TARGET optswarm POST_BUILD COMMAND optswarm manual ${kind} > manual.${kind}
+    BYPRODUCTS manual.${kind})
+endforeach()

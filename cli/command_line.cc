@@ -27,6 +27,7 @@ int run_command_line(int argc, char** argv, const BackendInfo& backend,
           job_commands()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
+    commands.push_back(manual_command(commands));
     const int status = dispatch(words, backend, commands);
     if (!std::cout.flush()) fail("cannot write to standard output: {}", errno_text());
     return status;

@@ -19,6 +19,8 @@ SubcommandInfo worker_command();
 SubcommandInfo keygen_command();
 SubcommandInfo serve_command();
 std::vector<SubcommandInfo> job_commands();
+/// It describes `commands`, which must outlive it.
+SubcommandInfo manual_command(const std::vector<SubcommandInfo>& commands);
 
 // Commands for LLVM.
 SubcommandInfo apply_command();

@@ -19,10 +19,12 @@ bool is_one_of(std::string_view word, std::string_view list) {
 }
 
 void expand(const std::string& word, const fs::path& directory, int depth, Words& words) {
-  if (!word.starts_with('@') || depth > kDeepestResponseFile) {
+  if (!word.starts_with('@')) {
     words.push_back(word);
     return;
   }
+  if (depth == kDeepestResponseFile)
+    refuse("{}: response files name each other more than {} deep", word, kDeepestResponseFile);
   for (const std::string& inner :
        shell_words(plain_text(read_file(directory / word.substr(1), kLargestResponseFile)))) {
     expand(inner, directory, depth + 1, words);

@@ -14,12 +14,6 @@ extern const std::string_view kSampleProgram;
 
 namespace {
 
-std::string free_address() {
-  Address address{.host = "127.0.0.1", .port = 0};
-  listen_on(address);
-  return address.str();
-}
-
 class DemoCommand final : public Subcommand {
  public:
   void add_flags(Flags& flags, const BackendInfo& /*backend*/) override {
@@ -31,6 +25,12 @@ class DemoCommand final : public Subcommand {
     if (!find_program("prometheus"))
       fail("the demo needs Prometheus; Debian's package is prometheus");
     const TempFolder folder;
+    std::vector<Fd> reserved;
+    const auto free_address = [&] {
+      Address address{.host = "127.0.0.1", .port = 0};
+      reserved.push_back(reserve(address));
+      return address.str();
+    };
     const std::string clients = free_address();
     const std::string workers = free_address();
     const std::string prometheus = free_address();

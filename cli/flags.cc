@@ -29,6 +29,26 @@ void configure_log(SubcommandInfo::Kind kind, int verbosity, const std::string& 
   log::configure(static_cast<log::Level>(least), format == "json" ? log::Format::kJson : plain);
 }
 
+/// The flags that every command has.
+struct Common {
+  int verbosity = 0;
+  std::string log_format;
+};
+
+std::unique_ptr<Subcommand> set_up(CLI::App& app, const SubcommandInfo& info,
+                                   const BackendInfo& backend, Common& common) {
+  app.footer("Examples:\n" + info.examples);
+  Flags flags(app);
+  std::unique_ptr<Subcommand> command = info.make();
+  command->add_flags(flags, backend);
+  app.add_flag_function(
+         "-v,--verbose", [&common](int64_t count) { common.verbosity = static_cast<int>(count); },
+         "Say more; up to three times")
+      ->envname("OPTSWARM_VERBOSE");
+  flags.choice("--log-format", {"text", "json"}, "json: one object a line", common.log_format);
+  return command;
+}
+
 }  // namespace
 
 void Flags::value(const std::string& name, const std::string& shown_as, const std::string& help,
@@ -103,6 +123,27 @@ void Flags::arguments(const std::string& name, const std::string& help,
 
 void Flags::require(const std::string& name) { app_.get_option(name)->required(); }
 
+void Flags::rivals(const std::string& one, const std::string& other) {
+  for (const auto& [given, silenced] : {std::pair(one, other), std::pair(other, one)}) {
+    CLI::Option* rival = app_.get_option(silenced);
+    app_.get_option(given)->trigger_on_parse()->each(
+        [rival](const std::string& /*value*/) { rival->envname(""); });
+  }
+}
+
+std::vector<FlagHelp> flags_of(const SubcommandInfo& command, const BackendInfo& backend) {
+  CLI::App app;
+  Common common;
+  const auto holds_the_variables = set_up(app, command, backend, common);
+  std::vector<FlagHelp> all;
+  for (const CLI::Option* option : app.get_options()) {
+    all.push_back({.names = split(option->get_name(option->get_positional(), true), ','),
+                   .value = option->get_items_expected_max() == 0 ? "" : option->get_type_name(),
+                   .help = option->get_description()});
+  }
+  return all;
+}
+
 int dispatch(std::vector<std::string> words, const BackendInfo& backend,
              const std::vector<SubcommandInfo>& commands) {
   Invocation invocation{.backend = backend, .rest = {}};
@@ -119,25 +160,15 @@ int dispatch(std::vector<std::string> words, const BackendInfo& backend,
     invocation.rest.assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
-  CLI::App app("Searches for compiler pass pipelines that beat -Oz or -O3 on your own code.",
-               "optswarm");
+  CLI::App app(std::string(kPurpose), "optswarm");
   app.set_version_flag("--version", fmt::format("optswarm {} ({})", release(), backend.compiler));
   app.footer("`optswarm COMMAND --help` has each command's flags and examples.");
   app.require_subcommand(0, 1);
-  std::string log_format;
+  Common common;
   std::vector<std::unique_ptr<Subcommand>> made;
-  for (const SubcommandInfo& info : commands) {
-    CLI::App& command = *app.add_subcommand(info.name, info.summary);
-    command.footer("Examples:\n" + info.examples);
-    Flags flags(command);
-    made.emplace_back(info.make())->add_flags(flags, backend);
-    command
-        .add_flag_function(
-            "-v,--verbose", [&](int64_t count) { invocation.verbosity = static_cast<int>(count); },
-            "Say more; up to three times")
-        ->envname("OPTSWARM_VERBOSE");
-    flags.choice("--log-format", {"text", "json"}, "json: one object a line", log_format);
-  }
+  made.reserve(commands.size());
+  for (const SubcommandInfo& info : commands)
+    made.push_back(set_up(*app.add_subcommand(info.name, info.summary), info, backend, common));
   try {
     std::ranges::reverse(words);
     app.parse(words);
@@ -150,7 +181,8 @@ int dispatch(std::vector<std::string> words, const BackendInfo& backend,
   }
   for (size_t i = 0; i < commands.size(); ++i) {
     if (!app.got_subcommand(commands[i].name)) continue;
-    configure_log(commands[i].kind, invocation.verbosity, log_format);
+    invocation.verbosity = common.verbosity;
+    configure_log(commands[i].kind, common.verbosity, common.log_format);
     if (commands[i].kind == SubcommandInfo::Kind::kBrief) die_on_stop_signals();
     return made[i]->run(invocation);
   }

@@ -43,6 +43,8 @@ class Flags {
                  std::vector<std::string>& variable);
   /// Makes a flag that was added a must.
   void require(const std::string& name);
+  /// Has either flag, where it is given, overrule the other's environment variable.
+  void rivals(const std::string& one, const std::string& other);
 
  private:
   CLI::App& app_;
@@ -87,6 +89,20 @@ template <class Command>
 std::unique_ptr<Subcommand> make_subcommand() {
   return std::make_unique<Command>();
 }
+
+struct FlagHelp {
+  /// Such as "-o" and "--output". An argument has one name, without dashes.
+  std::vector<std::string> names;
+  /// Such as "DIR" or "text|json"; empty if it takes no value.
+  std::string value;
+  std::string help;
+};
+
+/// What `--help` lists for a command.
+std::vector<FlagHelp> flags_of(const SubcommandInfo& command, const BackendInfo& backend);
+
+inline constexpr std::string_view kPurpose =
+    "Searches for compiler pass pipelines that beat -Oz or -O3 on your own code.";
 
 /// Parses the command line and runs it. Returns the exit status, or throws Error.
 int dispatch(std::vector<std::string> words, const BackendInfo& backend,

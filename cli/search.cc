@@ -65,6 +65,7 @@ class SearchCommand final : public Subcommand {
     flags.duration("--time", "Wall-clock budget for the whole job (default 60s)", time_);
     flags.number("--episodes", "Budget for each program, in place of --time; reproducible", 1,
                  INT64_MAX, episodes_);
+    flags.rivals("--time", "--episodes");
     flags.number("--patience",
                  "random: steps without gain before an episode ends (default 1.25 x actions)", 1,
                  INT32_MAX, patience_);

@@ -90,7 +90,7 @@ int leak_check(const std::vector<std::string>& leaks, int status) {
     log::info("stopped with 0 sessions open");
     return status;
   }
-  log::error("sessions leaked: {}", fmt::join(leaks, "; "));
+  log::error("a sandbox leaked: {}", fmt::join(leaks, "; "));
   return static_cast<int>(Exit::kLeaked);
 }
 

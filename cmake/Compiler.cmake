@@ -25,6 +25,9 @@ function(optswarm_library name)
   target_compile_features(optswarm_${name} PUBLIC cxx_std_20)
   target_include_directories(optswarm_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/optswarm>)
+  if(TARGET common_headers)
+    target_precompile_headers(optswarm_${name} REUSE_FROM common_headers)
+  endif()
   set_property(GLOBAL APPEND PROPERTY OPTSWARM_LIBRARIES optswarm_${name})
 endfunction()
 

@@ -11,7 +11,16 @@ find_package(nlohmann_json REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 find_package(civetweb REQUIRED)
 find_package(mimalloc REQUIRED)
+if(NOT OPTSWARM_LLVM STREQUAL "${OPTSWARM_LLVM_BEFORE}" AND DEFINED OPTSWARM_LLVM_BEFORE)
+  unset(LLVM_DIR CACHE)
+endif()
+set(OPTSWARM_LLVM_BEFORE ${OPTSWARM_LLVM} CACHE INTERNAL "")
 find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-${OPTSWARM_LLVM})
+if(NOT LLVM_VERSION_MAJOR EQUAL OPTSWARM_LLVM)
+  unset(LLVM_DIR CACHE)
+  message(FATAL_ERROR "OPTSWARM_LLVM is ${OPTSWARM_LLVM}, but what was found is LLVM "
+    "${LLVM_PACKAGE_VERSION}; install llvm-${OPTSWARM_LLVM}-dev, or set LLVM_DIR")
+endif()
 pkg_check_modules(ZeroMQ REQUIRED IMPORTED_TARGET libzmq)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 foreach(part core io openssl)
@@ -19,7 +28,9 @@ foreach(part core io openssl)
   list(APPEND CAF_LIBRARIES ${CAF_${part}_LIBRARY})
 endforeach()
 
-# LLVM's passes allocate all the time, and run faster on mimalloc.
+# LLVM's passes allocate all the time, and run faster on mimalloc. Sanitizers bring their own.
 add_library(optswarm_allocator INTERFACE)
-target_link_libraries(optswarm_allocator INTERFACE
-  -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+if(NOT OPTSWARM_INSTRUMENT MATCHES san)
+  target_link_libraries(optswarm_allocator INTERFACE
+    -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+endif()

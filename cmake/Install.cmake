@@ -19,10 +19,22 @@ install(DIRECTORY actors cli coordinator proto system telemetry worker
 install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/optswarm PATTERN node_modules EXCLUDE
   PATTERN *.js EXCLUDE PATTERN package.json EXCLUDE)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+set(manual ${PROJECT_BINARY_DIR}/cli/manual)
+install(FILES ${manual}.man DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 RENAME optswarm.1)
+install(FILES ${manual}.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+  RENAME optswarm)
+install(FILES ${manual}.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions
+  RENAME _optswarm)
 
 file(STRINGS packages.txt run_packages REGEX "^run ")
 string(REGEX REPLACE "^run " "" run_packages "${run_packages}")
+string(REGEX REPLACE "(clang|llvm)-[0-9]+" "\\1-${OPTSWARM_LLVM}" run_packages "${run_packages}")
 string(REPLACE " " ", " CPACK_DEBIAN_PACKAGE_DEPENDS "${run_packages}")
+# For building a backend against the package.
+file(STRINGS packages.txt build_packages REGEX "^build ")
+string(REGEX REPLACE "build | llvm-[0-9]+-dev" "" build_packages "${build_packages}")
+string(REGEX REPLACE "[ ;]" ", " CPACK_DEBIAN_PACKAGE_SUGGESTS "${build_packages}")
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The optswarm maintainers")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

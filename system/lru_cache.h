@@ -40,6 +40,8 @@ class LruCache {
     entries_.erase(entry);
   }
 
+  void clear() { *this = LruCache(capacity_); }
+
   [[nodiscard]] size_t size() const { return entries_.size(); }
 
  private:

@@ -103,17 +103,24 @@ std::string Address::str() const {
                                              : fmt::format("[{}]:{}", host, port);
 }
 
-Fd listen_on(Address& address) {
+Fd reserve(Address& address) {
   const AddressList info = look_up(address);
   Fd fd = tcp_socket(*info);
   sockaddr_storage storage{};
   auto* bound = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = sizeof storage;
-  if (bind(fd.get(), info->ai_addr, info->ai_addrlen) != 0 || listen(fd.get(), SOMAXCONN) != 0 ||
+  if (bind(fd.get(), info->ai_addr, info->ai_addrlen) != 0 ||
       getsockname(fd.get(), bound, &length) != 0) {
     fail("cannot listen on {}: {}", address.str(), errno_text());
   }
   address.port = numeric(bound, length).port;
+  return fd;
+}
+
+Fd listen_on(Address& address) {
+  Fd fd = reserve(address);
+  if (listen(fd.get(), SOMAXCONN) != 0)
+    fail("cannot listen on {}: {}", address.str(), errno_text());
   return fd;
 }
 

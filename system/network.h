@@ -24,7 +24,11 @@ struct Address {
   [[nodiscard]] std::string str() const;
 };
 
-/// A listening socket. If `address` has port 0, it gets the one that the system chose.
+/// Holds a port for a process yet to start: the system hands it to nobody else, and a server can
+/// still listen on it. If `address` has port 0, it gets the one that the system chose.
+Fd reserve(Address& address);
+
+/// A listening socket; port 0 as for `reserve`.
 Fd listen_on(Address& address);
 
 /// A connected socket that does not block. Resolves the name anew; throws Error after `timeout`,

@@ -13,3 +13,11 @@ target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_heade
 target_compile_definitions(unit_tests PRIVATE OPTSWARM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(unit_tests PRIVATE -O0)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+if(TARGET common_headers)
+  target_precompile_headers(unit_tests REUSE_FROM common_headers)
+endif()
+
+add_executable(leaking_backend leaking_backend.cc)
+target_link_libraries(leaking_backend PRIVATE optswarm::cli)
+
+add_subdirectory(fuzz)

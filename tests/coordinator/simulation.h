@@ -74,26 +74,36 @@ struct Simulation {
             .drop = [this](WorkerId worker) { dropped.insert(worker); }});
   }
 
-  pb::Response submit(const std::string& id, uint64_t episodes, int programs = 1,
-                      const std::string& strategy = "random") {
+  [[nodiscard]] pb::JobSpec spec(const std::string& id, uint64_t episodes, int programs = 1,
+                                 const std::string& strategy = "random",
+                                 const std::string& scope = "module") const {
+    pb::JobSpec job;
+    job.set_id(id);
+    job.set_compiler(rules.compiler);
+    job.mutable_options()->set_objective("size");
+    job.mutable_options()->set_strategy(strategy);
+    job.mutable_options()->set_scope(scope);
+    job.mutable_budget()->set_episodes(episodes);
+    job.mutable_budget()->set_time_ms(episodes == 0 ? 5000 : 0);
+    for (int i = 0; i < programs; ++i) {
+      job.add_programs()->set_name(std::to_string(i));
+      job.mutable_programs(i)->set_digest(digest_of("program"));
+    }
+    return job;
+  }
+
+  pb::Response submit(const pb::JobSpec& job) {
     pb::Request request;
     pb::Blob& blob = *request.mutable_put_blob();
     blob.set_content("program");
     blob.set_digest(digest_of("program"));
     scheduler->answer(request);
-    pb::JobSpec& spec = *request.mutable_submit();
-    spec.set_id(id);
-    spec.set_compiler(rules.compiler);
-    spec.mutable_options()->set_objective("size");
-    spec.mutable_options()->set_strategy(strategy);
-    spec.mutable_options()->set_scope("module");
-    spec.mutable_budget()->set_episodes(episodes);
-    spec.mutable_budget()->set_time_ms(episodes == 0 ? 5000 : 0);
-    for (int i = 0; i < programs; ++i) {
-      spec.add_programs()->set_name(std::to_string(i));
-      spec.mutable_programs(i)->set_digest(digest_of("program"));
-    }
+    *request.mutable_submit() = job;
     return scheduler->answer(request);
+  }
+  pb::Response submit(const std::string& id, uint64_t episodes, int programs = 1,
+                      const std::string& strategy = "random") {
+    return submit(spec(id, episodes, programs, strategy));
   }
 
   [[nodiscard]] pb::Response look_up(const std::string& id) const {

@@ -6,7 +6,7 @@ The far worker has another, and reaches the coordinator over a veth pair.
 import os
 import sys
 
-from programs import OPTSWARM, Cluster, metric, run, until
+from daemons import OPTSWARM, Cluster, metric, run, until
 
 run("ip", "link", "set", "lo", "up")
 with Cluster() as cluster:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from programs import OPTSWARM, ROOT, SMALL, optswarm, run, search, small
+from daemons import OPTSWARM, ROOT, run
+from programs import SMALL, optswarm, search, small
 
 FEW = ("--episodes", 2)
 

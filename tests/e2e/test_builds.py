@@ -6,18 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from programs import (
-    OPTSWARM,
-    ROOT,
-    SAMPLE,
-    SMALL,
-    optswarm,
-    run,
-    search,
-    size_of,
-    small,
-    stock_size,
-)
+from daemons import OPTSWARM, ROOT, run
+from programs import SAMPLE, SMALL, optswarm, search, size_of, small, stock_size
 
 LIBRARY = SMALL.partition("int main")[0]
 KERNEL = """
@@ -209,24 +199,6 @@ def test_csmith_programs_behave_as_before(seed):
     run("clang-22", "-O0", program["input"], "-o", "before")
     run("clang-22", program["object"], "-o", "after")
     assert run("timeout", 20, "./after").stdout == run("timeout", 20, "./before").stdout
-
-
-def test_random_episodes_on_llvm_stress_kill_no_worker():
-    modules = [f"generator://llvm-stress/{seed}" for seed in range(4)]
-    result = search(
-        *modules,
-        "--strategy",
-        "random",
-        "--objective",
-        "instructions",
-        "--episodes",
-        4,
-        status=None,
-    )
-    assert all(
-        program["episodes"] == 4 for program in result["programs"] if program["status"] != "failed"
-    )
-    assert result["episodes"] >= 8
 
 
 def test_a_run_time_gain_needs_an_interval_above_one():

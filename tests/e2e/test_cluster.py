@@ -12,24 +12,15 @@ from pathlib import Path
 import pytest
 import zmq
 
-from programs import (
-    BUILD,
-    OPTSWARM,
-    ROOT,
-    SAMPLE,
-    children,
-    get,
-    is_alive,
-    metric,
-    optswarm,
-    run,
-    search,
-    small,
-    until,
-    winner,
-)
+from daemons import BUILD, OPTSWARM, ROOT, children, free_address, get, is_alive, metric, run, until
+from programs import SAMPLE, optswarm, search, small, winner
 
 JOB = (SAMPLE, "--episodes", 120, "--seed", 3)
+
+
+def test_an_address_is_never_handed_out_twice():
+    addresses = [free_address() for _ in range(500)]
+    assert len(set(addresses)) == len(addresses)
 
 
 def test_faults_leave_the_embedded_winner(cluster):
@@ -72,7 +63,8 @@ def test_a_partition_leaves_the_embedded_winner():
     ):
         pytest.skip("network namespaces are not permitted here")
     script = Path(__file__).with_name("partition.py")
-    remote = json.loads(run("unshare", "-rn", sys.executable, script, *JOB).stdout)
+    there = ["unshare", "-rn", "env", f"PYTHONPATH={ROOT}/bench", sys.executable]
+    remote = json.loads(run(*there, script, *JOB).stdout)
     assert winner(remote) == winner(search(*JOB, "--out", "local"))
 
 

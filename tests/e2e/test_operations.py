@@ -9,22 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from programs import (
-    OPTSWARM,
-    ROOT,
-    SAMPLE,
-    children,
-    free_address,
-    get,
-    is_alive,
-    metric,
-    optswarm,
-    run,
-    search,
-    tool,
-    until,
-    winner,
-)
+from daemons import OPTSWARM, ROOT, children, free_address, get, is_alive, metric, run, until
+from programs import SAMPLE, optswarm, search, tool, winner
 
 CHART = ROOT / "deploy/helm/optswarm"
 

@@ -7,18 +7,8 @@ import numpy as np
 import pytest
 
 import programs
-from programs import (
-    BUILD,
-    OPTSWARM,
-    ROOT,
-    children,
-    free_address,
-    is_alive,
-    metric,
-    run,
-    small,
-    until,
-)
+from daemons import BUILD, OPTSWARM, ROOT, children, free_address, is_alive, metric, run, until
+from programs import small
 
 if not os.environ.get("CI"):
     pytest.importorskip("gymnasium")

@@ -9,23 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from programs import (
-    OPTSWARM,
-    SAMPLE,
-    SMALL,
-    children,
-    free_address,
-    is_alive,
-    metric,
-    optswarm,
-    run,
-    search,
-    size_of,
-    small,
-    stock_size,
-    until,
-    winner,
-)
+from daemons import OPTSWARM, children, free_address, is_alive, metric, run, until
+from programs import SAMPLE, SMALL, optswarm, search, size_of, small, stock_size, winner
 
 QUICK = ("--objective", "instructions")
 

@@ -9,6 +9,7 @@
 
 #include "proto/digest.h"
 #include "system/error.h"
+#include "system/instrumented.h"
 #include "system/text.h"
 #include "worker/sandbox/channel.h"
 #include "worker/sandbox/trail_page.h"
@@ -125,7 +126,14 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
 std::optional<std::string> Host::shut_down() {
   // Clients' sessions are the service's to count; it knows which of them it ended.
   clients_.end_all();
-  return sessions_.leaks();
+  if (auto open = sessions_.leaks()) return open;
+  if (CompilationSession::alive() == 0) return std::nullopt;
+  // A backend may keep sessions for as long as their environment.
+  clients_.close_programs();
+  judges_.clear();
+  if (CompilationSession::alive() == 0) return std::nullopt;
+  return fmt::format("{} of the backend's sessions outlived their program",
+                     CompilationSession::alive());
 }
 
 int sandbox_main(const BackendInfo& backend) {
@@ -154,8 +162,10 @@ int sandbox_main(const BackendInfo& backend) {
   }
   const auto leaks = host.shut_down();
   if (leaks) std::cerr << *leaks << '\n';
+  const int status = static_cast<int>(leaks ? Exit::kLeaked : Exit::kOk);
   // Freeing the caches would only keep the parent waiting.
-  _exit(static_cast<int>(leaks ? Exit::kLeaked : Exit::kOk));
+  if (!kInstrumented) _exit(status);
+  return status;
 }
 
 }  // namespace optswarm

@@ -17,6 +17,7 @@ class SessionHost {
 
   pb::HostReply serve(const pb::HostRequest& request);
   void end_all() { sessions_.clear(); }
+  void close_programs() { environments_.clear(); }
 
  private:
   using Names = google::protobuf::RepeatedPtrField<std::string>;

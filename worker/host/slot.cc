@@ -4,6 +4,7 @@
 
 #include "proto/digest.h"
 #include "proto/episode_range.h"
+#include "system/instrumented.h"
 #include "system/resources.h"
 #include "system/signals.h"
 
@@ -58,6 +59,10 @@ Assignment assignment_for(const pb::Program& program, const pb::SearchOptions& o
   return assignment;
 }
 
+Slot::~Slot() {
+  if (kInstrumented) retire();
+}
+
 void Slot::perform(pb::Task task, const Assignment& assignment, Millis limit,
                    const OnReply& on_reply) {
   if (!sandbox_) {
@@ -105,8 +110,7 @@ std::optional<pb::Crash> Slot::persist(const std::function<pb::Task()>& next_tas
     pb::Task task = next_task();
     if (first) task.set_capture(first->action());
     // A hang is run again only for its reproducer, so it need not hang as long.
-    const bool hung =
-        first && first->cause().starts_with("hung") && assignment.lease.has_episodes();
+    const bool hung = first && is_hang(*first) && assignment.lease.has_episodes();
     try {
       const Millis limit = stage_limit(assignment.lease);
       perform(std::move(task), assignment,

@@ -36,6 +36,9 @@ Assignment assignment_for(const pb::Program& program, const pb::SearchOptions& o
 class Slot {
  public:
   explicit Slot(SlotOptions options) : options_(std::move(options)) {}
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot();
 
   pb::LeaseResult run(const Assignment& assignment);
 

@@ -2,6 +2,10 @@
 add_library(llvm_headers INTERFACE)
 target_include_directories(llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(llvm_headers INTERFACE LLVM)
+# Some of its classes have other members with assertions, so this must be as its library has it.
+if(NOT LLVM_ENABLE_ASSERTIONS)
+  target_compile_definitions(llvm_headers INTERFACE NDEBUG)
+endif()
 
 optswarm_library(llvm
   SOURCES action_space.cc catalog.cc choices.cc clang.cc codegen.cc extract.cc features.cc

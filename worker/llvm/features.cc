@@ -19,8 +19,7 @@ uint32_t features_of(const llvm::CallBase& call) {
     case llvm::Intrinsic::objectsize:
       return kCall | kHint;
     default:
-      return kCall | (call.isIndirectCall() ? kIndirectCall : 0) |
-             (call.mayWriteToMemory() ? kStore : 0);
+      return kCall | (call.mayWriteToMemory() ? kStore : 0);
   }
 }
 

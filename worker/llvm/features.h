@@ -23,8 +23,7 @@ enum Feature : uint16_t {
   /// llvm.expect, llvm.is.constant or llvm.objectsize.
   kHint = 1 << 9,
   kVector = 1 << 10,
-  kIndirectCall = 1 << 11,
-  kAnnotation = 1 << 12,
+  kAnnotation = 1 << 11,
 };
 
 /// What is needed to tell, without running it, that a pass has nothing to do.

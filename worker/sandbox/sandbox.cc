@@ -7,6 +7,7 @@
 #include <csignal>
 #include <ctime>
 
+#include "system/instrumented.h"
 #include "system/resources.h"
 #include "system/text.h"
 
@@ -16,6 +17,7 @@ namespace {
 constexpr Millis kCheckEvery = 50ms;
 constexpr Millis kFrozenLimit = 2s;
 constexpr size_t kShownOutput = 4000;
+constexpr std::string_view kHung = "hung";
 
 Millis cpu_time(pid_t pid) {
   clockid_t clock{};
@@ -47,6 +49,8 @@ std::string describe(const pb::Crash& crash) {
   const std::string_view output = trim(crash.output());
   return fmt::format("{} {}{}{}", subject, crash.cause(), output.empty() ? "" : ": ", output);
 }
+
+bool is_hang(const pb::Crash& crash) { return crash.cause().starts_with(kHung); }
 
 Sandbox::Sandbox(uint64_t memory_limit) : memory_limit_(memory_limit) {
   std::array<int, 2> ends{};
@@ -107,8 +111,8 @@ void Sandbox::enforce_limits() {
   if (std::exchange(stage_, stage) != stage) stage_began_ = used;
   if (used - stage_began_ > stage_limit_) {
     report_death(
-        fmt::format("hung: it used more than {:g} s of CPU time", to_seconds(stage_limit_)), true,
-        false);
+        fmt::format("{}: it used more than {:g} s of CPU time", kHung, to_seconds(stage_limit_)),
+        true, false);
   }
   frozen_since_ = is_stopped(pid()) ? frozen_since_.value_or(checked_) : std::optional<TimePoint>();
   if (frozen_since_ && checked_ - *frozen_since_ > kFrozenLimit)
@@ -134,7 +138,7 @@ void Sandbox::report_death(const std::string& cause, bool exhausted, bool outsid
 std::optional<std::string> Sandbox::close() {
   empty(output_);
   channel_.reset();
-  const auto status = process_->wait(2s);
+  const auto status = process_->wait(kInstrumented ? 60s : 2s);
   if (!status || *status == 0 || WIFSIGNALED(*status) || came_from_outside(*status))
     return std::nullopt;
   return std::string(trim(read_tail(output_.get(), kShownOutput)));

@@ -25,6 +25,8 @@ struct SandboxDied : std::exception {
 /// "gvn on main was killed by SIGSEGV", then what LLVM said.
 std::string describe(const pb::Crash& crash);
 
+bool is_hang(const pb::Crash& crash);
+
 /// A child process that runs this same program as `sandbox`, and does tasks. It dies with this
 /// object, and with the thread that made it. Not thread-safe.
 class Sandbox {
@@ -45,7 +47,7 @@ class Sandbox {
   /// Asks the task to end soon.
   void ask_to_stop() { trail_->stop = true; }
 
-  /// Lets an idle sandbox end by itself. Returns its complaint if sessions leaked.
+  /// Lets an idle sandbox end by itself. Returns its complaint if sessions or memory leaked.
   std::optional<std::string> close();
 
   [[nodiscard]] pid_t pid() const { return process_->pid(); }

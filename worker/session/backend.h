@@ -4,6 +4,7 @@
 // actors, runs on one thread in a sandbox process, and reports expected failures by throwing Error.
 // It must be deterministic: the same actions on the same program give the same state.
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -19,7 +20,13 @@ namespace optswarm {
 /// A program being transformed. It never outlives its Environment.
 class CompilationSession {
  public:
-  virtual ~CompilationSession() = default;
+  CompilationSession() { ++alive_; }
+  CompilationSession(const CompilationSession& /*other*/) : CompilationSession() {}
+  CompilationSession& operator=(const CompilationSession&) = default;
+  virtual ~CompilationSession() { --alive_; }
+
+  /// How many this process has. One that is left when every Environment has ended is a leak.
+  static size_t alive() { return alive_; }
 
   /// Applies the catalog's action with this index, and returns whether that changed the program.
   virtual bool apply(uint32_t action) = 0;
@@ -32,6 +39,9 @@ class CompilationSession {
 
   /// A setting or query of the backend's own.
   virtual std::string parameter(const std::string& key, const std::string& value);
+
+ private:
+  static inline std::atomic<size_t> alive_ = 0;
 };
 
 /// One program under one catalog and objective.

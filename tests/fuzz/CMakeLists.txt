@@ -1,0 +1,11 @@
+# They link only with the asan preset. Other builds know them for clang-tidy's sake.
+foreach(name api compile_commands csv recipe units worker_messages)
+  if(OPTSWARM_INSTRUMENT STREQUAL asan)
+    add_executable(fuzz_${name} ${name}.cc)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    target_precompile_headers(fuzz_${name} REUSE_FROM common_headers)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cc)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE optswarm::cli)
+endforeach()
