@@ -134,12 +134,13 @@ class Coordinator {
 
 caf::actor spawn_coordinator(caf::actor_system& system, CoordinatorOptions options,
                              Registry& registry, std::shared_ptr<NodeState> state) {
-  auto coordinator = std::make_shared<Coordinator>(std::move(options), registry, std::move(state));
   // On a thread of its own, because it waits for SQLite.
-  return system.spawn<caf::detached>([coordinator](caf::event_based_actor* self) mutable {
-    self->attach_functor([held = coordinator]() mutable { held.reset(); });
-    return std::exchange(coordinator, nullptr)->behavior(self);
-  });
+  return system.spawn<caf::detached>(
+      [](caf::event_based_actor* self, std::shared_ptr<Coordinator> coordinator) {
+        self->attach_functor([held = coordinator]() mutable { held.reset(); });
+        return std::exchange(coordinator, nullptr)->behavior(self);
+      },
+      std::make_shared<Coordinator>(std::move(options), registry, std::move(state)));
 }
 
 }  // namespace optswarm

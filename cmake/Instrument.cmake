@@ -4,7 +4,7 @@ if(NOT OPTSWARM_INSTRUMENT)
   return()
 endif()
 
-set(asan_flags -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+set(asan_flags -O1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
 set(tsan_flags -fsanitize=thread)
 # Counters live in a mapped file, so that a process that is killed still counts.
 set(coverage_flags -fprofile-instr-generate -fcoverage-mapping -fprofile-update=atomic
@@ -15,7 +15,8 @@ endif()
 set(CMAKE_CXX_FLAGS_DEBUG "-gline-tables-only")
 add_compile_definitions(OPTSWARM_INSTRUMENTED _GLIBCXX_ASSERTIONS)
 # GCC 12's stable_sort calls a function that its own library deprecates.
-add_compile_options(${${OPTSWARM_INSTRUMENT}_flags} -Wno-deprecated-declarations)
+add_compile_options(${${OPTSWARM_INSTRUMENT}_flags} -Wno-deprecated-declarations
+  -fno-omit-frame-pointer)
 add_link_options(${${OPTSWARM_INSTRUMENT}_flags} -fuse-ld=lld)
 
 # Parsing the same headers again would be most of these builds' time.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "telemetry/log.h"
 
@@ -57,6 +58,9 @@ void check_spec(const pb::JobSpec& spec, const JobRules& rules) {
   rules.planner_for(options);
   if ((spec.budget().time_ms() == 0) == (spec.budget().episodes() == 0))
     refuse("a job's budget is either a time or a number of episodes");
+  if (std::max({spec.budget().time_ms(), spec.spent_ms(), options.pass_timeout_ms(),
+                options.check_timeout_ms()}) > kLongestMs)
+    refuse("a job's times are at most ten years each");
   if (options.extra_actions_size() > kMostExtraActions)
     refuse("a job has at most {} extra actions", kMostExtraActions);
   if (spec.programs().empty()) refuse("a job needs a program");

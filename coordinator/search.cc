@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "proto/episode_range.h"
 #include "system/text.h"
@@ -182,6 +183,8 @@ void Search::blame(uint64_t stage, Range range) {
 void Search::on_result(const pb::LeaseResult& result) {
   record_.set_busy_us(record_.busy_us() + result.busy_us());
   if (result.work().stage() != stage_ || !is_open()) return;
+  check_sound(result,
+              record_.catalog().empty() ? pb::Catalog::default_instance() : brief().catalog);
   if (!result.error().empty()) {
     give_up(result.error());
   } else if (is_searching()) {
@@ -206,6 +209,7 @@ void Search::on_result(const pb::LeaseResult& result) {
 }
 
 void Search::begin(const pb::Prepared& prepared) {
+  check_sound(prepared);
   survey_ = prepared.survey();
   catalog_ = prepared.catalog();
   record_.set_catalog(home_.blobs.put(prepared.catalog()));

@@ -71,7 +71,8 @@ Address Address::parse(std::string_view text) {
   if (rest.starts_with("tcp://")) rest.remove_prefix(6);
   const size_t colon = rest.rfind(':');
   std::string_view host = rest.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  const bool bracketed =
+      host.starts_with('[') && host.ends_with(']') && host.find(':') != std::string_view::npos;
   if (bracketed) host = host.substr(1, host.size() - 2);
   const std::string_view port = colon == std::string_view::npos ? "" : rest.substr(colon + 1);
   Address address;

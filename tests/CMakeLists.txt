@@ -11,10 +11,11 @@ add_executable(unit_tests main.cc
   worker/session/runtime_test.cc)
 target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)
 target_compile_definitions(unit_tests PRIVATE OPTSWARM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(unit_tests PRIVATE -O0)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 if(TARGET common_headers)
   target_precompile_headers(unit_tests REUSE_FROM common_headers)
+else()
+  target_compile_options(unit_tests PRIVATE -O0)
 endif()
 
 add_executable(leaking_backend leaking_backend.cc)

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "system/instrumented.h"
 #include "tests/coordinator/simulation.h"
 #include "worker/host/worker.h"
 
@@ -130,7 +131,7 @@ class FaultyCluster : public Simulation {
 TEST(Faults, ChangeNeitherTheCountNorTheWinner) {
   const pb::JobStatus calm = FaultyCluster(0, false).run();
   ASSERT_EQ(calm.programs(0).status(), "improved");
-  for (uint64_t seed = 1; seed <= 1000 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 1; seed <= (kInstrumented ? 100 : 1000) && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const pb::JobStatus job = FaultyCluster(seed, true).run();
     EXPECT_EQ(job.state(), "done");

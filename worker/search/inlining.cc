@@ -38,7 +38,8 @@ std::vector<pb::CallChoice> CallGraph::choices() const {
     if (callee.sites < 2 || promise_of_one < kLeastPromise) return;
     for (const pb::CallEdge* edge : callee.edges) {
       choice.set_caller(edge->caller());
-      for (uint32_t ordinal = 0; ordinal < edge->sites(); ++ordinal) {
+      for (uint32_t ordinal = 0; ordinal < std::min<size_t>(edge->sites(), kMostChoices);
+           ++ordinal) {
         choice.set_ordinal(ordinal);
         ranked.emplace_back(promise_of_one, choice);
       }

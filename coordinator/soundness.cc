@@ -1,0 +1,89 @@
+#include "coordinator/soundness.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "system/error.h"
+
+namespace optswarm {
+namespace {
+
+constexpr int64_t kLargestScore = int64_t{1} << 60;
+/// Small enough that the sum over any module stays below kLargestScore.
+constexpr int64_t kLargestFunctionScore = int64_t{1} << 40;
+constexpr uint32_t kMostInModule = 1U << 28;
+
+void require(bool holds, std::string_view what) {
+  if (!holds) fail("a worker sent a result with {}", what);
+}
+
+template <class List>
+void check_indexes(const google::protobuf::RepeatedField<uint32_t>& indexes, const List& list) {
+  for (const uint32_t index : indexes)
+    require(std::cmp_less(index, list.size()), "an entry that is not in the catalog");
+}
+
+void check_score(int64_t score) {
+  require(score >= -kLargestScore && score <= kLargestScore, "a score out of range");
+}
+
+void check_genome(const pb::Genome& genome, const pb::Catalog& catalog) {
+  check_indexes(genome.actions(), catalog.actions());
+  check_indexes(genome.attributes(), catalog.attributes());
+}
+
+void check_candidate(const pb::Candidate& candidate, const pb::Catalog& catalog) {
+  check_score(candidate.score());
+  const pb::ModulePlan& plan = candidate.module();
+  check_indexes(plan.head(), catalog.actions());
+  check_indexes(plan.tail(), catalog.actions());
+  check_indexes(plan.flags(), catalog.flags());
+  check_indexes(plan.whole_module_flags(), catalog.flags());
+  check_genome(plan.fallback(), catalog);
+  require(!candidate.function_scope() || !catalog.tails().empty(), "a scope that was not offered");
+  for (const pb::FunctionPlan& function : candidate.functions()) {
+    check_genome(function.genome(), catalog);
+    require(function.score() >= 0 && function.score() <= kLargestFunctionScore &&
+                std::max(function.instructions(), function.calls()) <= kMostInModule,
+            "a function's size out of range");
+  }
+}
+
+}  // namespace
+
+void check_sound(const pb::Prepared& prepared) {
+  const pb::Catalog& catalog = prepared.catalog();
+  const pb::Survey& survey = prepared.survey();
+  check_score(survey.baseline());
+  require(std::max(survey.build_ms(), survey.check_ms()) <= kLongestMs, "a time out of range");
+  require(std::cmp_less_equal(catalog.space(), catalog.actions_size()),
+          "an action space larger than its catalog");
+  require(!survey.has_function_scope() || (!catalog.heads().empty() && !catalog.tails().empty() &&
+                                           catalog.function_seeds_size() >= catalog.heads_size()),
+          "a function scope without starting points");
+  for (const pb::CallEdge& edge : survey.calls())
+    require(edge.sites() <= kMostInModule, "a count of calls out of range");
+  check_indexes(catalog.baseline().actions(), catalog.actions());
+  check_indexes(catalog.baseline_steps().actions(), catalog.actions());
+  for (const auto* list : {&catalog.heads(), &catalog.function_seeds(), &catalog.moves(),
+                           &catalog.cleanups(), &catalog.tails()}) {
+    for (const pb::Sequence& sequence : *list) {
+      check_indexes(sequence.actions(), catalog.actions());
+      require(std::isfinite(sequence.weight()), "a weight that is no number");
+    }
+  }
+}
+
+void check_sound(const pb::LeaseResult& result, const pb::Catalog& catalog) {
+  require(result.busy_us() / 1000 <= kLongestMs, "a time out of range");
+  check_score(result.verdict().build().score());
+  for (const pb::Outcome& outcome : result.outcomes()) {
+    check_candidate(outcome.best(), catalog);
+    for (const pb::Edit& edit : outcome.edits()) {
+      check_indexes(edit.insert(), catalog.actions());
+      check_indexes(edit.toggle_attributes(), catalog.attributes());
+    }
+  }
+}
+
+}  // namespace optswarm
