@@ -64,7 +64,7 @@ class Link final : public caf::io::broker {
 
   caf::behavior make_behavior() override {
     die_on_exceptions(*this);
-    send(this, Tick{});
+    delayed_anon_send(this, kTick, Tick{});
     return {
         [this](const Adopt& adopt) { on_adopt(adopt); },
         [this](const caf::io::new_connection_msg& message) { open(message.handle); },
@@ -95,7 +95,8 @@ class Link final : public caf::io::broker {
             if (Clock::now() > connection.deadline)
               ::shutdown(static_cast<int>(handle.id()), SHUT_RDWR);
           }
-          delayed_send(this, kTick, Tick{});
+          // A broker's mailbox stays open after it quits; a tick signed by it would keep it alive.
+          delayed_anon_send(this, kTick, Tick{});
         },
         [this](Stop) {
           stopping_ = true;

@@ -8,7 +8,7 @@ namespace optswarm {
 namespace v1 {}
 namespace pb = v1;
 
-/// Peers with another number are refused. Raise it when an episode's result would differ.
+/// Workers must have it, clients at most it. Raise it when an episode's result would differ.
 inline constexpr uint32_t kProtocolVersion = 1;
 /// Of recipe.json and of the SQLite store. Data with a higher number is refused.
 inline constexpr uint32_t kRecipeVersion = 1;

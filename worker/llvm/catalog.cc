@@ -193,6 +193,7 @@ class CatalogMaker {
     }
     for (const char* text : kCleanups) offer(text, 1, *catalog_.mutable_cleanups());
     for (const char* text : kTails) offer(text, 1, *catalog_.mutable_tails());
+    if (merges_exits(options_)) offer("mergereturn,simplifycfg-late", 6, *catalog_.mutable_moves());
     if (leaves_out("detours")) return;
     for (const char* text : kDetours) offer(text, 1, *catalog_.mutable_moves());
   }
@@ -242,6 +243,10 @@ class CatalogMaker {
 pb::Catalog make_catalog(PassRunner& runner, const TargetProfile& profile,
                          const pb::SearchOptions& options) {
   return CatalogMaker(runner, profile, options).make();
+}
+
+bool merges_exits(const pb::SearchOptions& options) {
+  return !llvm::is_contained(options.without(), "exits");
 }
 
 std::vector<std::string> baseline_function_steps(PassRunner& runner, const TargetProfile& profile) {

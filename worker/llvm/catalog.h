@@ -16,4 +16,7 @@ pb::Catalog make_catalog(PassRunner& runner, const TargetProfile& profile,
 /// The baseline's function passes after inlining, each as a function pipeline.
 std::vector<std::string> baseline_function_steps(PassRunner& runner, const TargetProfile& profile);
 
+/// Whether function scope uses hide_noreturn.
+bool merges_exits(const pb::SearchOptions& options);
+
 }  // namespace optswarm

@@ -1,5 +1,6 @@
 #include "worker/llvm/choices.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -78,6 +79,26 @@ void set_attribute(llvm::Function& function, const std::string& attribute) {
   if (attribute.starts_with("frame-pointer") && has_inline_assembly(function)) return;
   const auto [name, value] = llvm::StringRef(attribute).split('=');
   function.addFnAttr(name, value);
+}
+
+void hide_noreturn(llvm::Module& module) {
+  std::vector<llvm::Function*> hidden;
+  for (llvm::Function& function : module) {
+    llvm::MapVector<llvm::Function*, std::vector<llvm::CallBase*>> calls;
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+      if (callee == nullptr || callee->isIntrinsic() || !call->doesNotReturn()) continue;
+      call->addFnAttr(Attribute::NoReturn);
+      calls[callee].push_back(call);
+    }
+    const auto most = llvm::max_element(
+        calls, [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
+    if (most == calls.end() || most->second.size() < 2 || function.hasOptNone()) continue;
+    for (llvm::CallBase* call : most->second) call->removeFnAttr(Attribute::NoReturn);
+    hidden.push_back(most->first);
+  }
+  for (llvm::Function* callee : hidden) callee->removeFnAttr(Attribute::NoReturn);
 }
 
 std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& machine) {

@@ -25,6 +25,14 @@ bool is_searchable(const llvm::Function& function);
 /// it is compiled. Throws a usage Error for an attribute that no search would set.
 void set_attribute(llvm::Function& function, const std::string& attribute);
 
+/// Among a recipe's own attributes, this asks for hide_noreturn after its module passes.
+inline constexpr std::string_view kHideNoreturn = "-noreturn";
+
+/// LLVM will not merge calls that it knows never to return, such as those of failed assertions. So
+/// each function forgets it of the callee that it calls most; `unreachable` still follows the
+/// calls.
+void hide_noreturn(llvm::Module& module);
+
 /// The calls whose inlining is free to choose, by caller and callee.
 std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& machine);
 

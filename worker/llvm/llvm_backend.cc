@@ -68,6 +68,7 @@ class LlvmEnvironment final : public Environment {
     if (!candidate.function_scope()) return recipe;
 
     recipe.add_attributes("minsize");
+    if (merges_exits(options())) recipe.add_attributes(std::string(kHideNoreturn));
     *recipe.mutable_calls() = plan.calls();
     recipe.set_final_pipeline(joined(plan.tail(), &pb::Action::pipeline));
     for (const pb::FunctionPlan& function : candidate.functions()) {

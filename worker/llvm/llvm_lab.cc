@@ -7,6 +7,7 @@
 
 #include "proto/digest.h"
 #include "system/error.h"
+#include "worker/llvm/catalog.h"
 #include "worker/llvm/features.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/recipe_build.h"
@@ -85,6 +86,7 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     Toolchain::after_action(action, *module);
   }
   runner_.forget();
+  if (merges_exits(tools_.environment.options())) hide_noreturn(*module);
 
   tools_.monitor.enter("splitting the program");
   auto parts = std::make_shared<Parts>();

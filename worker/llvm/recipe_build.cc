@@ -43,7 +43,9 @@ void check_exports(const std::map<std::string, std::string>& before, const llvm:
 void begin_function_scope(llvm::Module& module, const pb::Recipe& recipe,
                           llvm::TargetMachine& machine) {
   for (llvm::Function& function : module) {
-    for (const std::string& attribute : recipe.attributes()) set_attribute(function, attribute);
+    for (const std::string& attribute : recipe.attributes()) {
+      if (attribute != kHideNoreturn) set_attribute(function, attribute);
+    }
     order_uses(function);
   }
   mark_calls(module, recipe.calls(), machine);
@@ -113,6 +115,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   PassRunner runner(*tools_.machine);
   begin_function_scope(*module, recipe, *tools_.machine);
   run_module_pipeline(recipe.pipeline(), *module, runner);
+  if (llvm::is_contained(recipe.attributes(), kHideNoreturn)) hide_noreturn(*module);
 
   pb::Build result;
   std::optional<pb::FunctionRecipe> baseline;

@@ -48,6 +48,18 @@ pb::Genome edited(pb::Genome genome, const pb::Edit& edit, const pb::Catalog& ca
   return genome;
 }
 
+Indexes random_stretch(const pb::Catalog& catalog, int most, Rng& rng) {
+  Indexes stretch;
+  const bool module_passes = rng.chance(0.5);
+  const int moves = module_passes ? rng.below(most + 1) : 1 + rng.below(most);
+  for (int i = 0; i < moves && !catalog.moves().empty(); ++i)
+    stretch.MergeFrom(catalog.moves(rng.weighted(catalog.moves())).actions());
+  if (module_passes) stretch.MergeFrom(rng.pick(catalog.tails()).actions());
+  if (rng.chance(0.45) && !catalog.cleanups().empty())
+    stretch.MergeFrom(rng.pick(catalog.cleanups()).actions());
+  return stretch;
+}
+
 Indexes only(uint32_t index) {
   Indexes list;
   list.Add(index);

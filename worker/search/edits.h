@@ -7,6 +7,7 @@
 
 #include "proto/search.pb.h"
 #include "proto/versions.h"
+#include "worker/search/rng.h"
 
 namespace optswarm {
 
@@ -27,6 +28,14 @@ std::vector<uint32_t> knobs_where(const Knobs& knobs, bool whole_module);
 pb::Genome edited(pb::Genome genome, const pb::Edit& edit, const pb::Catalog& catalog);
 
 Indexes only(uint32_t index);
+
+/// Up to `most` moves, then perhaps some module passes and a clean-up.
+Indexes random_stretch(const pb::Catalog& catalog, int most, Rng& rng);
+
+/// No code generator runs, so module passes are tried as freely as a function's.
+inline bool builds_are_cheap(const pb::Catalog& catalog) {
+  return catalog.flags().empty() && catalog.attributes().empty();
+}
 
 template <class List, class Banned>
 bool uses_any(const List& actions, const Banned& banned) {

@@ -245,32 +245,4 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
   *episode.outcome.mutable_best() = std::move(candidate);
 }
 
-void try_endings(Episode& episode, const pb::ModuleEpisode& spec) {
-  const pb::Catalog& catalog = episode.judge.catalog();
-  const std::vector<uint32_t> flags = knobs_where(catalog.flags(), /*whole_module=*/true);
-  pb::Candidate best = episode.context.incumbent();
-  episode.judge.score(best);
-  // The endings are tried in turn, from spec.actions(0) on; then once more without a step.
-  const size_t choices = flags.size() + catalog.tails_size();
-  for (uint32_t trial = 0; trial < spec.trials() && !episode.must_stop(); ++trial) {
-    pb::Candidate candidate = best;
-    pb::ModulePlan& plan = *candidate.mutable_module();
-    const size_t choice = (spec.actions(0) + trial) % choices;
-    if (choice < flags.size()) {
-      toggle(*plan.mutable_whole_module_flags(), flags[choice], catalog.flags());
-    } else if (choice + 1 < choices) {
-      const Indexes& insert = catalog.tails(static_cast<int>(choice - flags.size()) + 1).actions();
-      if (uses_any(insert, episode.context.set_aside())) continue;
-      // Before the steps that it began with, which remove what the others leave dead.
-      splice(*plan.mutable_tail(), plan.tail_size() - catalog.tails(0).actions_size(), 0, insert);
-    } else {
-      const int position = episode.rng.below(plan.tail_size());
-      splice(*plan.mutable_tail(), position, 1);
-    }
-    episode.judge.score(candidate);
-    if (candidate.score() < best.score()) best = std::move(candidate);
-  }
-  *episode.outcome.mutable_best() = std::move(best);
-}
-
 }  // namespace optswarm

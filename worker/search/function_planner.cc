@@ -17,16 +17,17 @@ using Kind = pb::ModuleEpisode;
 struct Share {
   Phase phase;
   const char* part;
-  /// Of the work, while nothing is known.
+  /// Of the work, while nothing is known; and the same where builds are cheap.
   double share;
+  double cheap_share;
   /// Its first round waits as if it had this many whole compilations behind it.
   double delay;
 };
-constexpr std::array<Share, 5> kShares{{{Scope::CALLS, "calls", 0.20, 0},
-                                        {Scope::FLAGS, "flags", 0.12, 0},
-                                        {Scope::FUNCTIONS, "", 0.60, 4},
-                                        {Scope::HEAD, "head", 0.04, 0.6},
-                                        {Scope::TAIL, "endings", 0.04, 0.8}}};
+constexpr std::array<Share, 5> kShares{{{Scope::CALLS, "calls", 0.20, 0.2, 0},
+                                        {Scope::FLAGS, "flags", 0.12, 0.01, 0},
+                                        {Scope::FUNCTIONS, "", 0.60, 0.4, 4},
+                                        {Scope::HEAD, "head", 0.04, 0.2, 0.6},
+                                        {Scope::TAIL, "endings", 0.04, 0.2, 0.8}}};
 /// The work of the module passes, and of code generation, as shares of a whole compilation.
 constexpr double kHeadWork = 0.35;
 constexpr double kCodegenWork = 0.6;
@@ -150,9 +151,8 @@ class FunctionPlanner::Turn {
       const Yield& past = yield(share.phase);
       const double rate =
           (past.recent_gain() + 2 * whole_ * usual) / (past.recent_work() + 2 * whole_);
-      // Without code generation, the module passes matter more, and cost the same.
-      const bool favoured = catalog_.flags().empty() && share.phase != Scope::FUNCTIONS;
-      const double due = share.share * (favoured ? 3 : 1) * std::clamp(rate / usual, 0.25, 4.0);
+      const double due = (builds_are_cheap(catalog_) ? share.cheap_share : share.share) *
+                         std::clamp(rate / usual, 0.25, 4.0);
       const double behind = (past.work() + share.delay * whole_) / due;
       if (behind < least) std::tie(least, next) = std::pair(behind, share.phase);
     }
@@ -277,6 +277,9 @@ class FunctionPlanner::Turn {
       if (std::cmp_less(turn + 1, catalog_.tails_size())) {
         splice(head, head.size(), 0, catalog_.tails(static_cast<int>(turn) + 1).actions());
         head.MergeFrom(catalog_.tails(0).actions());
+      } else if (builds_are_cheap(catalog_) && rng_.chance(0.6)) {
+        const Indexes insert = random_stretch(catalog_, 8, rng_);
+        splice(head, rng_.chance(0.4) ? head.size() : rng_.below(head.size() + 1), 0, insert);
       } else {
         const int position = rng_.below(head.size() + 1);
         const int erase = rng_.chance(0.25) ? 1 : 0;
@@ -293,11 +296,12 @@ class FunctionPlanner::Turn {
 
   /// A whole build runs beside a round of the functions, since it would leave other cores idle.
   void add_tail_track() {
-    const uint32_t trials = catalog_.flags().empty() ? catalog_.tails_size() : 2 + width();
+    const bool cheap = builds_are_cheap(catalog_);
+    const uint32_t trials =
+        cheap ? catalog_.tails_size() * (scope_.tail_cursor() > 0 ? 2 : 1) : 2 + width();
     add_track(round_, Kind::BUILD, 1, trials).add_actions(scope_.tail_cursor());
     scope_.set_tail_cursor(scope_.tail_cursor() + trials);
-    book(yield(Scope::TAIL),
-         whole_ * (1 + trials * (catalog_.flags().empty() ? 0.2 : kCodegenWork)), 0,
+    book(yield(Scope::TAIL), whole_ * (1 + trials * (cheap ? 0.2 : kCodegenWork)), 0,
          kPhaseMemory * whole_);
   }
 

@@ -52,8 +52,8 @@ std::string default_scope(const std::string& strategy, const std::string& object
 
 const std::vector<std::string>& optional_parts() {
   static const std::vector<std::string> parts{"attributes", "bandit",  "caches",  "calls",
-                                              "crossover",  "detours", "endings", "flags",
-                                              "head",       "learned"};
+                                              "crossover",  "detours", "endings", "exits",
+                                              "flags",      "head",    "learned"};
   return parts;
 }
 
