@@ -168,6 +168,8 @@ void SessionRouter::send(uint64_t id, bool in_full) {
 void SessionRouter::on_reply(uint64_t worker, const pb::HostCall& call) {
   const auto found = calls_.find(call.id());
   if (found == calls_.end() || found->second.host.first != worker) return;
+  // It came from a worker that has left since, and another will be asked.
+  if (std::ranges::count(waiting_, call.id()) != 0) return;
   Call& waiting = found->second;
   const pb::HostReply& reply = call.reply();
   auto* observations = observations_of(waiting.request);

@@ -2,7 +2,7 @@ include(GoogleTest)
 
 add_executable(unit_tests main.cc
   cli/cli_test.cc
-  coordinator/faults_test.cc coordinator/scheduler_test.cc
+  coordinator/faults_test.cc coordinator/scheduler_test.cc coordinator/session_router_test.cc
   proto/proto_test.cc
   system/system_test.cc
   worker/host/slot_test.cc

@@ -59,6 +59,13 @@ TEST(Inputs, UnitsOfOneNameDoNotCollide) {
   EXPECT_TRUE(inputs[4].skipped);
 }
 
+TEST(CompilerArgs, RefusesAResponseFileThatNamesItself) {
+  const TempFolder folder;
+  write_file(folder / "loop", "@loop @loop @loop @loop");
+  EXPECT_THAT([&] { CompilerArgs::parse({"cc", "@loop"}, folder.path()); },
+              fails_with("@loop: response files name each other"));
+}
+
 TEST(LeakCheck, TurnsTheExitStatusIntoFour) {
   EXPECT_EQ(leak_check({"1 still open at shutdown"}, 0), 4);
   EXPECT_EQ(leak_check({}, 3), 3);

@@ -32,6 +32,35 @@ TEST_F(Scheduling, CountsALateResultOnce) {
   EXPECT_EQ(status().steps(), 4 * kStepsPerEpisode);
 }
 
+TEST_F(Scheduling, AnUnsoundResultFailsItsSearchAndNothingElse) {
+  using Spoil = std::function<void(pb::Candidate&)>;
+  const std::map<std::string, Spoil> spoilers{
+      {"catalog", [](pb::Candidate& best) { best.mutable_module()->add_flags(0); }},
+      {"score", [](pb::Candidate& best) { best.set_score(INT64_MIN); }},
+      {"size", [](pb::Candidate& best) { best.add_functions()->set_score(-1); }},
+      {"scope", [](pb::Candidate& best) { best.set_function_scope(true); }}};
+  join(1);
+  for (const auto& [id, spoil] : spoilers) {
+    sent.clear();
+    join(1);
+    submit(id, 1);
+    work(1, 1);
+    pb::LeaseResult result = answer_to(lease_to(1).value_or(pb::Lease()));
+    spoil(*result.mutable_outcomes(0)->mutable_best());
+    hand_in(1, result);
+    EXPECT_THAT(status(id).programs(0).error(), HasSubstr(id));
+  }
+  submit("job", 4);
+  work(1);
+  EXPECT_EQ(status().episodes(), 4U);
+}
+
+TEST_F(Scheduling, RefusesTimesThatWouldOverflow) {
+  pb::JobSpec job = spec("job", 0);
+  job.mutable_budget()->set_time_ms(UINT64_MAX);
+  EXPECT_THAT(submit(job).error(), HasSubstr("ten years"));
+}
+
 TEST_F(Scheduling, DoesNotWaitForAStraggler) {
   start(4);
   join(2);

@@ -38,7 +38,8 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
       pb::Candidate& best = *outcome.mutable_best() = start;
       best.set_built(true);
       best.set_score(start.score() - gain);
-      best.mutable_module()->add_head(episode);
+      // So that the winner tells which episodes it came from.
+      best.mutable_module()->add_calls()->set_ordinal(episode);
     }
   }
   result.set_busy_us(50'000 * (result.outcomes_size() + 1));

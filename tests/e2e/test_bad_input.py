@@ -1,11 +1,9 @@
-import shutil
-import sqlite3
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from daemons import OPTSWARM, ROOT, run
+from daemons import OPTSWARM, run
 from programs import SMALL, optswarm, search, small
 
 FEW = ("--episodes", 2)
@@ -121,25 +119,3 @@ def test_a_full_disk_is_named_and_loses_nothing():
     assert Path("status").read_text() == "1\n"
     assert "disk/out/run.db" in Path("full.log").read_text()
     assert "No space left" in Path("full.log").read_text()
-
-
-def test_a_newer_or_damaged_store_is_refused_untouched():
-    search(small(), *FEW)
-    store = Path("optswarm-out/run.db")
-    database = sqlite3.connect(store)
-    database.execute("PRAGMA user_version = 99")
-    database.close()
-    for content, status, cause in (
-        (store.read_bytes(), 2, "version 99"),
-        (b"x" * 5000, 1, "damaged"),
-    ):
-        store.write_bytes(content)
-        assert cause in optswarm("search", "small.c", *FEW, status=status).stderr
-        assert store.read_bytes() == content
-
-
-def test_what_version_1_stored_still_opens():
-    shutil.copytree(ROOT / "tests/stored/v1", "old")
-    optswarm("apply", "old/recipe.json", "old/input.ll", "-o", "again.o")
-    done = optswarm("search", "old/input.ll", "--episodes", 12, "--out", "old")
-    assert "resumes after 8 episodes" in done.stderr or "compiler changed" in done.stderr

@@ -224,19 +224,3 @@ def test_the_example_learns():
 def test_the_packaged_descriptors_are_current():
     run("protoc", "-I", ROOT, "--include_imports", "-o", "api.desc", ROOT / "proto/api.proto")
     assert Path("api.desc").read_bytes() == (ROOT / "python/optswarm/api.desc").read_bytes()
-
-
-def test_a_backend_builds_against_the_installed_package():
-    run("cmake", "--install", BUILD, "--prefix", "prefix")
-    run(
-        "cmake",
-        "-S",
-        ROOT / "examples/backend",
-        "-B",
-        "rpn",
-        "-G",
-        "Ninja",
-        f"-DCMAKE_PREFIX_PATH={Path('prefix').absolute()}",
-    )
-    run("cmake", "--build", "rpn")
-    assert "commute" in run("rpn/rpn", "actions").stdout

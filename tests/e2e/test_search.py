@@ -230,3 +230,10 @@ def test_names_stay_text_in_the_report_and_the_table():
     ):
         assert text in page
     assert "<script" not in page
+
+
+def test_a_budget_flag_overrules_the_other_ones_variable(monkeypatch):
+    monkeypatch.setenv("OPTSWARM_TIME", "1h")
+    assert search(small(), "--episodes", 2)["episodes"] == 2
+    monkeypatch.setenv("OPTSWARM_EPISODES", "2")
+    assert "not both" in optswarm("search", "small.c", status=2).stderr

@@ -52,7 +52,7 @@ inline void answer_by_function(const pb::Track& track, pb::Outcome& outcome) {
       best.set_score(best.score() + function.score());
     }
   } else if (outcome.has_best()) {
-    best.mutable_module()->clear_head();
+    best.mutable_module()->clear_calls();
   }
 }
 

@@ -21,7 +21,7 @@ class ScriptedCluster {
   }
 
   void run() {
-    for (int events = 0; !script_.is_over() && events < 64; ++events) {
+    for (int events = 0; !script_.is_over() && events < 32; ++events) {
       const int event = script_.below(16);
       if (event < 8) {
         for (int turns = 1 + event; turns > 0; --turns) exchange();

@@ -36,7 +36,8 @@ TEST(Address, ReadsEachForm) {
   EXPECT_EQ(Address::parse("[::1]:80").host, "::1");
   EXPECT_TRUE(Address::parse("127.0.0.2:1").is_loopback());
   EXPECT_FALSE(Address::parse("*:1").is_loopback());
-  for (const char* bad : {"farm", "farm:", "farm:65536", "farm:-1", "a b:1", "a;b:1", "::1:80"}) {
+  for (const char* bad :
+       {"farm", "farm:", "farm:65536", "farm:-1", "a b:1", "a;b:1", "::1:80", "[a%b]:1"}) {
     EXPECT_THAT([&] { Address::parse(bad); }, fails_with("HOST:PORT")) << bad;
   }
 }

@@ -178,6 +178,41 @@ pb::Candidate search(Opened& opened, int rounds) {
   return state.incumbent();
 }
 
+TEST(Recipe, MergesTheCallsThatNeverReturn) {
+  Opened opened(Opened::ir(R"(
+declare void @die(i32) noreturn
+declare void @abort() noreturn
+define void @f(i32 %x) {
+  switch i32 %x, label %out [i32 1, label %a  i32 5, label %b  i32 9, label %c  i32 12, label %d]
+a:
+  call void @die(i32 40)
+  unreachable
+b:
+  call void @die(i32 7)
+  unreachable
+c:
+  call void @die(i32 19) noreturn
+  unreachable
+d:
+  call void @abort()
+  unreachable
+out:
+  ret void
+})"),
+                Opened::objective("instructions"));
+  pb::Recipe recipe;
+  recipe.set_scope("function");
+  recipe.add_functions()->set_name("f");
+  recipe.mutable_functions(0)->set_pipeline("mergereturn,simplifycfg<sink-common-insts>");
+  const auto calls_of_die = [&] {
+    const std::string text = disassemble(opened.environment->build(recipe, false).bitcode());
+    return text.size() - replace_all(text, "call void @die", "call void @di").size();
+  };
+  EXPECT_EQ(calls_of_die(), 3U);
+  recipe.add_attributes("-noreturn");
+  EXPECT_EQ(calls_of_die(), 1U);
+}
+
 class Caches : public testing::TestWithParam<std::tuple<const char*, int>> {};
 
 TEST_P(Caches, ChangeTheSpeedButNeverTheWinner) {

@@ -1,0 +1,78 @@
+"""What a release has stored, or sent, opens in every later one. tests/stored keeps the samples."""
+
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import zmq
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
+from daemons import ROOT, run
+from optswarm import messages
+from programs import optswarm, search, small
+
+V1 = ROOT / "tests/stored/v1"
+
+
+def test_a_newer_or_damaged_store_is_refused_untouched():
+    search(small(), "--episodes", 2)
+    store = Path("optswarm-out/run.db")
+    database = sqlite3.connect(store)
+    database.execute("PRAGMA user_version = 99")
+    database.close()
+    for content, status, cause in (
+        (store.read_bytes(), 2, "version 99"),
+        (b"x" * 5000, 1, "damaged"),
+    ):
+        store.write_bytes(content)
+        assert cause in optswarm("search", "small.c", "--episodes", 2, status=status).stderr
+        assert store.read_bytes() == content
+
+
+def test_what_version_1_stored_still_opens():
+    shutil.copytree(V1, "old")
+    optswarm("apply", "old/recipe.json", "old/input.ll", "-o", "again.o")
+    done = optswarm("search", "old/input.ll", "--episodes", 12, "--out", "old")
+    assert "resumes after 8 episodes" in done.stderr or "compiler changed" in done.stderr
+
+
+def test_a_recipe_of_another_llvm_is_said_so():
+    recipe = json.loads((V1 / "recipe.json").read_text())
+    Path("recipe.json").write_text(json.dumps({**recipe, "compiler": "LLVM 19.1.7"}))
+    done = optswarm("apply", "recipe.json", V1 / "input.ll", "-o", "again.o")
+    assert "recipe.json: it was searched with LLVM 19.1.7, and this is LLVM 22" in done.stderr
+
+
+def members(path):
+    """Each field and enum value of a set of .proto files, with all that its users rely on."""
+
+    def within(scope, messages, enums):
+        for enum in enums:
+            yield from ((scope, enum.name, value.name, value.number) for value in enum.value)
+        for message in messages:
+            name = f"{scope}.{message.name}"
+            yield from (
+                (name, f.name, f.number, f.label, f.type, f.type_name) for f in message.field
+            )
+            yield from within(name, message.nested_type, message.enum_type)
+
+    files = FileDescriptorSet.FromString(Path(path).read_bytes()).file
+    return {member for f in files for member in within(f.package, f.message_type, f.enum_type)}
+
+
+def test_every_field_of_version_1_is_as_it_was():
+    run("protoc", "-I", ROOT, "-o", "now.desc", *ROOT.glob("proto/*.proto"))
+    assert len(members(V1 / "protos.desc")) > 300
+    assert members(V1 / "protos.desc") - members("now.desc") == set()
+
+
+def test_a_request_of_version_1_is_served(cluster):
+    cluster.coordinator()
+    cluster.worker()
+    with zmq.Context() as context, context.socket(zmq.REQ) as client:
+        client.linger, client.rcvtimeo = 0, 60_000
+        client.connect(f"tcp://{cluster.clients}")
+        client.send((V1 / "add_program.pb").read_bytes())
+        response = messages.Response.FromString(client.recv())
+    assert (response.error, len(response.session.program)) == ("", 32)
