@@ -3,3 +3,6 @@ optswarm_library(actors
           worker_actor.cc
   USES optswarm::coordinator optswarm::host)
 target_link_libraries(optswarm_actors PRIVATE ${CAF_LIBRARIES} ${ZeroMQ_LINK_LIBRARIES} OpenSSL::SSL)
+if(OPTSWARM_INSTRUMENT STREQUAL tsan)
+  target_sources(optswarm_actors PRIVATE tsan.cc)
+endif()

@@ -59,6 +59,12 @@ std::string plain_cell(const std::string& raw) {
                                                                                   : cell);
 }
 
+/// A full row is data, even if its first cell begins as a comment does.
+bool is_blank_or_comment(const std::vector<std::string>& cells, size_t columns) {
+  const size_t filled = cells.size() - std::ranges::count(cells, "");
+  return filled == 0 || (cells[0].starts_with('#') && filled < std::max<size_t>(columns, 2));
+}
+
 }  // namespace
 
 std::string csv_line(const std::vector<std::string>& cells) {
@@ -85,8 +91,7 @@ std::vector<CsvRow> read_csv(std::string_view bytes, const std::vector<std::stri
             return std::ranges::count(names, column) != 0;
           })) {
         header = names;
-      } else if (!header.empty() && !std::ranges::all_of(names, &std::string::empty) &&
-                 !names[0].starts_with('#')) {
+      } else if (!header.empty() && !is_blank_or_comment(names, columns.size())) {
         CsvRow& row = rows.emplace_back(CsvRow{.line = record.line, .cells = {}});
         record.cells.resize(std::max(header.size(), record.cells.size()));
         for (size_t i = 0; i < header.size(); ++i) row.cells.emplace(header[i], record.cells[i]);

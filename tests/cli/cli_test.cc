@@ -27,6 +27,12 @@ TEST(Csv, ReadsWhatSpreadsheetsSave) {
   EXPECT_THAT([] { read_csv("a,b\n", {"name"}); }, fails_with("no header"));
 }
 
+TEST(Csv, TellsACommentFromANameThatBeginsLikeOne) {
+  const auto rows = read_csv("name,reward\n# saved today,\n#1.c,2\n", {"name", "reward"});
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(rows[0].cells.at("name"), "#1.c");
+}
+
 TEST(CompilerArgs, TakesACrossCompilersCommandApart) {
   const TempFolder folder;
   write_file(folder / "more.rsp", "-I 'my dir'\r\n-DX=1");
