@@ -35,6 +35,7 @@ PARTS = [
     "caches",
     "head",
     "endings",
+    "exits",
     "bandit",
     "detours",
     "crossover",

@@ -35,6 +35,7 @@ LONG: list[Callable[..., None]] = [
     trust.csmith,
     trust.false_gains,
     cluster.scraping,
+    soak.stress,
     soak.soak,
 ]
 

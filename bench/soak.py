@@ -1,4 +1,4 @@
-"""A cluster under faults for a long time: nothing is lost, and nothing grows."""
+"""A cluster under faults for a long time: nothing is lost, no daemon dies, and nothing grows."""
 
 import os
 import random
@@ -45,6 +45,29 @@ def disturb(farm: Cluster, victim: Process, steady: Process, chance: random.Rand
     assert victim.wait() == (0 if number == signal.SIGTERM else -signal.SIGKILL), victim.log()
     victim.communicate()
     until(lambda: not any(map(is_alive, boxes)))
+
+
+def stress(seconds: int = 600) -> None:
+    """Random episodes on llvm-stress's modules. Sandboxes may die of them; the worker may not."""
+    with tempfile.TemporaryDirectory() as folder, Cluster(folder) as farm:
+        farm.coordinator()
+        worker = farm.worker()
+        end = time.monotonic() + seconds
+        modules = episodes = crashes = 0
+        while time.monotonic() < end and worker.poll() is None:
+            result = farm.ask(
+                "search",
+                *(f"generator://llvm-stress/{modules + i}" for i in range(10)),
+                *("--strategy", "random", "--objective", "instructions", "--episodes", 5),
+                *("--out", f"{folder}/{modules}"),
+                status=None,
+            )
+            modules += 10
+            episodes += result["episodes"]
+            crashes += result["crashes"]
+        print(f"{modules} modules, {episodes} episodes, {crashes} crashes of passes")
+        report("workers lost", worker.log().count("trying again") + bool(worker.poll()), "", most=0)
+        farm.stop(worker)
 
 
 def soak(seconds: int = 1800) -> None:

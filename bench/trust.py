@@ -13,6 +13,14 @@ from harness import on_each_core, report, search
 
 # Users of the corpus's libraries that print all that they compute.
 DRIVERS = {
+    "gzlog": """gzlog *log = gzlog_open("log");
+        for (int i = 0; i < 999; ++i) {
+          char line[20];
+          gzlog_write(log, line, sprintf(line, "%d\\n", i * i));
+          if (i % 300 == 0) gzlog_compress(log);
+        }
+        gzlog_close(log);
+        return system("gzip -dc log.gz") != 0;""",
     "perlin": 'for (int i = 0; i < 99; ++i) printf("%a %a\\n", stb_perlin_noise3(i '
     "* .37f, 1.5f, i * .11f, 0, 0, 0),"
     " stb_perlin_ridge_noise3(i * .2f, .3f, .4f, 2, .5f, 1, 4));",
@@ -41,8 +49,9 @@ def driver(program: corpus.Program) -> Path:
         '++i) printf("%02x", ((unsigned char *)d)[i]); }'
     )
     text = (
-        f'#include <stdio.h>\n#include "{program.source}"\n{put}\nint '
-        f"main(void) {{ {DRIVERS[program.name]} return 0; }}\n"
+        "#include <stdio.h>\n#include <stdlib.h>\n"
+        f'#include "{Path(program.source).with_suffix(".h")}"\n{put}\n'
+        f"int main(void) {{ {DRIVERS[program.name]} return 0; }}\n"
     )
     return corpus.written(f"use_{program.name}.c", text)
 
@@ -63,6 +72,7 @@ def behaviour(
             done = subprocess.run(
                 [f"{scratch}/program", *arguments],
                 input=given,
+                cwd=scratch,
                 capture_output=True,
                 timeout=seconds,
             )
@@ -94,7 +104,7 @@ def round_trips(seconds: int = 5) -> None:
             )
         return before is None or before[0] != 0 or not before[1] or before != after
 
-    programs = [program for program in corpus.main() if program.name in {*runs, *DRIVERS}]
+    programs = corpus.main()
     report(
         f"of {len(programs)} corpus programs, behave otherwise",
         sum(on_each_core(differs, programs)),

@@ -37,7 +37,10 @@ def test_a_local_search_stops_clean(strategy):
     assert (result["episodes"], result["crashes"]) == (6, 0)
 
 
-def test_random_episodes_on_llvm_stress_kill_no_worker(cluster):
+def test_random_episodes_on_llvm_stress_kill_no_worker(cluster, monkeypatch):
+    # Passes do crash on these modules. That is for the sandbox to report, not for a sanitizer.
+    for name in {"ASAN_OPTIONS", "TSAN_OPTIONS"} & set(os.environ):
+        monkeypatch.setenv(name, os.environ[name] + ":handle_segv=0")
     cluster.coordinator("--lease-timeout", "60s")
     worker = cluster.worker()
     modules = [f"generator://llvm-stress/{seed}" for seed in range(4)]
