@@ -1,8 +1,8 @@
 # The commands that work with any backend.
 optswarm_library(cli
   SOURCES actions.cc command_line.cc compiler_args.cc coordinator.cc csv.cc flags.cc inputs.cc
-          jobs.cc keygen.cc manual.cc progress.cc report.cc results.cc search.cc serve.cc
-          shared_flags.cc summary.cc worker.cc
+          jobs.cc keygen.cc loading.cc manual.cc progress.cc report.cc results.cc search.cc
+          serve.cc shared_flags.cc summary.cc worker.cc
   USES optswarm::actors)
 target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 

@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <thread>
 
 #include "cli/compiler_args.h"
 #include "proto/digest.h"
-#include "system/signals.h"
 #include "system/text.h"
 
 namespace optswarm {
@@ -124,61 +122,24 @@ Input input_of_entry(const nlohmann::json& entry, const fs::path& file, const pb
   return input;
 }
 
-/// Takes out the flags that clang names in `error` as unknown to it.
-std::vector<std::string> drop_unknown_flags(pb::Source& source, const std::string& error) {
-  std::vector<std::string> dropped;
-  auto& flags = *source.mutable_flags();
-  for (const std::string& line : split(error, '\n')) {
-    if (line.find("unknown argument") == std::string::npos &&
-        line.find("unsupported option") == std::string::npos &&
-        line.find("unsupported argument") == std::string::npos) {
-      continue;
-    }
-    const auto named = std::ranges::find_if(flags, [&](const std::string& flag) {
-      return line.find("'" + flag + "'") != std::string::npos ||
-             line.find("'" + flag.substr(0, flag.find('=')) + "='") != std::string::npos;
-    });
-    if (named == flags.end()) continue;
-    dropped.push_back(*named);
-    flags.erase(named);
-  }
-  return dropped;
-}
-
-void load(Input& input, Slot& slot) {
-  std::vector<std::string> dropped;
-  while (input.error.empty() && !input.loaded.has_program()) {
-    pb::Task task;
-    *task.mutable_load() = input.source;
-    try {
-      input.loaded = slot.call(task).loaded();
-    } catch (const Error& error) {
-      const auto more = input.foreign_flags ? drop_unknown_flags(input.source, error.what())
-                                            : std::vector<std::string>();
-      dropped.insert(dropped.end(), more.begin(), more.end());
-      if (more.empty()) input.error = error.what();
-    }
-  }
-  if (!dropped.empty())
-    input.loaded.add_notes(
-        fmt::format("clang does not take {}, so it was searched without", fmt::join(dropped, " ")));
-}
-
 }  // namespace
 
 std::vector<Input> read_compile_commands(std::string_view text, const fs::path& file,
                                          const pb::Source& common) {
   std::vector<Input> inputs;
+  std::string place;
   try {
     const nlohmann::json entries = nlohmann::json::parse(plain_text(text));
     if (!entries.is_array())
       refuse("{}: it is not a compilation database, which is a list", file.string());
     if (entries.empty()) refuse("{}: it lists no files", file.string());
-    for (const nlohmann::json& entry : entries)
+    for (const nlohmann::json& entry : entries) {
+      place = fmt::format("entry {}: ", inputs.size() + 1);
       inputs.push_back(input_of_entry(entry, file, common));
+    }
   } catch (const nlohmann::json::exception& error) {
     const std::string_view words = error.what();
-    refuse("{}: it is not a compilation database: {}", file.string(),
+    refuse("{}: it is not a compilation database: {}{}", file.string(), place,
            words.substr(words.find(' ') + 1));
   }
   return inputs;
@@ -208,18 +169,6 @@ std::vector<Input> gather_inputs(const std::vector<std::string>& arguments,
   }
   name_all(inputs);
   return inputs;
-}
-
-void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOptions& options) {
-  std::atomic<size_t> next = 0;
-  std::vector<std::jthread> threads;
-  while (threads.size() < std::min<size_t>(parallel, inputs.size())) {
-    threads.emplace_back([&] {
-      Slot slot(options);
-      for (size_t i = next++; i < inputs.size() && stop_signal() == 0; i = next++)
-        load(inputs[i], slot);
-    });
-  }
 }
 
 }  // namespace optswarm

@@ -72,6 +72,12 @@ TEST(CompilerArgs, RefusesAResponseFileThatNamesItself) {
               fails_with("@loop: response files name each other"));
 }
 
+TEST(CompileCommands, NameTheEntryThatIsWrong) {
+  const char* text = R"([{"file": "a.c", "command": "cc a.c"}, {"file": "b.c"}])";
+  EXPECT_THAT([&] { read_compile_commands(text, "db.json", {}); },
+              fails_with("entry 2: key 'command' not found"));
+}
+
 TEST(LeakCheck, TurnsTheExitStatusIntoFour) {
   EXPECT_EQ(leak_check({"1 still open at shutdown"}, 0), 4);
   EXPECT_EQ(leak_check({}, 3), 3);

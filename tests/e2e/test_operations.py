@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import re
 import shutil
 import signal
@@ -226,6 +227,7 @@ def test_the_charts_own_commands_survive_a_rolling_restart(cluster):
             return re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], text)
 
         environment = {setting["name"]: moved(setting["value"]) for setting in container["env"]}
+        environment |= {key: os.environ[key] for key in {"LLVM_PROFILE_FILE"} & set(os.environ)}
         process = cluster.start(
             *container["command"],
             *map(moved, container["args"]),
