@@ -38,6 +38,18 @@ def test_the_man_page_has_every_command_with_its_flags_and_examples(prefix):
 
 
 @pytest.mark.parametrize(
+    ("kind", "file"),
+    [
+        ("man", "man/man1/optswarm.1"),
+        ("bash", "bash-completion/completions/optswarm"),
+        ("zsh", "zsh/vendor-completions/_optswarm"),
+    ],
+)
+def test_the_program_prints_what_is_installed(prefix, kind, file):
+    assert optswarm("manual", kind).stdout == (prefix / "share" / file).read_text()
+
+
+@pytest.mark.parametrize(
     ("typed", "offered"),
     [
         ("se", "search serve"),

@@ -55,15 +55,19 @@ def test_opt_gives_the_module_scope_winner(strategy, objective):
 
 
 @pytest.mark.parametrize(
-    "options", [("--strategy", "random", *QUICK), ("--scope", "module", *QUICK), ()]
+    ("options", "episodes"),
+    [
+        (("--strategy", "random", *QUICK), 20),
+        (("--scope", "module", *QUICK), 20),
+        ((), 20),
+        (QUICK, 200),
+    ],
 )
-def test_a_seed_gives_one_winner_on_any_number_of_workers(options):
-    one, three = (
-        search(small(), *options, "--episodes", 20, "--seed", 5, "--workers", count, "--out", count)
-        for count in (1, 3)
-    )
+def test_a_seed_gives_one_winner_on_any_number_of_workers(options, episodes):
+    job = (small(), *options, "--episodes", episodes, "--seed", 5)
+    one, three = (search(*job, "--workers", count, "--out", count) for count in (1, 3))
     assert winner(one) == winner(three)
-    assert one["episodes"] == 20
+    assert one["episodes"] == episodes
 
 
 def test_every_action_is_valid_for_opt():
