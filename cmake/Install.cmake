@@ -27,14 +27,18 @@ install(FILES ${manual}.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completio
 install(FILES ${manual}.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions
   RENAME _optswarm)
 
-file(STRINGS packages.txt run_packages REGEX "^run ")
-string(REGEX REPLACE "^run " "" run_packages "${run_packages}")
-string(REGEX REPLACE "(clang|llvm)-[0-9]+" "\\1-${OPTSWARM_LLVM}" run_packages "${run_packages}")
-string(REPLACE " " ", " CPACK_DEBIAN_PACKAGE_DEPENDS "${run_packages}")
+# A group of packages.txt, for this build's LLVM, as a field of a .deb.
+function(optswarm_packages group variable)
+  file(STRINGS packages.txt lines REGEX "^${group} ")
+  list(TRANSFORM lines REPLACE "^${group} +([^ ].*)" "\\1")
+  string(REGEX REPLACE "(clang|llvm)-[0-9]+" "\\1-${OPTSWARM_LLVM}" names "${lines}")
+  string(REGEX REPLACE "[ ;]" ", " names "${names}")
+  set(${variable} ${names} PARENT_SCOPE)
+endfunction()
+
+optswarm_packages(run CPACK_DEBIAN_PACKAGE_DEPENDS)
 # For building a backend against the package.
-file(STRINGS packages.txt build_packages REGEX "^build ")
-string(REGEX REPLACE "build | llvm-[0-9]+-dev" "" build_packages "${build_packages}")
-string(REGEX REPLACE "[ ;]" ", " CPACK_DEBIAN_PACKAGE_SUGGESTS "${build_packages}")
+optswarm_packages(build CPACK_DEBIAN_PACKAGE_SUGGESTS)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The optswarm maintainers")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -23,6 +23,13 @@ def test_a_backend_builds_against_the_installed_package(prefix):
     assert "commute" in run("rpn/rpn", "actions").stdout
 
 
+def test_the_deb_names_only_packages_of_the_list():
+    settings = (BUILD / "CPackConfig.cmake").read_text()
+    fields = dict(re.findall(r'CPACK_DEBIAN_PACKAGE_(DEPENDS|SUGGESTS) "(.*)"', settings))
+    assert "clang-22" in fields["DEPENDS"].split(", ")
+    assert set(fields["SUGGESTS"].split(", ")) < set((ROOT / "packages.txt").read_text().split())
+
+
 def test_the_man_page_has_every_command_with_its_flags_and_examples(prefix):
     page = prefix / "share/man/man1/optswarm.1"
     done = run("groff", "-man", "-Tascii", "-ww", "-rHY=0", "-rLL=200n", "-P-cbu", page)
