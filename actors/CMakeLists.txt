@@ -5,4 +5,7 @@ optswarm_library(actors
 target_link_libraries(optswarm_actors PRIVATE ${CAF_LIBRARIES} ${ZeroMQ_LINK_LIBRARIES} OpenSSL::SSL)
 if(OPTSWARM_INSTRUMENT STREQUAL tsan)
   target_sources(optswarm_actors PRIVATE tsan.cc)
+else()
+  # For clang-tidy's sake.
+  add_library(tsan_unused OBJECT EXCLUDE_FROM_ALL tsan.cc)
 endif()

@@ -8,6 +8,7 @@
 #include <caf/io/broker.hpp>
 #include <caf/io/middleman.hpp>
 #include <caf/io/network/doorman_impl.hpp>
+#include <caf/send.hpp>
 
 #include "actors/messages.h"
 #include "actors/tls_scribe.h"
@@ -64,7 +65,7 @@ class Link final : public caf::io::broker {
 
   caf::behavior make_behavior() override {
     die_on_exceptions(*this);
-    delayed_anon_send(this, kTick, Tick{});
+    tick_later();
     return {
         [this](const Adopt& adopt) { on_adopt(adopt); },
         [this](const caf::io::new_connection_msg& message) { open(message.handle); },
@@ -95,8 +96,7 @@ class Link final : public caf::io::broker {
             if (Clock::now() > connection.deadline)
               ::shutdown(static_cast<int>(handle.id()), SHUT_RDWR);
           }
-          // A broker's mailbox stays open after it quits; a tick signed by it would keep it alive.
-          delayed_anon_send(this, kTick, Tick{});
+          tick_later();
         },
         [this](Stop) {
           stopping_ = true;
@@ -116,6 +116,10 @@ class Link final : public caf::io::broker {
     bool ending = false;
     TimePoint deadline = Clock::now() + kGreetingTime;
   };
+
+  /// A broker's mailbox stays open after it quits, so a tick that it signed would keep it alive.
+  /// The member of this name signs all the same.
+  void tick_later() { caf::delayed_anon_send(caf::actor_cast<caf::actor>(this), kTick, Tick{}); }
 
   /// After what is queued has had a moment to leave.
   static void end_soon(Connection& connection) {

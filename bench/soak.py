@@ -42,7 +42,8 @@ def disturb(farm: Cluster, victim: Process, steady: Process, chance: random.Rand
     if number == signal.SIGSTOP:
         until(lambda: metric(farm.metrics, "workers") == 1)
         victim.kill()
-    assert victim.wait() == (0 if number == signal.SIGTERM else -signal.SIGKILL), victim.log()
+    expected = 0 if number == signal.SIGTERM else -signal.SIGKILL
+    assert victim.wait() == expected, f"{victim.returncode} after {number!r}: {victim.log()}"
     victim.communicate()
     until(lambda: not any(map(is_alive, boxes)))
 

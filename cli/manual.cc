@@ -91,8 +91,8 @@ complete -o default -F _optswarm optswarm
 
 std::string zsh_completion(const Pages& pages) {
   const auto escaped = [](std::string text) {
-    for (const std::string special : {"\\", "[", "]", ":"})
-      text = replace_all(text, special, "\\" + special);
+    for (const char* special : {"\\", "[", "]", ":"})
+      text = replace_all(text, special, fmt::format("\\{}", special));
     return text;
   };
   std::string names;

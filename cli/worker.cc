@@ -18,9 +18,10 @@ void throw_if_refused(NodeState& state, const Address& coordinator) {
 }
 
 /// Holds one connection until it ends or a stop is asked for. Returns whether it was accepted.
-bool stay_joined(Node& node, const Address& coordinator) {
+bool stay_joined(Node& node, Fd socket, const Address& coordinator) {
   NodeState& state = node.state();
   const uint64_t welcomes = state.welcomes;
+  node.join(std::move(socket));
   bool welcome = false;
   while (state.connected && !wait_for_stop(welcome ? 200ms : 20ms)) {
     if (!welcome && state.welcomes != welcomes)
@@ -63,8 +64,8 @@ class WorkerCommand final : public Subcommand {
       std::string trouble = "lost the coordinator";
       try {
         trust.check(coordinator);
-        node.join(connect_to(coordinator, 3s, [] { return stop_signal() != 0; }));
-        if (stay_joined(node, coordinator)) {
+        Fd socket = connect_to(coordinator, 3s, [] { return stop_signal() != 0; });
+        if (stay_joined(node, std::move(socket), coordinator)) {
           pause = kFirstPause;
           last_trouble.clear();
         } else {
