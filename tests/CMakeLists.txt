@@ -7,6 +7,7 @@ add_executable(unit_tests main.cc
   system/system_test.cc
   worker/host/slot_test.cc
   worker/llvm/action_space_test.cc worker/llvm/backend_test.cc worker/llvm/ir_hash_test.cc
+  worker/llvm/llvm_session_test.cc
   worker/search/search_test.cc
   worker/session/runtime_test.cc)
 target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)

@@ -46,13 +46,25 @@ uint32_t features_of(const llvm::Instruction& instruction) {
   }
 }
 
+bool counts(const llvm::Instruction& instruction) {
+  return !llvm::isa<llvm::CallInst>(instruction) || !instruction.isDebugOrPseudoInst();
+}
+
 }  // namespace
+
+uint32_t instructions_of(const llvm::Function& function) {
+  uint32_t count = 0;
+  for (const llvm::BasicBlock& block : function) {
+    for (const llvm::Instruction& instruction : block) count += counts(instruction) ? 1 : 0;
+  }
+  return count;
+}
 
 FunctionFacts facts_of(const llvm::Function& function, uint64_t hash) {
   uint32_t features = 0;
   uint32_t count = 0;
   for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-    count += instruction.isDebugOrPseudoInst() ? 0 : 1;
+    count += counts(instruction) ? 1 : 0;
     features |= features_of(instruction);
     if (instruction.getType()->isFPOrFPVectorTy()) features |= kFloat;
     if (instruction.getType()->isVectorTy()) features |= kVector;

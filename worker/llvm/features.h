@@ -35,6 +35,9 @@ struct FunctionFacts {
 
 FunctionFacts facts_of(const llvm::Function& function, uint64_t hash);
 
+/// As Function::getInstructionCount, which is several times slower.
+uint32_t instructions_of(const llvm::Function& function);
+
 inline bool has_all(uint32_t features, uint32_t needs) { return (features & needs) == needs; }
 
 }  // namespace optswarm

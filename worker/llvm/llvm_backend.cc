@@ -122,6 +122,7 @@ class LlvmEnvironment final : public Environment {
   const std::shared_ptr<SessionOrigin>& origin() {
     if (!origin_) {
       auto fresh = std::make_shared<SessionOrigin>();
+      fresh->context.llvm().setDiscardValueNames(tools_.searches);
       fresh->input = parse_bitcode(program().content(), fresh->context);
       origin_ = std::move(fresh);
     }

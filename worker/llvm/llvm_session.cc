@@ -15,11 +15,6 @@
 #include "worker/llvm/pass_table.h"
 
 namespace optswarm {
-namespace {
-
-constexpr size_t kMaxIdleEntries = 100'000;
-
-}  // namespace
 
 LlvmSession::LlvmSession(Toolchain& tools, SessionMemory& memory,
                          std::shared_ptr<SessionOrigin> origin, const llvm::Module& from)
@@ -32,85 +27,103 @@ PassRunner& LlvmSession::runner() {
   return *runner_;
 }
 
-uint64_t LlvmSession::describe_all() {
-  functions_.clear();
-  for (const llvm::Function& function : *module_) {
-    if (!function.isDeclaration())
-      functions_[&function] = facts_of(function, origin_->hasher.hash(function));
-  }
-  module_hash_.reset();
-  return module_hash();
+uint64_t LlvmSession::function_hash(const llvm::Function& function) {
+  std::optional<uint64_t>& hash = functions_[&function].hash;
+  if (!hash) hash = origin_->hasher.hash(function);
+  return *hash;
 }
 
 uint64_t LlvmSession::module_hash() {
-  if (!module_hash_) {
-    uint64_t hash = origin_->hasher.hash_globals(*module_);
-    for (const auto& [function, known] : functions_) hash += known.hash;
-    module_hash_ = hash;
+  uint64_t hash = origin_->hasher.hash_globals(*module_);
+  for (const llvm::Function& function : *module_) {
+    if (!function.isDeclaration()) hash += function_hash(function);
   }
-  return *module_hash_;
-}
-
-llvm::BitVector& LlvmSession::idle_at(uint64_t hash) {
-  return idle_.try_emplace(hash, tools_.environment.catalog().actions_size()).first->second;
+  return hash;
 }
 
 bool LlvmSession::apply(uint32_t index) {
   const pb::Action& action = tools_.action(index);
-  if (functions_.empty()) describe_all();
-  if (idle_.size() > kMaxIdleEntries) idle_.clear();
   tools_.before_passes(action.pipeline(), *module_);
   bool changed = false;
   if (!action.function_pipeline().empty()) {
     changed = apply_to_functions(action, index);
   } else {
-    const bool known = idle_at(module_hash()).test(index);
+    const bool known = idle_.contains(index);
     tools_.monitor.count_step(known);
     changed = !known && apply_to_module(action);
-    if (!changed) idle_at(module_hash()).set(index);
+    if (!changed) idle_.insert(index);
   }
   pipeline_ += (pipeline_.empty() ? "" : ",") + action.pipeline();
   return changed;
 }
 
 bool LlvmSession::apply_to_module(const pb::Action& action) {
-  const uint64_t before = module_hash();
+  const bool checked = action.extra() || !tools_.searches;
+  const uint64_t before = checked ? module_hash() : 0;
   const bool claims_change = runner().run(action.pipeline(), *module_);
   Toolchain::after_action(action, *module_);
-  return (claims_change || action.extra()) && describe_all() != before;
+  if (!claims_change && !action.extra()) return false;
+  functions_.clear();
+  if (checked && module_hash() == before) return false;
+  idle_.clear();
+  return true;
+}
+
+bool LlvmSession::may_change(const llvm::Function& function, const pb::Action& action,
+                             uint32_t index) {
+  Known& known = functions_[&function];
+  if (known.idle.contains(index)) return false;
+  if (action.needs() == 0) return true;
+  if (!known.features) known.features = facts_of(function, 0).features;
+  return has_all(*known.features, action.needs());
 }
 
 bool LlvmSession::apply_to_functions(const pb::Action& action, uint32_t index) {
   llvm::SmallVector<llvm::Function*> due;
   for (llvm::Function& function : *module_) {
-    if (function.isDeclaration()) continue;
-    const Function& known = functions_[&function];
-    if (has_all(known.features, action.needs()) && !idle_at(known.hash).test(index))
-      due.push_back(&function);
+    if (!function.isDeclaration() && may_change(function, action, index)) due.push_back(&function);
   }
   tools_.monitor.count_step(/*remembered=*/due.empty());
-  const bool distrusted = action.extra() || changes_silently(action.function_pipeline());
+  const bool silent = action.extra() || changes_silently(action.function_pipeline());
+  const bool checked = silent || !tools_.searches;
+  uint64_t before = 0;
   bool changed = false;
   runner().run(
       action.function_pipeline(), due,
-      [&](llvm::Function& function) { tools_.monitor.enter_function(function.getName()); },
+      [&](llvm::Function& function) {
+        tools_.monitor.enter_function(function.getName());
+        if (checked) before = function_hash(function);
+      },
       [&](llvm::Function& function, bool claims_change) {
-        Function& known = functions_[&function];
-        const uint64_t before = known.hash;
         // Before the hash, which takes the IR to be valid.
         Toolchain::after_action(action, *module_);
-        const uint64_t after =
-            claims_change || distrusted ? origin_->hasher.hash(function) : before;
-        if (after != before) known = facts_of(function, after);
-        if (known.hash == before) idle_at(before).set(index);
-        changed |= known.hash != before;
+        Known& known = functions_[&function];
+        std::optional<uint64_t> after;
+        if (checked && (claims_change || silent)) after = origin_->hasher.hash(function);
+        if (after ? *after != before : claims_change) {
+          known = {};
+          known.hash = after;
+          changed = true;
+        } else {
+          known.idle.insert(index);
+        }
       });
-  if (changed) module_hash_.reset();
+  if (changed) idle_.clear();
   return changed;
 }
 
+int64_t LlvmSession::count_instructions() {
+  int64_t total = 0;
+  for (const llvm::Function& function : *module_) {
+    if (function.isDeclaration()) continue;
+    std::optional<uint32_t>& count = functions_[&function].instructions;
+    if (!count) count = instructions_of(function);
+    total += *count;
+  }
+  return total;
+}
+
 int64_t LlvmSession::estimate_size() {
-  if (functions_.empty()) describe_all();
   const Extractor extractor(*module_);
   auto total = static_cast<int64_t>(extractor.shared_bytes());
   for (const llvm::Function& function : *module_) {
@@ -157,12 +170,7 @@ std::vector<pb::ObservationSpace> LlvmSession::spaces() {
 }
 
 pb::Observation LlvmSession::observe(const std::string& space) {
-  if (space == "instructions") {
-    if (functions_.empty()) return scalar_observation(module_->getInstructionCount());
-    int64_t count = 0;
-    for (const auto& [function, known] : functions_) count += known.instructions;
-    return scalar_observation(count);
-  }
+  if (space == "instructions") return scalar_observation(count_instructions());
   if (space == "size_estimate") return scalar_observation(estimate_size());
   if (space == "size") return scalar_observation(exact_size(*module_));
   if (auto features = observe_features(*module_, space)) return std::move(*features);
@@ -219,7 +227,6 @@ void LlvmSession::run_steps(const std::vector<std::string>& given) {
       apply(static_cast<uint32_t>(action - actions.begin()));
       continue;
     }
-    if (functions_.empty()) describe_all();
     pb::Action unlisted;
     unlisted.set_pipeline(step);
     unlisted.set_extra(true);

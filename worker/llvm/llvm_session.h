@@ -1,12 +1,10 @@
 #pragma once
 
-#include <llvm/ADT/BitVector.h>
+#include <llvm/ADT/DenseSet.h>
 
 #include <memory>
-#include <unordered_map>
 
 #include "system/lru_cache.h"
-#include "worker/llvm/features.h"
 #include "worker/llvm/ir_hash.h"
 #include "worker/llvm/toolchain.h"
 
@@ -30,7 +28,10 @@ struct SessionMemory {
 };
 
 /// A whole module under a sequence of passes, with analyses kept as in one `opt` run. A pass is not
-/// run on a function that lacks what it needs, or that it has left unchanged before.
+/// run on a function that lacks what it needs, or that it has left unchanged since its last change.
+///
+/// Some passes claim changes that they did not make. A search believes them, because hashes cost it
+/// a tenth of its steps and states seldom recur; a client is told the truth.
 class LlvmSession final : public CompilationSession {
  public:
   LlvmSession(Toolchain& tools, SessionMemory& memory, std::shared_ptr<SessionOrigin> origin,
@@ -47,16 +48,25 @@ class LlvmSession final : public CompilationSession {
   static std::vector<pb::ObservationSpace> spaces();
 
  private:
-  using Function = FunctionFacts;
+  using Actions = llvm::SmallDenseSet<uint32_t, 16>;
 
-  /// Looks at every function anew, and returns the hash of the whole module.
-  uint64_t describe_all();
+  /// What was found out about a function since it last changed, each at its first need.
+  struct Known {
+    std::optional<uint64_t> hash;
+    std::optional<uint32_t> instructions;
+    std::optional<uint32_t> features;
+    /// The actions that did nothing to it.
+    Actions idle;
+  };
+
+  uint64_t function_hash(const llvm::Function& function);
   uint64_t module_hash();
-  llvm::BitVector& idle_at(uint64_t hash);
+  bool may_change(const llvm::Function& function, const pb::Action& action, uint32_t index);
   bool apply_to_functions(const pb::Action& action, uint32_t index);
   bool apply_to_module(const pb::Action& action);
   void run_steps(const std::vector<std::string>& given);
   PassRunner& runner();
+  int64_t count_instructions();
   int64_t estimate_size();
   int64_t exact_size(const llvm::Module& module);
   int64_t baseline(const std::string& space);
@@ -67,11 +77,9 @@ class LlvmSession final : public CompilationSession {
   std::unique_ptr<llvm::Module> module_;
   /// After the module, so that its analyses go first.
   std::unique_ptr<PassRunner> runner_;
-  /// Filled at the first need; a fork that is only observed never pays for it.
-  llvm::DenseMap<const llvm::Function*, Function> functions_;
-  std::optional<uint64_t> module_hash_;
-  /// The actions that did nothing, by the hash of a function or of the module.
-  std::unordered_map<uint64_t, llvm::BitVector> idle_;
+  llvm::DenseMap<const llvm::Function*, Known> functions_;
+  /// The module passes that did nothing since the last change.
+  Actions idle_;
   std::string pipeline_;
 };
 

@@ -9,7 +9,8 @@ Toolchain::Toolchain(const Environment& owner, Monitor& watcher)
       profile(profile_for(triple)),
       machine(make_machine(triple, llvm::CodeGenOptLevel::None)),
       generator(watcher),
-      caches(!llvm::is_contained(owner.options().without(), "caches")) {
+      caches(!llvm::is_contained(owner.options().without(), "caches")),
+      searches(!owner.options().objective().empty()) {
   for (const std::string& symbol : owner.catalog().forbidden_imports()) forbidden.insert(symbol);
 }
 

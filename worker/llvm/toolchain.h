@@ -42,6 +42,8 @@ struct Toolchain {
   llvm::StringSet<> forbidden;
   /// Only a test or a benchmark turns them off.
   bool caches;
+  /// Its sessions are a search's, so no client reads their IR or what they say of a step.
+  bool searches;
 };
 
 }  // namespace optswarm
