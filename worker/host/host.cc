@@ -23,6 +23,8 @@ namespace {
 constexpr size_t kOpenBytes = size_t{4} << 20;
 constexpr size_t kLeastBytes = kOpenBytes / 16;
 constexpr Millis kUsageEvery = 200ms;
+/// A client whose last step came this soon is waited for awake.
+constexpr Millis kQuickClient = 1ms;
 
 template <class Message>
 bool parse_blob(const pb::Task& task, const std::string& digest, Message& message) {
@@ -149,7 +151,9 @@ int sandbox_main(const BackendInfo& backend) {
   Channel channel{Fd(kChannelFd)};
   Host host(backend, monitor);
   TimePoint reported = Clock::now();
+  TimePoint answered = reported;
   for (pb::Task task; channel.receive(task, -1ms) == Channel::Received::kMessage;) {
+    const bool quick = task.has_session() && Clock::now() - answered < kQuickClient;
     host.perform(task, [&](pb::Reply reply) {
       if (reply.has_end() || Clock::now() - reported > kUsageEvery) {
         reply.mutable_usage()->MergeFrom(monitor.take_usage());
@@ -159,6 +163,8 @@ int sandbox_main(const BackendInfo& backend) {
       channel.flush();
     });
     monitor.enter("an idle sandbox");
+    answered = Clock::now();
+    if (quick) channel.stay_awake(kQuickClient);
   }
   const auto leaks = host.shut_down();
   if (leaks) std::cerr << *leaks << '\n';

@@ -1,6 +1,7 @@
 #include "worker/sandbox/channel.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -48,6 +49,12 @@ Channel::Received Channel::receive(google::protobuf::MessageLite& message, Milli
     if (got == 0 || (got < 0 && errno != EINTR)) return Received::kClosed;
     if (got > 0) reader_.feed({chunk.data(), static_cast<size_t>(got)});
   }
+}
+
+void Channel::stay_awake(Millis wait) const {
+  pollfd event{.fd = fd(), .events = POLLIN, .revents = 0};
+  for (const TimePoint end = Clock::now() + wait; poll(&event, 1, 0) == 0 && Clock::now() < end;)
+    sched_yield();
 }
 
 }  // namespace optswarm

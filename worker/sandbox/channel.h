@@ -25,6 +25,10 @@ class Channel {
   /// Waits up to `wait` for something to happen; a negative one is for ever.
   Received receive(google::protobuf::MessageLite& message, Millis wait);
 
+  /// Waits up to `wait` for more to arrive, and gives the core to whoever wants it, but does not
+  /// sleep: waking a core that has gone idle can cost as much as a pass.
+  void stay_awake(Millis wait) const;
+
   [[nodiscard]] int fd() const { return socket_.get(); }
   [[nodiscard]] bool is_sending() const { return !outbox_.empty(); }
 
