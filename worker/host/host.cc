@@ -10,6 +10,7 @@
 #include "proto/digest.h"
 #include "system/error.h"
 #include "system/instrumented.h"
+#include "system/resources.h"
 #include "system/text.h"
 #include "worker/sandbox/channel.h"
 #include "worker/sandbox/trail_page.h"
@@ -152,6 +153,7 @@ int sandbox_main(const BackendInfo& backend) {
   Host host(backend, monitor);
   TimePoint reported = Clock::now();
   TimePoint answered = reported;
+  const bool has_spare_core = usable_cores() > 1;
   for (pb::Task task; channel.receive(task, -1ms) == Channel::Received::kMessage;) {
     const bool quick = task.has_session() && Clock::now() - answered < kQuickClient;
     host.perform(task, [&](pb::Reply reply) {
@@ -164,7 +166,7 @@ int sandbox_main(const BackendInfo& backend) {
     });
     monitor.enter("an idle sandbox");
     answered = Clock::now();
-    if (quick) channel.stay_awake(kQuickClient);
+    if (quick && has_spare_core) channel.stay_awake(kQuickClient);
   }
   const auto leaks = host.shut_down();
   if (leaks) std::cerr << *leaks << '\n';
