@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sqlite3
+import statistics
 import subprocess
 import tempfile
 import threading
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 import corpus
-from daemons import BUILD, OPTSWARM, Cluster, free_address, get, metric
+from daemons import BUILD, OPTSWARM, Cluster, free_address, get, metric, until
 from harness import cpu_seconds, report, resident_mib, search
 from speed import RANDOM, searching_rate
 
@@ -37,36 +38,44 @@ def delayed(address: str, seconds: float) -> Iterator[str]:
     loop.call_soon_threadsafe(server.close)
 
 
-def remote(seconds: int = 30) -> None:
+@contextmanager
+def two_workers(delay: float) -> Iterator[tuple[Cluster, list[int]]]:
+    """A cluster that is ready, and its daemons."""
+    with tempfile.TemporaryDirectory() as folder, Cluster(folder) as farm:
+        coordinator = farm.coordinator()
+        join = farm.enter_context(delayed(farm.workers, delay)) if delay else farm.workers
+        workers = [farm.worker("--join", join) for _ in range(2)]
+        until(lambda: metric(farm.metrics, "workers") == 2)
+        yield farm, [daemon.pid for daemon in (coordinator, *workers)]
+
+
+def remote(seconds: int = 20, turns: int = 9) -> None:
+    """The three take turns, because a shared machine's speed drifts by more than they differ."""
     program = corpus.stb("rect_pack")[0]
-    job = [*RANDOM, "--time", f"{seconds}s"]
-    embedded = searching_rate(search(program, *job, "--workers", "2"))
-    for delay, least in ((0, 95), (0.05, 90)):
-        with tempfile.TemporaryDirectory() as folder, Cluster(folder) as farm:
-            coordinator = farm.coordinator()
-            join = farm.enter_context(delayed(farm.workers, delay)) if delay else farm.workers
-            workers = [farm.worker("--join", join) for _ in range(2)]
-            time.sleep(1)
-            rate = searching_rate(search(program, *job, "--coordinator", farm.clients))
-            report(
-                f"two remote workers, {1000 * delay:.0f} ms of delay, against embedded",
-                100 * rate / embedded,
-                "%",
-                least=least,
-            )
-            if not delay:
-                daemons = [coordinator.pid, workers[0].pid]
-                before = [cpu_seconds(pid) for pid in daemons]
-                time.sleep(5)
-                report(
-                    "an idle daemon's CPU",
-                    max(
-                        100 * (cpu_seconds(pid) - was) / 5
-                        for pid, was in zip(daemons, before, strict=True)
-                    ),
-                    "%",
-                    most=1,
-                )
+
+    def rate(*where: str) -> float:
+        return searching_rate(search(program, *RANDOM, "--time", f"{seconds}s", *where))
+
+    def remote_rate(delay: float) -> float:
+        with two_workers(delay) as (farm, _):
+            return rate("--coordinator", farm.clients)
+
+    rows = [(remote_rate(0), rate("--workers", "2"), remote_rate(0.05)) for _ in range(turns)]
+    for column, delay, least in ((0, 0, 95), (2, 50, 90)):
+        shares = [100 * row[column] / row[1] for row in rows]
+        print("each turn:", *(f"{share:.0f}%" for share in shares))
+        report(
+            f"two remote workers, {delay} ms of delay, against embedded, median",
+            statistics.median(shares),
+            "%",
+            least=least,
+        )
+    with two_workers(0) as (farm, daemons):
+        search(program, *RANDOM, "--episodes", "8", "--coordinator", farm.clients)
+        before = [cpu_seconds(pid) for pid in daemons]
+        time.sleep(5)
+        used = max(cpu_seconds(pid) - was for pid, was in zip(daemons, before, strict=True))
+    report("an idle daemon's CPU", 100 * used / 5, "%", most=1)
 
 
 def fleet(seconds: int = 10) -> None:
