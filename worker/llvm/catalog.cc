@@ -200,7 +200,7 @@ class CatalogMaker {
 
   /// Lines are "seed|move OBJECTIVE WEIGHT STEPS".
   void add_learned() {
-    std::vector<pb::Sequence> seeds;
+    const int moves = catalog_.moves_size();
     for (const std::string& line : split(kLearned, '\n')) {
       std::string kind;
       std::string objective;
@@ -211,6 +211,8 @@ class CatalogMaker {
       if (kind == "move") offer(steps, weight, *catalog_.mutable_moves());
       if (kind == "seed") offer(steps, weight, *catalog_.mutable_function_seeds());
     }
+    // Only the odds of moves are learned, so one that was left out stays out.
+    catalog_.mutable_moves()->DeleteSubrange(moves, catalog_.moves_size() - moves);
     // The best learned seed takes the place of the baseline's own passes.
     auto& all = *catalog_.mutable_function_seeds();
     if (all.size() > catalog_.heads_size()) all.SwapElements(0, catalog_.heads_size());

@@ -178,6 +178,18 @@ pb::Candidate search(Opened& opened, int rounds) {
   return state.incumbent();
 }
 
+TEST(Catalog, LearnedOddsBringBackNoMoveThatWasLeftOut) {
+  const auto long_moves = [](std::initializer_list<const char*> without) {
+    pb::SearchOptions options = Opened::objective("size");
+    for (const char* part : without) options.add_without(part);
+    const Opened opened(Opened::ir(kTriangle), options);
+    return std::ranges::count_if(opened.environment->catalog().moves(),
+                                 [](const pb::Sequence& move) { return move.actions_size() > 1; });
+  };
+  EXPECT_GT(long_moves({}), 10);
+  EXPECT_EQ(long_moves({"detours", "exits"}), 0);
+}
+
 TEST(Recipe, MergesTheCallsThatNeverReturn) {
   Opened opened(Opened::ir(R"(
 declare void @die(i32) noreturn
