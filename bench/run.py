@@ -1,6 +1,6 @@
 """./optswarm bench [PART[:NUMBER...]]...    such as `steps`, `gains:10` or `csmith:50`
 
-Numbers are a part's own arguments. With no part, it runs the usual ones, in about half an hour.
+Numbers are a part's own arguments. With no part, it runs the usual ones, in about 40 minutes.
 """
 
 import sys
