@@ -35,7 +35,7 @@ struct FunctionFacts {
 
 FunctionFacts facts_of(const llvm::Function& function, uint64_t hash);
 
-/// As Function::getInstructionCount, which is several times slower.
+/// As Function::getInstructionCount, without its indirect call for each instruction.
 uint32_t instructions_of(const llvm::Function& function);
 
 inline bool has_all(uint32_t features, uint32_t needs) { return (features & needs) == needs; }
