@@ -21,6 +21,20 @@ if(NOT LLVM_VERSION_MAJOR EQUAL OPTSWARM_LLVM)
   message(FATAL_ERROR "OPTSWARM_LLVM is ${OPTSWARM_LLVM}, but what was found is LLVM "
     "${LLVM_PACKAGE_VERSION}; install llvm-${OPTSWARM_LLVM}-dev, or set LLVM_DIR")
 endif()
+find_library(LLVM_LIBRARY LLVM-${OPTSWARM_LLVM} LLVM PATHS ${LLVM_LIBRARY_DIR} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+find_library(CLANG_LIBRARY libclang-cpp.so.${LLVM_VERSION_MAJOR}.${LLVM_VERSION_MINOR} PATHS ${LLVM_LIBRARY_DIR}
+  NO_DEFAULT_PATH NO_CACHE REQUIRED)
+
+# optswarm_use_llvm(TARGET) lets a library's sources, but not its users, see LLVM's headers.
+function(optswarm_use_llvm target)
+  target_include_directories(${target} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+  target_link_libraries(${target} PRIVATE ${LLVM_LIBRARY})
+  # Some of its classes have other members with assertions, so this must be as its library has it.
+  if(NOT LLVM_ENABLE_ASSERTIONS)
+    target_compile_definitions(${target} PRIVATE NDEBUG)
+  endif()
+endfunction()
+
 pkg_check_modules(ZeroMQ REQUIRED IMPORTED_TARGET libzmq)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 foreach(part core io openssl)

@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 get_property(libraries GLOBAL PROPERTY OPTSWARM_LIBRARIES)
 # Other backends link the rest; the LLVM one is only part of the program.
-list(REMOVE_ITEM libraries optswarm_llvm)
+list(REMOVE_ITEM libraries optswarm_llvm optswarm_launcher)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/optswarm)
 
 install(TARGETS optswarm)
@@ -12,7 +12,7 @@ install(EXPORT optswarm NAMESPACE optswarm:: FILE optswarm-targets.cmake DESTINA
 write_basic_package_version_file(optswarm-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/optswarm-config.cmake ${PROJECT_BINARY_DIR}/optswarm-config-version.cmake
   DESTINATION ${package_dir})
-install(DIRECTORY actors cli coordinator proto system telemetry worker
+install(DIRECTORY actors cli coordinator project proto system telemetry worker
                   ${PROJECT_BINARY_DIR}/generated/proto
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/optswarm
   FILES_MATCHING PATTERN *.h PATTERN *.proto PATTERN llvm EXCLUDE)
@@ -31,7 +31,7 @@ install(FILES ${manual}.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-comp
 function(optswarm_packages group variable)
   file(STRINGS packages.txt lines REGEX "^${group} ")
   list(TRANSFORM lines REPLACE "^${group} +([^ ].*)" "\\1")
-  string(REGEX REPLACE "(clang|llvm)-[0-9]+" "\\1-${OPTSWARM_LLVM}" names "${lines}")
+  string(REGEX REPLACE "(clang|llvm|lld)-[0-9]+" "\\1-${OPTSWARM_LLVM}" names "${lines}")
   string(REGEX REPLACE "[ ;]" ", " names "${names}")
   set(${variable} ${names} PARENT_SCOPE)
 endfunction()

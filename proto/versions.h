@@ -9,9 +9,9 @@ namespace v1 {}
 namespace pb = v1;
 
 /// Workers must have it, clients at most it. Raise it when an episode's result would differ.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 /// Of recipe.json and of the SQLite store. Data with a higher number is refused.
-inline constexpr uint32_t kRecipeVersion = 1;
+inline constexpr uint32_t kRecipeVersion = 2;
 inline constexpr int kStoreVersion = 1;
 
 /// The largest input file, and the largest bitcode made from one.

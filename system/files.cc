@@ -43,6 +43,20 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+void write_scratch(const fs::path& file, std::string_view content) {
+  make_folder(file.parent_path());
+  const Fd fd(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0755));
+  if (!fd || !write_all(fd.get(), content)) fail("{}: {}", file.string(), errno_text());
+}
+
+void write_program_file(const fs::path& file, std::string_view content) {
+  write_file(file, content);
+  // Whoever may read it may run it.
+  const auto readers = fs::status(file).permissions() & static_cast<fs::perms>(0444);
+  fs::permissions(file, static_cast<fs::perms>(static_cast<unsigned>(readers) >> 2),
+                  fs::perm_options::add);
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   if (!folder.empty()) fs::create_directories(folder, error);

@@ -38,6 +38,12 @@ std::string read_file(const fs::path& file, size_t limit);
 /// already has this content is left untouched. Creates missing folders.
 void write_file(const fs::path& file, std::string_view content, bool secret = false);
 
+/// Writes a scratch file, without waiting for the disk. Creates missing folders.
+void write_scratch(const fs::path& file, std::string_view content);
+
+/// As write_file, for a file that can be run.
+void write_program_file(const fs::path& file, std::string_view content);
+
 void make_folder(const fs::path& folder);
 
 /// Locks `folder` until the descriptor closes. Throws a usage Error if another process has it.

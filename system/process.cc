@@ -142,15 +142,19 @@ std::string Completed::ending() const {
 Completed run(Command command, Millis timeout) {
   const Fd out = memory_file();
   const Fd err = memory_file();
-  command.fds = {-1, out.get(), err.get()};
+  command.fds.resize(std::max<size_t>(command.fds.size(), 3));
+  std::ranges::copy(std::array{-1, out.get(), err.get()}, command.fds.begin());
   Process process(command);
   const TimePoint start = Clock::now();
   Completed completed;
-  const auto flooded = [](const Fd& fd) {
-    return static_cast<size_t>(lseek(fd.get(), 0, SEEK_CUR)) > kMaxOutputBytes;
+  const auto drop_old = [](const Fd& fd) {
+    const off_t old = lseek(fd.get(), 0, SEEK_CUR) - static_cast<off_t>(kMaxOutputBytes);
+    if (old > 0) fallocate(fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, old);
   };
   while (!process.wait(std::min(timeout, 100ms)) && !completed.timed_out) {
-    completed.timed_out = Clock::now() - start >= timeout || flooded(out) || flooded(err);
+    completed.timed_out = Clock::now() - start >= timeout;
+    drop_old(out);
+    drop_old(err);
     if (stop_signal() == 0) continue;
     process.kill();
     die_on_stop_signals();
@@ -160,6 +164,29 @@ Completed run(Command command, Millis timeout) {
   completed.out = read_tail(out.get(), kMaxOutputBytes);
   completed.err = read_tail(err.get(), kMaxOutputBytes);
   return completed;
+}
+
+std::string with_file(const std::string& command, const fs::path& file) {
+  // The user may have put quotes around the braces already.
+  const std::string bare = replace_all(replace_all(command, "\"{}\"", "{}"), "'{}'", "{}");
+  return replace_all(bare, "{}", shell_quote(file.string()));
+}
+
+Completed run_shell(const std::string& command, const fs::path& file, const fs::path& directory,
+                    Millis timeout, std::vector<std::string> environment) {
+  // The watcher's pipe closes when this process ends, and it then ends its own process group.
+  constexpr const char* kWatched =
+      R"({ read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 & exec /bin/sh -c "$0" 3<&-)";
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot run {}: {}", command, errno_text());
+  const Fd watched(ends[0]);
+  const Fd held(ends[1]);
+  std::error_code unused;
+  return run({.argv = {"/bin/sh", "-c", kWatched, with_file(command, file)},
+              .directory = fs::is_directory(directory, unused) ? directory : file.parent_path(),
+              .fds = {-1, -1, -1, watched.get()},
+              .environment = std::move(environment)},
+             timeout);
 }
 
 std::optional<fs::path> find_program(const std::string& name) {

@@ -58,9 +58,18 @@ struct Completed {
   [[nodiscard]] std::string ending() const;
 };
 
-/// Runs `command` to its end with no input, and collects what it prints. A stop signal (see
-/// signals.h) ends the command with all its children, and then this process.
+/// Runs `command` to its end with no input, and collects the last 256 MiB that it prints. A stop
+/// signal (see signals.h) ends the command with all its children, and then this process.
 Completed run(Command command, Millis timeout);
+
+/// Runs a user's shell command as `run` does, with {} standing for `file`. It runs in `directory`
+/// if that exists here, and else beside the file. Nothing in its process group outlives this
+/// process, however that ends.
+Completed run_shell(const std::string& command, const fs::path& file, const fs::path& directory,
+                    Millis timeout, std::vector<std::string> environment = {});
+
+/// `command` with each {} replaced by `file`, as one word.
+std::string with_file(const std::string& command, const fs::path& file);
 
 /// "exited with status 1" or "was killed by SIGSEGV".
 std::string describe_status(int wait_status);

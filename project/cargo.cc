@@ -1,0 +1,86 @@
+#include "project/cargo.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "project/compilers.h"
+#include "project/options.h"
+#include "proto/digest.h"
+#include "system/error.h"
+#include "system/process.h"
+#include "system/text.h"
+
+namespace optswarm {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// The JSON lines that cargo prints.
+std::vector<nlohmann::json> ask(const Words& argv) {
+  const Fd out = memory_file();
+  const int status = Process({.argv = argv, .fds = {-1, out.get(), 2}}).wait(24h).value_or(1);
+  if (status != 0) refuse("`{} {}` {}", argv[0], argv[1], describe_status(status));
+  std::vector<nlohmann::json> messages;
+  for (const std::string& line : split(read_tail(out.get(), kMaxMessageBytes), '\n')) {
+    auto message = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (message.is_object()) messages.push_back(std::move(message));
+  }
+  return messages;
+}
+
+Words with_bitcode(const std::string& printed) {
+  Words words = gnu_words(printed);
+  // rustc prints the linker's environment first.
+  const auto first_flag = std::ranges::find_if(
+      words, [](const std::string& word) { return word.starts_with('-') && word != "-u"; });
+  if (first_flag == words.begin() || first_flag == words.end())
+    refuse("rustc printed no link command");
+  words.erase(words.begin(), first_flag - 1);
+  if (words[1] == "-flavor") {
+    words[0] = llvm_tool(words.at(2) == "wasm" ? "wasm-ld" : "ld.lld");
+    words.erase(words.begin() + 1, words.begin() + 3);
+  } else {
+    words[0] = llvm_tool("clang");
+    std::erase_if(words, [](const std::string& word) { return word.starts_with("-B"); });
+    words.emplace_back("-fuse-ld=lld");
+  }
+  for (std::string& word : words) {
+    const fs::path bitcode = fs::path(word).replace_extension(".bc");
+    if (word.ends_with(".rcgu.o") && fs::exists(bitcode)) word = bitcode;
+  }
+  return words;
+}
+
+}  // namespace
+
+CargoBinary build_with_cargo(const std::string& cargo, const Words& flags) {
+  Words about{cargo, "metadata", "--no-deps", "--format-version=1"};
+  for (auto flag = flags.begin(); flag != flags.end(); ++flag) {
+    if (flag->starts_with("--manifest-path"))
+      about.insert(about.end(), flag,
+                   std::min(flag + (*flag == "--manifest-path" ? 2 : 1), flags.end()));
+  }
+  const nlohmann::json workspace = ask(about).at(0);
+  // It stays in the target folder, since rustc does not run again for a binary that is fresh.
+  const fs::path printed =
+      fs::path(workspace.at("target_directory").get<std::string>()) / "optswarm" /
+      digest_of(fmt::format("{} {}", fs::current_path().string(), fmt::join(flags, " ")));
+  make_folder(printed.parent_path());
+  Words build{cargo, "rustc", "--message-format=json-render-diagnostics"};
+  build.insert(build.end(), flags.begin(), flags.end());
+  build.insert(build.end(), {"--", "-Csave-temps", "--emit=llvm-bc", "--print",
+                             "link-args=" + printed.string()});
+  CargoBinary binary;
+  for (const nlohmann::json& message : ask(build)) {
+    if (message.value("executable", nlohmann::json()).is_string())
+      binary.executable = message["executable"].get<std::string>();
+  }
+  if (binary.executable.empty()) refuse("cargo built no binary; name one with --bin NAME");
+  binary.directory = workspace.at("workspace_root").get<std::string>();
+  binary.link_command = with_bitcode(read_file(printed, kMaxProgramBytes));
+  return binary;
+}
+
+}  // namespace optswarm

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "system/files.h"
+
+namespace optswarm {
+
+/// A binary that cargo has built.
+struct CargoBinary {
+  fs::path executable;
+  fs::path directory;
+  /// Links it anew with clang or lld, from the bitcode of the objects that rustc made.
+  std::vector<std::string> link_command;
+};
+
+/// Builds one binary as `cargo build FLAGS` would, and keeps its bitcode. `flags` are cargo's, such
+/// as --release and --bin NAME. Cargo's progress goes to stderr. Throws a usage Error.
+CargoBinary build_with_cargo(const std::string& cargo, const std::vector<std::string>& flags);
+
+}  // namespace optswarm
