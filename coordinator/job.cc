@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "proto/digest.h"
+#include "proto/options.h"
 
 namespace optswarm {
 namespace {
@@ -11,9 +12,10 @@ namespace {
 /// The share of a time budget that goes to shortening the winners.
 constexpr double kShorteningShare = 0.04;
 
-/// What a search's answer depends on.
-std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry) {
+/// What a search's episodes depend on. Release 0.1.0 also counted --check.
+std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry, bool with_check) {
   pb::SearchOptions options = spec.options();
+  if (!with_check) options.clear_check();
   options.clear_directory();
   options.clear_pass_timeout_ms();
   options.clear_check_timeout_ms();
@@ -30,7 +32,9 @@ Job::Job(Home home, pb::JobRecord job_record) : record(std::move(job_record)), h
 }
 
 std::unique_ptr<Search> Job::make_search(const pb::ProgramEntry& entry, bool anew) {
-  const std::string key = key_of(record.spec(), entry);
+  std::string key = key_of(record.spec(), entry, /*with_check=*/true);
+  if (record.spec().options().check().empty() || !home_.store.search(record.spec().id(), key))
+    key = key_of(record.spec(), entry, /*with_check=*/false);
   const auto stored = anew ? std::nullopt : home_.store.search(record.spec().id(), key);
   pb::SearchRecord fresh;
   fresh.set_program(entry.digest());
@@ -59,14 +63,16 @@ std::vector<std::string> Job::reopen(const pb::JobSpec& before) {
     } else if (search->dirty && old != earlier.end() && !old->second->digest().empty()) {
       const bool same_options =
           canonical_bytes(before.options()) == canonical_bytes(record.spec().options());
-      note = fmt::format("{} changed since the last run, so it starts anew",
+      note = fmt::format("{} changed since the last run, so it starts anew{}",
                          before.compiler() != record.spec().compiler()
                              ? "the compiler"
-                             : (same_options ? "the input" : "the options"));
+                             : (same_options ? "the input" : "the options"),
+                         entry.has_earlier() ? ", from its earlier recipe" : "");
     }
     search->reopen();
     if (search->record().episodes() > 0) {
-      note = fmt::format("{} after {} episodes", search->is_open() ? "resumes" : "already finished",
+      note = fmt::format("{} after {} episodes",
+                         search->record().has_finished_under() ? "already finished" : "resumes",
                          search->record().episodes());
     }
     if (!note.empty()) notes.push_back(entry.name() + ": " + note);
@@ -78,9 +84,7 @@ bool Job::is_running() const {
   return std::ranges::any_of(searches_, [](const auto& search) { return search->is_open(); });
 }
 
-bool Job::needs_exec() const {
-  return !record.spec().options().check().empty() || !record.spec().options().run().empty();
-}
+bool Job::needs_exec() const { return runs_commands(record.spec().options()); }
 
 std::optional<Millis> Job::shortening_time(uint64_t slots) const {
   if (record.cancelled()) return 0ms;
@@ -158,7 +162,7 @@ pb::JobStatus Job::status(Detail detail) const {
     }
     if (detail == Detail::kSummary) continue;
     program.mutable_entry()->set_name(entry.name());
-    if (detail == Detail::kAll) *program.mutable_entry() = entry;
+    if (detail == Detail::kAll) (*program.mutable_entry() = entry).clear_earlier();
     *job.add_programs() = std::move(program);
   }
   job.set_ratio(std::exp(logs / std::max(measured, 1)));

@@ -239,7 +239,17 @@ void Scheduler::tick(Millis elapsed) {
   now_ += elapsed;
   expire();
   bool ended = false;
-  for (const auto& [id, job] : jobs_.running()) job->advance(elapsed, slots_for(*job));
+  std::set<const Job*> served;
+  for (const auto& [id, member] : members_) {
+    auto lease = member.leases.begin();
+    for (uint32_t slot = 0; slot < member.hello.slots() && lease != member.leases.end(); ++slot)
+      served.insert(leases_.at(*lease++).job);
+  }
+  for (const auto& [id, job] : jobs_.running()) {
+    // A job's clock stands still while all slots work for others.
+    const bool waits = !served.empty() && !served.contains(job.get()) && !job->record.cancelled();
+    job->advance(waits ? 0ms : elapsed, slots_for(*job));
+  }
   recall_stale();
   for (const auto& [id, job] : jobs_.running()) ended |= !job->is_running();
   dispatch();
@@ -267,7 +277,7 @@ void Scheduler::save() {
   } catch (const Error& error) {
     ++stats_.store_errors;
     if (std::exchange(store_error_, error.what()).empty())
-      log::info("cannot save: {}", store_error_);
+      log::error("cannot save: {}", store_error_);
   }
 }
 

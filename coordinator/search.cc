@@ -33,13 +33,21 @@ void Search::reopen() {
   const pb::Budget& old = record_.finished_under();
   const bool enough = record_.has_finished_under() && old.time_ms() >= budget().time_ms() &&
                       std::max(old.episodes(), record_.episodes()) >= budget().episodes();
-  if (record_.stage() == Record::DONE && enough) return;
+  const bool finished = record_.stage() == Record::DONE && enough;
+  const bool other_checks = !record_.survey().empty() && record_.checks() != checks();
+  if (finished && !other_checks) return;
   if (record_.stage() == Record::FAILED) record_.set_elapsed_ms(0);
   record_.clear_error();
-  record_.clear_finished_under();
-  record_.set_elapsed_ms(record_.elapsed_ms() + home_.job.spec().spent_ms());
-  enter(record_.survey().empty() ? Record::PREPARING : Record::SEARCHING);
+  if (!finished) {
+    record_.clear_finished_under();
+    record_.set_elapsed_ms(record_.elapsed_ms() + home_.job.spec().spent_ms());
+  }
+  enter(record_.survey().empty() || other_checks ? Record::PREPARING : Record::SEARCHING);
   if (is_searching()) close_round_if_done();
+}
+
+std::string Search::checks() const {
+  return digest_of(fmt::format("{} {}", kProtocolVersion, home_.job.spec().options().check()));
 }
 
 bool Search::is_open() const {
@@ -135,6 +143,11 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
   lease.set_build_ms(survey_.build_ms());
   lease.set_check_ms(survey_.check_ms());
   lease.set_baseline(survey_.baseline());
+  lease.set_name(name_);
+  // The checks of a finished search get a budget of their own.
+  const uint64_t spent = record_.has_finished_under() ? 0 : record_.elapsed_ms();
+  if (budget().time_ms() != 0)
+    lease.set_time_left_ms(budget().time_ms() - std::min(budget().time_ms(), spent));
   if (is_searching()) {
     pb::Episodes& episodes = *lease.mutable_episodes();
     episodes.set_first(record_.first() + range.begin);
@@ -156,6 +169,10 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
     lease.mutable_decide()->set_bar(replaceable ? survey_.baseline() : record_.verdict_score());
   } else {
     lease.mutable_prepare();
+    const auto& programs = home_.job.spec().programs();
+    const auto entry = std::ranges::find(programs, name_, &pb::ProgramEntry::name);
+    if (entry != programs.end() && entry->has_earlier())
+      *lease.mutable_prepare()->mutable_earlier() = entry->earlier();
   }
   return range;
 }
@@ -210,17 +227,40 @@ void Search::on_result(const pb::LeaseResult& result) {
 
 void Search::begin(const pb::Prepared& prepared) {
   check_sound(prepared);
+  const std::string earlier_verdict = record_.verdict();
+  // Plans that were made before a guard kept some functions do not fit what is left.
+  const bool plans_fit = survey_.kept_size() == prepared.survey().kept_size();
+  record_.set_checks(checks());
   survey_ = prepared.survey();
   catalog_ = prepared.catalog();
   record_.set_catalog(home_.blobs.put(prepared.catalog()));
   record_.set_survey(home_.blobs.put(survey_));
   record_.set_verdict(home_.blobs.put(prepared.baseline()));
   record_.set_verdict_score(survey_.baseline());
-  record_.set_best(survey_.baseline() + 1);
+  if (earlier_verdict.empty() || !plans_fit) record_.set_best(survey_.baseline() + 1);
   note_best(survey_.baseline());
   log::debug("{}: the baseline is {}, built in {} ms", name_, survey_.baseline(),
              survey_.build_ms());
-  next_round();
+  if (earlier_verdict.empty() || !plans_fit) {
+    record_.clear_state();
+    record_.clear_finished_under();
+    next_round();
+  } else {
+    check_again(home_.blobs.get<pb::Verdict>(earlier_verdict));
+  }
+}
+
+void Search::check_again(const pb::Verdict& earlier) {
+  record_.clear_finalists();
+  if (!record_.has_finished_under()) {
+    enter(Record::SEARCHING);
+    close_round_if_done();
+    return;
+  }
+  pb::Finalist& finalist = *record_.add_finalists();
+  *finalist.mutable_recipe() = earlier.recipe();
+  finalist.set_score(earlier.build().score());
+  enter(Record::DECIDING);
 }
 
 void Search::next_round() {
@@ -326,7 +366,7 @@ pb::StrategyState Search::state_with_open_round() {
 
 void Search::advance(Millis elapsed, Millis reserve) {
   if (!is_open()) return;
-  record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
+  if (!record_.has_finished_under()) record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
   if (stopping_) stopping_for_ += elapsed;
   const bool out_of_time =
       budget().time_ms() != 0 && record_.elapsed_ms() + reserve.count() >= budget().time_ms();
@@ -365,6 +405,12 @@ void Search::take_finalists(const pb::LeaseResult& result) {
 
 void Search::finish(const pb::Verdict& verdict) {
   for (const pb::Crash& crash : verdict.rejected()) note_crash(crash);
+  // An earlier winner has failed the new checks, so the other candidates get their turn.
+  if (record_.has_finished_under() && !verdict.has_recipe() && !verdict.rejected().empty()) {
+    record_.clear_finished_under();
+    conclude();
+    return;
+  }
   if (verdict.has_recipe()) {
     pb::Verdict kept = verdict;
     kept.clear_rejected();
@@ -376,7 +422,7 @@ void Search::finish(const pb::Verdict& verdict) {
   if (record_.round().tracks().empty()) {  // The strategy has nothing more to try, at any budget.
     record_.mutable_finished_under()->set_time_ms(UINT64_MAX);
     record_.mutable_finished_under()->set_episodes(UINT64_MAX);
-  } else {
+  } else if (!record_.has_finished_under()) {
     *record_.mutable_finished_under() = budget();
   }
   if (home_.job.cancelled()) record_.clear_finished_under();
@@ -418,6 +464,11 @@ void Search::describe(pb::ProgramStatus& status, bool details) const {
   status.set_error(record_.error());
   if (done) {
     status.set_status(status.best() < status.baseline() ? "improved" : "no_gain");
+    const bool searched = record_.state().rounds() > 1 || !record_.bests().empty();
+    // A first round costs some builds, and so does a first gain.
+    if (!searched && budget().time_ms() != 0 && !record_.round().tracks().empty() &&
+        status.best() >= status.baseline())
+      status.set_needs_ms(record_.elapsed_ms() + closing_time().count() + 8 * survey_.build_ms());
   } else if (!is_open()) {
     status.set_status("failed");
     if (status.error().empty())

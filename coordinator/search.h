@@ -87,6 +87,10 @@ class Search {
   void enter(pb::SearchRecord::Stage stage);
   void open_stage();
   void begin(const pb::Prepared& prepared);
+  /// Names what a result has to pass.
+  [[nodiscard]] std::string checks() const;
+  /// Goes on after its baseline has passed other checks than before.
+  void check_again(const pb::Verdict& earlier);
   void next_round();
   void count(const pb::Outcome& outcome);
   void note_crash(pb::Crash crash);

@@ -55,6 +55,8 @@ void check_sound(const pb::Prepared& prepared) {
   const pb::Catalog& catalog = prepared.catalog();
   const pb::Survey& survey = prepared.survey();
   check_score(survey.baseline());
+  check_score(survey.outside());
+  check_candidate(survey.earlier(), catalog);
   require(std::max(survey.build_ms(), survey.check_ms()) <= kLongestMs, "a time out of range");
   require(std::cmp_less_equal(catalog.space(), catalog.actions_size()),
           "an action space larger than its catalog");

@@ -64,14 +64,14 @@ std::shared_ptr<Judge> Host::judge_for(const pb::Task& task) {
   Subject subject;
   subject.options = lease.options();
   if (!parse_blob(task, lease.program(), subject.program)) return nullptr;
-  if (lease.has_prepare()) {
+  if (lease.has_prepare() && lease.catalog().empty()) {
     subject.catalog = backend_->catalog(subject.program, subject.options);
   } else if (!lease.catalog().empty() && !parse_blob(task, lease.catalog(), subject.catalog)) {
     return nullptr;
   }
   const size_t cost = std::max(subject.program.content().size(), kLeastBytes);
   auto judge = std::make_shared<Judge>(backend_->open(std::move(subject), monitor_), sessions_);
-  return lease.catalog().empty() ? judge : judges_.put(key, judge, cost);
+  return lease.catalog().empty() || lease.has_prepare() ? judge : judges_.put(key, judge, cost);
 }
 
 void Host::run_episodes(Judge& judge, const pb::Episodes& episodes, const Emit& emit) {
@@ -111,6 +111,10 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
     *reply.mutable_verdict() = judge->verify(task.verify());
   } else if (lease.has_prepare()) {
     *reply.mutable_prepared() = judge->prepare();
+    if (auto earlier = lease.prepare().has_earlier()
+                           ? judge->environment().candidate(lease.prepare().earlier())
+                           : std::nullopt)
+      *reply.mutable_prepared()->mutable_survey()->mutable_earlier() = std::move(*earlier);
   } else if (lease.has_episodes()) {
     run_episodes(*judge, lease.episodes(), emit);
     reply.set_end(true);

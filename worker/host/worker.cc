@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/digest.h"
+#include "proto/options.h"
 
 namespace optswarm {
 namespace {
@@ -63,8 +64,7 @@ void Worker::on_message(const pb::ToWorker& message) {
 }
 
 void Worker::accept(const pb::Lease& lease) {
-  const bool runs_programs = !lease.options().check().empty() || !lease.options().run().empty();
-  if (draining_ || (runs_programs && !hello_.allow_exec())) {
+  if (draining_ || (runs_commands(lease.options()) && !hello_.allow_exec())) {
     hand_back(lease);
     return;
   }

@@ -102,7 +102,9 @@ pb::Action ActionSpace::action_for(const std::string& text) const {
   action.set_name(text);
   std::string inner = text;
   if (const Pass* pass = find(text)) {
-    action.set_needs(review_of(pass->name).value_or(PassReview{}).needs);
+    const PassReview review = review_of(pass->name).value_or(PassReview{});
+    action.set_needs(review.needs);
+    action.set_lightly_tested(review.trust != PassTrust::kStock);
     if (pass->kind == Kind::kLoop) {
       inner = fmt::format("{}({})", needs_memory_ssa(pass->name) ? "loop-mssa" : "loop", text);
     }

@@ -7,6 +7,9 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/codegen.h"
+#include "worker/llvm/kept.h"
+#include "worker/llvm/linker.h"
+#include "worker/llvm/pass_table.h"
 #include "worker/session/backend.h"
 
 namespace optswarm {
@@ -49,16 +52,10 @@ constexpr const char* kDetours[] = {  // NOLINT(*-c-arrays)
     "lower-gep,early-cse"};
 constexpr const char* kTails[] = {  // NOLINT(*-c-arrays)
     "mergefunc",
-    "iroutliner",
     "ipsccp,deadargelim,globalopt,adce",
     "argpromotion,sroa,deadargelim",
     "function-attrs,adce,dse",
     "inline,instcombine,simplifycfg",
-    "iroutliner,instcombine,simplifycfg",
-    "iroutliner,argpromotion,deadargelim,sroa,instcombine,simplifycfg",
-    "iroutliner,iroutliner,mergefunc,function-attrs,gvn,instcombine,simplifycfg-late",
-    "iroutliner,inline,sroa,early-cse-memssa,instcombine,simplifycfg-hoist-sink",
-    "hotcoldsplit,mergefunc",
     "globalopt,instcombine"};
 
 /// A default pipeline, cut at its inliner.
@@ -96,13 +93,25 @@ Steps function_passes(const ActionSpace& space, const Stages& stages) {
   return space.flatten(stages.inliner + "," + stages.late);
 }
 
+std::string stock_pipeline(const TargetProfile& profile, const std::string& objective) {
+  return std::string(objective == "runtime" ? profile.speed_baseline : profile.size_baseline);
+}
+
 class CatalogMaker {
  public:
-  CatalogMaker(PassRunner& runner, const TargetProfile& profile, const pb::SearchOptions& options)
-      : runner_(runner), profile_(profile), options_(options), space_(runner, profile) {}
+  CatalogMaker(PassRunner& runner, const TargetProfile& profile, const pb::SearchOptions& options,
+               const pb::Program& program, Promise::Level strictest)
+      : runner_(runner),
+        profile_(profile),
+        options_(options),
+        program_(program),
+        strictest_(strictest),
+        space_(runner, profile) {}
 
   pb::Catalog make() {
-    for (const pb::Action& action : space_.actions()) add(action);
+    for (const pb::Action& action : space_.actions()) {
+      if (may_search(action.name())) add(action);
+    }
     for (const std::string& text : options_.extra_actions()) {
       pb::Action action =
           with_context("--extra-action " + text, [&] { return space_.action_for(text); });
@@ -116,6 +125,7 @@ class CatalogMaker {
     if (options_.objective() == "size") {
       add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
       add_knobs(profile_.flags, *catalog_.mutable_flags(), "flags");
+      if (program_.has_link() && !leaves_out("flags")) add_link_knobs();
     }
     return std::move(catalog_);
   }
@@ -123,6 +133,23 @@ class CatalogMaker {
  private:
   [[nodiscard]] bool leaves_out(const std::string& part) const {
     return llvm::is_contained(options_.without(), part);
+  }
+
+  /// Stock `opt` must reproduce a result of module scope, and it cannot spare single functions.
+  [[nodiscard]] bool may_move_code() const {
+    return options_.scope() == "function" || strictest_ == Promise::kNone;
+  }
+
+  [[nodiscard]] bool may_search(const std::string& pass) const {
+    if (options_.objective().empty()) return true;  // A client's session.
+    return review_of(pass_name(pass)).value_or(PassReview{}).trust != PassTrust::kNotSearched &&
+           (may_move_code() || !moves_code(pass));
+  }
+
+  /// Whether the user's own flags leave this attribute or flag open.
+  [[nodiscard]] bool may_choose(const std::string& knob) const {
+    const bool outlines = knob.find("outliner") != std::string::npos;
+    return !is_fixed(knob, program_) && (!outlines || may_move_code());
   }
 
   uint32_t add(const pb::Action& action) {
@@ -148,8 +175,9 @@ class CatalogMaker {
     const Steps steps = pipeline_steps(text);
     for (const std::string& step : steps) {
       if (index_.contains(step)) continue;
-      if (step == "iroutliner" && !llvm::is_contained(profile_.without, step)) continue;
-      if (!space_.admits(step) || runner_.objection(step, PassRunner::Level::kFunction)) return;
+      if (!space_.admits(step) || !may_search(step) ||
+          runner_.objection(step, PassRunner::Level::kFunction))
+        return;
     }
     const pb::Sequence made = sequence(steps, weight);
     const auto same = std::ranges::find_if(list, [&](const pb::Sequence& other) {
@@ -159,10 +187,10 @@ class CatalogMaker {
   }
 
   void add_baseline() {
-    const std::string baseline(options_.objective() == "runtime" ? profile_.speed_baseline
-                                                                 : profile_.size_baseline);
-    *catalog_.mutable_baseline() = sequence({baseline});
-    const Stages stages = stages_of(runner_, baseline);
+    const std::string stock = stock_pipeline(profile_, options_.objective());
+    *catalog_.mutable_baseline() =
+        sequence({baseline_pipeline(profile_, program_, options_.objective())});
+    const Stages stages = stages_of(runner_, stock);
     const auto joined = [](std::initializer_list<Steps> parts) {
       Steps all;
       for (const Steps& part : parts) all.insert(all.end(), part.begin(), part.end());
@@ -173,7 +201,7 @@ class CatalogMaker {
     // The first seeds go with the heads of the same index.
     *catalog_.add_heads() = sequence(joined({stages.before, {kLightInliner}, stages.after}));
     *catalog_.add_function_seeds() = sequence(function_passes(space_, stages));
-    *catalog_.add_heads() = catalog_.baseline();
+    *catalog_.add_heads() = sequence({stock});
     catalog_.add_function_seeds();
     // The first tail is the one to start with.
     Steps last = stages.last;
@@ -213,16 +241,24 @@ class CatalogMaker {
     }
     // Only the odds of moves are learned, so one that was left out stays out.
     catalog_.mutable_moves()->DeleteSubrange(moves, catalog_.moves_size() - moves);
-    // The best learned seed takes the place of the baseline's own passes.
+    // The best learned seed takes the place of the baseline's own passes. Every function starts
+    // from it unchecked, so it does without its lightly tested passes.
     auto& all = *catalog_.mutable_function_seeds();
-    if (all.size() > catalog_.heads_size()) all.SwapElements(0, catalog_.heads_size());
+    if (all.size() <= catalog_.heads_size()) return;
+    pb::Sequence first;
+    for (const uint32_t action : all[catalog_.heads_size()].actions()) {
+      if (!catalog_.actions(static_cast<int>(action)).lightly_tested()) first.add_actions(action);
+    }
+    *all.Add() = first;
+    all.SwapElements(0, all.size() - 1);
   }
 
   void add_knobs(const std::vector<TargetProfile::Knob>& knobs,
                  google::protobuf::RepeatedPtrField<pb::Knob>& list, const std::string& part) {
     for (const TargetProfile::Knob& knob : knobs) {
       const std::string text(knob.text);
-      if (leaves_out(part) || (part == "flags" && !llvm_has_flag(text))) continue;
+      if (leaves_out(part) || !may_choose(text) || (part == "flags" && !llvm_has_flag(text)))
+        continue;
       pb::Knob& added = *list.Add();
       added.set_text(text);
       added.set_group(knob.group.empty() ? text : std::string(knob.group));
@@ -231,9 +267,21 @@ class CatalogMaker {
     }
   }
 
+  void add_link_knobs() {
+    for (const std::string& choice : link_choices(program_.link())) {
+      pb::Knob& knob = *catalog_.add_flags();
+      knob.set_text(choice);
+      knob.set_group(choice);
+      knob.set_preset(true);
+      knob.set_whole_module(true);
+    }
+  }
+
   PassRunner& runner_;
   const TargetProfile& profile_;
   const pb::SearchOptions& options_;
+  const pb::Program& program_;
+  Promise::Level strictest_;
   ActionSpace space_;
   pb::Catalog catalog_;
   /// By name and by pipeline.
@@ -243,8 +291,25 @@ class CatalogMaker {
 }  // namespace
 
 pb::Catalog make_catalog(PassRunner& runner, const TargetProfile& profile,
-                         const pb::SearchOptions& options) {
-  return CatalogMaker(runner, profile, options).make();
+                         const pb::SearchOptions& options, const pb::Program& program,
+                         Promise::Level strictest) {
+  return CatalogMaker(runner, profile, options, program, strictest).make();
+}
+
+std::string baseline_pipeline(const TargetProfile& profile, const pb::Program& program,
+                              const std::string& objective) {
+  return program.has_link() ? program.link().pipeline() : stock_pipeline(profile, objective);
+}
+
+bool is_fixed(const std::string& knob, const pb::Program& program) {
+  const auto option = [](const std::string& text) { return text.substr(0, text.find('=')); };
+  if (knob.find("outliner") != std::string::npos && forbids_outlining(program)) return true;
+  const auto same = [&](const std::string& own) { return option(own) == option(knob); };
+  return llvm::any_of(program.llc_flags(), same) || llvm::any_of(program.fixed_attributes(), same);
+}
+
+bool forbids_outlining(const pb::Program& program) {
+  return llvm::is_contained(program.llc_flags(), "-enable-machine-outliner=never");
 }
 
 bool merges_exits(const pb::SearchOptions& options) {

@@ -11,6 +11,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/compat.h"
+#include "worker/llvm/kept.h"
 #include "worker/llvm/targets.h"
 
 namespace optswarm {
@@ -37,6 +38,7 @@ void for_free_calls(llvm::Module& module, llvm::TargetMachine& machine,
   for (llvm::Function& caller : module) {
     if (!is_searchable(caller)) continue;
     llvm::DenseMap<const llvm::Function*, uint32_t> ordinals;
+    llvm::DenseMap<const llvm::Function*, bool> allowed;
     for (llvm::Instruction& instruction : llvm::instructions(caller)) {
       auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
       llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
@@ -45,6 +47,9 @@ void for_free_calls(llvm::Module& module, llvm::TargetMachine& machine,
       const uint32_t ordinal = ordinals[callee]++;
       // A function that is only borrowed may have no other definition to call.
       if (callee->hasAvailableExternallyLinkage()) continue;
+      const auto [entry, fresh] = allowed.try_emplace(callee);
+      if (fresh) entry->second = Promises::allow_inlining_choice(caller, *callee);
+      if (!entry->second) continue;
       // Forcing would bypass these checks: noinline, weak symbols, other CPU features.
       llvm::TargetTransformInfo costs = machine.getTargetTransformInfo(*callee);
       if (!llvm::getAttributeBasedInliningDecision(*call, callee, costs, library_of))
@@ -66,7 +71,7 @@ void set_attribute(llvm::Function& function, const std::string& attribute) {
       std::ranges::find(known, attribute, &TargetProfile::Knob::text) == known.end()) {
     refuse("\"{}\" is not an attribute that optswarm sets on this target", attribute);
   }
-  if (function.isDeclaration() || function.hasOptNone() ||
+  if (function.isDeclaration() || function.hasOptNone() || is_kept(function) ||
       function.hasFnAttribute(Attribute::Naked))
     return;
   if (attribute == "minsize" || attribute == "-minsize") {
@@ -78,6 +83,8 @@ void set_attribute(llvm::Function& function, const std::string& attribute) {
   // The assembly may use the frame pointer's register.
   if (attribute.starts_with("frame-pointer") && has_inline_assembly(function)) return;
   const auto [name, value] = llvm::StringRef(attribute).split('=');
+  const llvm::StringRef own = function.getFnAttribute(name).getValueAsString();
+  if (name == "tune-cpu" && !own.empty() && own != "generic") return;
   function.addFnAttr(name, value);
 }
 
@@ -94,7 +101,9 @@ void hide_noreturn(llvm::Module& module) {
     }
     const auto most = llvm::max_element(
         calls, [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
-    if (most == calls.end() || most->second.size() < 2 || function.hasOptNone()) continue;
+    if (most == calls.end() || most->second.size() < 2 || function.hasOptNone() ||
+        is_kept(function))
+      continue;
     for (llvm::CallBase* call : most->second) call->removeFnAttr(Attribute::NoReturn);
     hidden.push_back(most->first);
   }

@@ -27,8 +27,6 @@ std::vector<std::string> target_flags(const pb::Source& source) {
 
 }  // namespace
 
-std::string llvm_tool(const std::string& name) { return OPTSWARM_LLVM_TOOLS "/" + name; }
-
 Clang::Clang(const pb::Source& source, std::string language)
     : source_(source), language_(std::move(language)), flags_(target_flags(source)) {
   flags_.insert(flags_.end(), source.flags().begin(), source.flags().end());
@@ -40,6 +38,10 @@ Clang::Clang(const pb::Source& source, std::string language)
 }
 
 std::string Clang::compile(const std::vector<std::string>& extra, const std::string& file) const {
+  return call(extra, file).out;
+}
+
+Completed Clang::call(const std::vector<std::string>& extra, const std::string& file) const {
   Command command{.argv = {llvm_tool("clang")}, .directory = source_.directory()};
   llvm::append_range(command.argv, flags_);
   llvm::append_range(command.argv, extra);
@@ -50,7 +52,7 @@ std::string Clang::compile(const std::vector<std::string>& extra, const std::str
     refuse("it does not compile: clang {}\n{}", done.ending(),
            trim(done.err).substr(0, kMaxComplaint));
   }
-  return std::move(done.out);
+  return done;
 }
 
 std::string Clang::front_end() const {
@@ -71,22 +73,18 @@ std::string Clang::pipeline() const {
   return first_line(compile({"-S", "-mllvm", "-print-pipeline-passes"}, "/dev/null"));
 }
 
-std::vector<std::string> Clang::llc_flags() const {
-  std::vector<std::string> flags;
-  for (const std::string name : {"function-sections", "data-sections", "emulated-tls"}) {
-    bool on = false;
-    for (const std::string& flag : flags_)
-      on = flag == "-f" + name || (on && flag != "-fno-" + name);
-    if (on) flags.push_back("-" + name);
+std::string Clang::object_of(const std::string& bitcode) const {
+  const TempFolder folder;
+  write_file(folder / "input.bc", bitcode);
+  return compile({"-c", "-Xclang", "-disable-llvm-passes", "-x", "ir"}, folder / "input.bc");
+}
+
+std::vector<ClangOption> Clang::options() const {
+  for (const auto& command : printed_commands(call({"-c", "-###"}, "/dev/null").err)) {
+    if (command.size() > 1 && command[1] == "-cc1")
+      return parse_options({command.begin() + 2, command.end()}, ClangMode::kCc1);
   }
-  if (llvm::is_contained(flags_, "-fwasm-exceptions"))
-    flags.insert(flags.end(), {"-exception-model=wasm", "-wasm-enable-eh"});
-  const bool ropi = llvm::is_contained(flags_, "-fropi");
-  const bool rwpi = llvm::is_contained(flags_, "-frwpi");
-  if (ropi || rwpi)
-    flags.push_back(fmt::format("-relocation-model={}{}{}", ropi ? "ropi" : "",
-                                ropi && rwpi ? "-" : "", rwpi ? "rwpi" : ""));
-  return flags;
+  refuse("its flags do not ask clang to compile");
 }
 
 void link_program(const fs::path& object, const std::vector<std::string>& flags,

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "project/compilers.h"
+#include "project/options.h"
 #include "proto/program.pb.h"
 #include "proto/versions.h"
 #include "system/files.h"
+#include "system/process.h"
 
 namespace optswarm {
-
-/// One of LLVM's programs, of the version that optswarm is linked with.
-std::string llvm_tool(const std::string& name);
 
 /// Compiles one source file with the matching clang and the user's flags. Failures are usage Errors
 /// with clang's words.
@@ -26,12 +26,17 @@ class Clang {
   [[nodiscard]] std::string object(bool as_text) const;
   /// The passes that clang runs.
   [[nodiscard]] std::string pipeline() const;
-  /// What `llc` must be told to do as clang does, because bitcode does not record it.
-  [[nodiscard]] std::vector<std::string> llc_flags() const;
+  /// The object that its code generator makes of optimised bitcode.
+  [[nodiscard]] std::string object_of(const std::string& bitcode) const;
+  /// What the driver makes of the flags, for `clang -cc1`.
+  [[nodiscard]] std::vector<ClangOption> options() const;
 
  private:
   [[nodiscard]] std::string compile(const std::vector<std::string>& extra,
                                     const std::string& file) const;
+
+  [[nodiscard]] Completed call(const std::vector<std::string>& extra,
+                               const std::string& file) const;
 
   const pb::Source& source_;
   std::string language_;

@@ -5,6 +5,7 @@
 #include <llvm/Support/CommandLine.h>
 
 #include "system/error.h"
+#include "worker/llvm/back_end_options.h"
 #include "worker/llvm/compat.h"
 #include "worker/llvm/modules.h"
 
@@ -26,7 +27,8 @@ class ScopedFlags {
   }
 
   void set(const std::string& flag) {
-    llvm::cl::Option* option = is_known_llc_flag(flag) ? option_for(flag) : nullptr;
+    llvm::cl::Option* option =
+        is_offered_flag(flag) || is_implied_flag(flag) ? option_for(flag) : nullptr;
     if (option == nullptr) refuse("\"{}\" is not a code-generator flag that optswarm uses", flag);
     set_.push_back(option);
     if (option->addOccurrence(0, option->ArgStr, llvm::StringRef(flag).split('=').second)) {
@@ -52,19 +54,38 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
     monitor_.capture(bitcode_of(module), llc_command(module, flags, "input.bc"));
   const TimePoint begin = Clock::now();
   ScopedFlags scope;
-  for (const std::string& flag : flags) scope.set(flag);
+  auto level = llvm::CodeGenOptLevel::Default;
+  std::optional<std::pair<int, int>> binutils;
+  // `llc` keeps these two to itself.
+  for (llvm::StringRef flag : flags) {
+    if (flag == "-O3" || flag == "-O1") {
+      level = flag == "-O3" ? llvm::CodeGenOptLevel::Aggressive : llvm::CodeGenOptLevel::Less;
+    } else if (flag.consume_front("-binutils-version=")) {
+      binutils = llvm::TargetMachine::parseBinutilsVersion(flag);
+    } else {
+      scope.set(flag.str());
+    }
+  }
 
   const std::string key = fmt::format("{}", fmt::join(flags, " "));
   const auto* cached = machines_.find(key);
   if (cached == nullptr) {
     const auto relocation = is_pic(module) ? std::optional(llvm::Reloc::PIC_) : std::nullopt;
-    cached = &machines_.put(key, make_machine(triple_of(module), llvm::CodeGenOptLevel::Default,
-                                              relocation, module.getCodeModel()));
+    cached = &machines_.put(
+        key, make_machine(triple_of(module), level, relocation, module.getCodeModel()));
+    if (const auto threshold = module.getLargeDataThreshold())
+      (*cached)->setLargeDataThreshold(*threshold);
+    if (binutils) (*cached)->Options.BinutilsVersion = *binutils;
+    (*cached)->Options.MCOptions.MCUseDwarfDirectory = llvm::MCTargetOptions::DefaultDwarfDirectory;
   }
   llvm::TargetMachine& machine = **cached;
   llvm::codegen::setFunctionAttributes(llvm::codegen::getCPUStr(), llvm::codegen::getFeaturesStr(),
                                        module);
 
+  // The warning is the one way to learn a frame's size on every target. It changes no code.
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
+  }
   llvm::SmallString<0> object;
   {
     llvm::raw_svector_ostream stream(object);
@@ -80,6 +101,7 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
   // WebAssembly's back end writes the module's features into its machine.
   if (triple_of(module).isWasm()) machines_.erase(key);
   monitor_.count_run("code generation", Clock::now() - begin);
+  frames_ = take_reported_frames(module.getContext());
   with_context("code generation failed", [&] { throw_reported_errors(module.getContext()); });
   return std::string(object);
 }

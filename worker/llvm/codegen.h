@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Module.h>
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,9 +22,12 @@ class CodeGenerator {
 
   /// The object file, or the PTX text. It spoils `module`. Throws Error with LLVM's words.
   std::string compile(llvm::Module& module, const Flags& flags);
+  /// The stack frames of the last module, in bytes. Functions that have none are left out.
+  [[nodiscard]] const std::map<std::string, int64_t>& frames() const { return frames_; }
 
  private:
   Monitor& monitor_;
+  std::map<std::string, int64_t> frames_;
   /// A machine reads some flags only once, so each set of flags has its own.
   LruCache<std::string, std::unique_ptr<llvm::TargetMachine>> machines_{6};
 };

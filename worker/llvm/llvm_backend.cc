@@ -3,12 +3,19 @@
 #include <fmt/format.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 
+#include "proto/digest.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/clang.h"
 #include "worker/llvm/compat.h"
+#include "worker/llvm/earlier.h"
+#include "worker/llvm/guards.h"
+#include "worker/llvm/link_loader.h"
 #include "worker/llvm/llvm_lab.h"
 #include "worker/llvm/llvm_session.h"
 #include "worker/llvm/loader.h"
@@ -42,10 +49,31 @@ std::vector<std::string> vanished_imports(const llvm::Module& input, const llvm:
   return names;
 }
 
+/// `recipe` with the code-generator flags that the program's own compiler flags imply, which
+/// overrule the recipe's.
+pb::Recipe with_own_flags(pb::Recipe recipe, const pb::Program& program) {
+  auto& flags = *recipe.mutable_llc_flags();
+  for (const std::string& own : program.llc_flags()) {
+    // It only adds a table for the linker, so an object that was stored without it stays the same.
+    if (llvm::is_contained(flags, own) || own == "-addrsig") continue;
+    flags.erase(std::remove_if(flags.begin(), flags.end(),
+                               [&](llvm::StringRef flag) {
+                                 return flag.split('=').first ==
+                                        llvm::StringRef(own).split('=').first;
+                               }),
+                flags.end());
+    recipe.add_llc_flags(own);
+  }
+  return recipe;
+}
+
 class LlvmEnvironment final : public Environment {
  public:
   LlvmEnvironment(Subject subject, Monitor& monitor)
-      : Environment(std::move(subject)), tools_(*this, monitor), builder_(tools_) {}
+      : Environment(std::move(subject)),
+        tools_(*this, monitor),
+        builder_(tools_),
+        input_digest_(digest_of(program().content())) {}
 
   std::unique_ptr<CompilationSession> start() override {
     if (origin_ && origin_->copies >= kCopiesPerContext) origin_.reset();
@@ -62,9 +90,20 @@ class LlvmEnvironment final : public Environment {
     const pb::ModulePlan& plan = candidate.module();
     auto chosen = plan.flags();
     chosen.MergeFrom(plan.whole_module_flags());
-    for (const std::string& flag : tools_.flags(chosen)) recipe.add_llc_flags(flag);
+    for (const std::string& flag : tools_.flags(chosen))
+      (flag.starts_with(kForLinker) ? recipe.mutable_link_flags() : recipe.mutable_llc_flags())
+          ->Add(std::string(flag));
+    if (program().has_link()) {
+      recipe.set_link(true);
+      recipe.set_baseline(tools_.baseline);
+      if (options().has_shipping()) *recipe.mutable_shipping() = options().shipping();
+    }
     // `opt` takes no empty pipeline.
     if (recipe.pipeline().empty()) recipe.set_pipeline("no-op-module");
+    recipe.set_input_digest(input_digest_);
+    recipe.set_unguarded(!tools_.guards);
+    recipe.set_keeps_functions(tools_.keeps_functions());
+    if (options().has_max_stack_growth()) recipe.set_max_stack_growth(options().max_stack_growth());
     if (!candidate.function_scope()) return recipe;
 
     recipe.add_attributes("minsize");
@@ -86,12 +125,40 @@ class LlvmEnvironment final : public Environment {
   }
 
   pb::Build build(const pb::Recipe& recipe, bool with_object) override {
-    return builder_.build(recipe, with_object);
+    // Without a catalog, no search is under way, and the recipe comes from a file.
+    if (!catalog().actions().empty())
+      return builder_.build(recipe, with_object, catalog().baseline_functions());
+    pb::Recipe adapted = with_own_flags(recipe, program());
+    if (!recipe.baseline().empty() && !program().has_link()) tools_.baseline = recipe.baseline();
+    const bool is_baseline = recipe.scope() == "module" &&
+                             llvm::none_of(recipe.llc_flags(), is_offered_flag) &&
+                             (recipe.pipeline() == tools_.baseline ||
+                              recipe.pipeline() == program().compiler_pipeline());
+    const bool as_searched =
+        recipe.input_digest() == input_digest_ &&
+        (program().has_link()
+             ? std::ranges::is_permutation(adapted.llc_flags(), recipe.llc_flags())
+             : program().fixed_attributes().empty() && !forbids_outlining(program()));
+    if (is_baseline || as_searched) return builder_.build(adapted, with_object, {});
+    pb::Recipe baseline;
+    baseline.set_pipeline(tools_.baseline);
+    for (const std::string& flag : adapted.llc_flags()) {
+      if (!is_offered_flag(flag)) baseline.add_llc_flags(flag);
+    }
+    return Guards(tools_, builder_.build(baseline, /*with_object=*/false, {}))
+        .build_within(std::move(adapted), with_object, builder_);
   }
 
   pb::Prepared prepare() override {
     pb::Prepared prepared = Environment::prepare();
     pb::Verdict& baseline = *prepared.mutable_baseline();
+    const Guards guards(tools_, baseline.build());
+    *prepared.mutable_catalog()->mutable_baseline_functions() = guards.functions();
+    for (pb::Knob& flag : *prepared.mutable_catalog()->mutable_flags()) {
+      if (!flag.text().starts_with(kForLinker) && !guards.allow_flag(flag.text()))
+        flag.clear_text();
+    }
+    if (program().has_link()) take_usual_link(prepared);
     if (!program().compiler_pipeline().empty()) prefer_compiler(baseline);
     Context context;
     for (const std::string& name :
@@ -100,9 +167,15 @@ class LlvmEnvironment final : public Environment {
     }
     pb::Survey& survey = *prepared.mutable_survey();
     survey.set_has_function_scope(options().objective() != "runtime");
+    for (const auto& [name, function] : guards.functions()) {
+      if (!function.kept_because().empty())
+        (*survey.mutable_kept())[name] = function.kept_because();
+    }
     if (options().scope() != "module") {
-      for (pb::CallEdge& edge : free_calls(*origin()->input, *tools_.machine))
-        *survey.add_calls() = std::move(edge);
+      for (pb::CallEdge& edge : free_calls(*origin()->input, *tools_.machine)) {
+        if (guards.allow_choices_for(edge.caller()) && guards.allow_choices_for(edge.callee()))
+          *survey.add_calls() = std::move(edge);
+      }
     }
     return prepared;
   }
@@ -112,7 +185,22 @@ class LlvmEnvironment final : public Environment {
     return lab_.get();
   }
 
+  std::optional<pb::Candidate> candidate(const pb::Recipe& recipe) override {
+    if (recipe.target() != program().target()) return std::nullopt;
+    return candidate_of(recipe, catalog());
+  }
+
+  /// Links `object` once more, with the map file and the like that the link asks for.
+  void write_reports(const pb::Recipe& recipe, const std::string& object) {
+    std::ignore = tools_.linker().link(
+        object, {recipe.link_flags().begin(), recipe.link_flags().end()}, /*reports=*/true);
+  }
+
   void link(const std::string& object, const std::string& executable) override {
+    if (program().has_link()) {
+      write_scratch(executable, tools_.linker().link(read_file(object, SIZE_MAX), {}).content());
+      return;
+    }
     std::error_code unused;
     link_program(object, {program().link_flags().begin(), program().link_flags().end()}, executable,
                  fs::is_directory(options().directory(), unused) ? options().directory() : "");
@@ -135,6 +223,17 @@ class LlvmEnvironment final : public Environment {
     for (const uint32_t index : actions)
       text += (text.empty() ? "" : ",") + (tools_.action(index).*field)();
     return text;
+  }
+
+  /// Makes the file that the user's own command links the baseline.
+  void take_usual_link(pb::Prepared& prepared) {
+    pb::Build& build = *prepared.mutable_baseline()->mutable_build();
+    const ObjectSize own = measure_object(build.object(), tools_.profile);
+    *build.mutable_linked() = program().compiler_build().linked();
+    tools_.monitor.enter("--ship");
+    build.set_score(ship(*build.mutable_linked(), options().shipping(), options().directory()));
+    prepared.mutable_survey()->set_outside(build.score() - (own.total - own.slack));
+    prepared.mutable_baseline()->mutable_recipe()->set_compilers_own(true);
   }
 
   /// Makes clang's own result the baseline where it is the better one.
@@ -168,6 +267,7 @@ class LlvmEnvironment final : public Environment {
 
   Toolchain tools_;
   RecipeBuilder builder_;
+  std::string input_digest_;
   SessionMemory memory_;
   std::shared_ptr<SessionOrigin> origin_;
   std::unique_ptr<LlvmLab> lab_;
@@ -175,13 +275,21 @@ class LlvmEnvironment final : public Environment {
 
 class LlvmBackend final : public Backend {
  public:
-  pb::LoadedProgram load(const pb::Source& source) override { return load_program(source); }
+  pb::LoadedProgram load(const pb::Source& source) override {
+    return source.link_command().empty() ? load_program(source) : load_link(source);
+  }
 
   pb::Catalog catalog(const pb::Program& program, const pb::SearchOptions& options) override {
     const llvm::Triple triple = checked_triple(program.target(), "");
     const auto machine = make_machine(triple, llvm::CodeGenOptLevel::None);
     PassRunner runner(*machine);
-    return make_catalog(runner, profile_for(triple), options);
+    Promise::Level strictest = Promise::kNone;
+    if (!program.content().empty() && options.scope() == "module" &&
+        !llvm::is_contained(options.without(), "guards")) {
+      Context context;
+      strictest = Promises(*parse_bitcode(program.content(), context)).strictest();
+    }
+    return make_catalog(runner, profile_for(triple), options, program, strictest);
   }
 
   std::vector<pb::ObservationSpace> observation_spaces() override { return LlvmSession::spaces(); }
@@ -210,11 +318,55 @@ BackendInfo llvm_backend() {
           .compile_command = llc_command_for};
 }
 
+pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe) {
+  if (program.target() != recipe.target())
+    fail("its recipe is for {}, not {}", recipe.target(), program.target());
+  Subject subject{.program = program, .catalog = {}, .options = {}};
+  // Counting instructions needs no object, but the guards of other inputs need real stack frames.
+  const bool bitcode_is_enough = !program.has_link() && recipe.objective() != "runtime" &&
+                                 program.fixed_attributes().empty() &&
+                                 !forbids_outlining(program) &&
+                                 recipe.input_digest() == digest_of(program.content());
+  subject.options.set_objective(bitcode_is_enough ? "instructions" : recipe.objective());
+  if (recipe.unguarded()) subject.options.add_without("guards");
+  Monitor monitor;
+  LlvmEnvironment environment(std::move(subject), monitor);
+  pb::Build build = environment.build(recipe, /*with_object=*/false);
+  if (!program.link().reports().empty()) environment.write_reports(recipe, build.object());
+  return build;
+}
+
+std::string stack_usage(const pb::Build& build) {
+  Context context;
+  const auto module = parse_bitcode(build.bitcode(), context);
+  std::string lines;
+  for (const llvm::Function& function : *module) {
+    if (function.isDeclarationForLinker()) continue;
+    const llvm::DISubprogram* place = function.getSubprogram();
+    const auto frame = build.frames().find(function.getName().str());
+    const bool grows = llvm::any_of(llvm::instructions(function), [](const llvm::Instruction& one) {
+      const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&one);
+      return slot != nullptr && !slot->isStaticAlloca();
+    });
+    lines += fmt::format(
+        "{}:{}\t{}\t{}\n",
+        place != nullptr ? fmt::format("{}:{}", place->getFilename().str(), place->getLine())
+                         : module->getSourceFileName(),
+        function.getName().str(), frame != build.frames().end() ? frame->second : 0,
+        grows ? "dynamic" : "static");
+  }
+  return lines;
+}
+
+int64_t linked_score(std::string content) {
+  pb::LinkedFile file;
+  file.set_content(std::move(content));
+  return ship(file, {}, "");
+}
+
 int llvm_major() { return LLVM_VERSION_MAJOR; }
 
 std::string matching_clang() { return llvm_tool("clang"); }
-
-bool is_searched_flag(const std::string& flag) { return is_offered_flag(flag); }
 
 std::string disassemble(std::string_view bitcode) {
   Context context;

@@ -18,8 +18,15 @@ int llvm_major();
 /// The path of the clang that belongs to it.
 std::string matching_clang();
 
-/// Whether a recipe's flag is a search's choice, not one that compiler flags imply.
-bool is_searched_flag(const std::string& flag);
+/// Carries a recipe out in this process, for the launcher. A unit's object may be left out; a link
+/// also writes its map file and the like. Throws Error.
+pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe);
+
+/// The lines that -fstack-usage would write for a build.
+std::string stack_usage(const pb::Build& build);
+
+/// The `size` objective of a linked file.
+int64_t linked_score(std::string content);
 
 /// Bitcode as text. For optswarm's own output; users' files are read in a sandbox.
 std::string disassemble(std::string_view bitcode);

@@ -9,6 +9,7 @@
 #include "system/error.h"
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/features.h"
+#include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/recipe_build.h"
 
@@ -40,7 +41,7 @@ int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerat
   try {
     const ObjectSize size =
         measure_object(tools.generator.compile(*code.module, flags), tools.profile);
-    return size.total - size.overhead;
+    return size.total - size.overhead - (tools.environment.program().has_link() ? size.slack : 0);
   } catch (const Error&) {
     return kInvalidScore;
   }
@@ -49,6 +50,10 @@ int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerat
 LlvmLab::LlvmLab(Toolchain& tools)
     : tools_(tools),
       runner_(*tools.machine),
+      limits_(tools.environment.catalog().baseline_functions(),
+              tools.environment.options().has_max_stack_growth()
+                  ? tools.environment.options().max_stack_growth()
+                  : kUsualStackGrowth),
       splits_(kSplits),
       transitions_(kTransitions),
       snapshots_(kSnapshotInstructions),
@@ -60,6 +65,7 @@ LlvmLab::LlvmLab(Toolchain& tools)
 
 const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
   flags_ = tools_.flags(plan.flags());
+  std::erase_if(flags_, [](const std::string& flag) { return flag.starts_with(kForLinker); });
   pb::ModulePlan beginning;
   *beginning.mutable_calls() = plan.calls();
   *beginning.mutable_head() = plan.head();
@@ -69,20 +75,39 @@ const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
   return parts_->split;
 }
 
-std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
+std::unique_ptr<llvm::Module> LlvmLab::begin(const CallChoices& calls) {
   tools_.monitor.enter("copying the program");
-  const auto module = llvm::CloneModule(*input_);
+  auto module = llvm::CloneModule(*input_);
   pb::Recipe beginning;
+  beginning.set_scope("function");
+  beginning.set_keeps_functions(tools_.keeps_functions());
   beginning.add_attributes("minsize");
-  *beginning.mutable_calls() = plan.calls();
-  begin_function_scope(*module, beginning, *tools_.machine);
+  *beginning.mutable_calls() = calls;
+  tools_.begin(beginning, *module, runner_);
+  return module;
+}
+
+LlvmLab::Digests LlvmLab::kept_digests(const llvm::Module& module) {
+  Digests digests;
+  for (const llvm::Function& function : module) {
+    if (is_kept(function)) digests[function.getName().str()] = hasher_.source_digest(function);
+  }
+  return digests;
+}
+
+std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
+  const auto module = begin(plan.calls());
+  // The kept functions as the baseline has them: without inlining choices.
+  if (tools_.keeps_functions() && !kept_)
+    kept_ = kept_digests(plan.calls().empty() ? *module : *begin({}));
+  bool first = true;
   for (const uint32_t index : plan.head()) {
     const pb::Action& action = tools_.action(index);
+    if (std::exchange(first, false) && kept_ && action.pipeline() == tools_.baseline) continue;
     tools_.monitor.enter(action.name(), static_cast<int>(index));
-    tools_.before_passes(action.pipeline(), *module);
-    const TimePoint begin = Clock::now();
-    runner_.run(action.pipeline(), *module);
-    tools_.monitor.count_run("module passes", Clock::now() - begin);
+    const TimePoint started = Clock::now();
+    tools_.run_guarded(action.pipeline(), *module, runner_);
+    tools_.monitor.count_run("module passes", Clock::now() - started);
     Toolchain::after_action(action, *module);
   }
   runner_.forget();
@@ -95,8 +120,10 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
       tools_.profile.measure == TargetProfile::Measure::kObjectBytes) {
     parts->split.rest = static_cast<int64_t>(extractor.shared_bytes());
   }
+  if (kept_ && !std::ranges::includes(*kept_, kept_digests(*module))) parts->split.rest += kPenalty;
   for (const llvm::Function& function : *module) {
-    if (!is_searchable(function) || function.isDeclarationForLinker()) continue;
+    if (!is_searchable(function) || function.isDeclarationForLinker() || is_kept(function))
+      continue;
     Root& root = parts->roots[function.getName()];
     root.code = extractor.extract(function);
     root.state = facts_of(*root.code.function, hasher_.hash(*root.code.function));
@@ -113,9 +140,8 @@ void LlvmLab::apply(uint32_t index, const LoneFunction& code) {
   const pb::Action& action = tools_.action(index);
   tools_.monitor.enter(action.name(), static_cast<int>(index));
   tools_.monitor.enter_function(code.function->getName());
-  tools_.before_passes(action.pipeline(), *code.module);
   const TimePoint begin = Clock::now();
-  runner_.run_alone(action.function_pipeline(), *code.function);
+  tools_.run_guarded(action.function_pipeline(), *code.function, runner_);
   tools_.monitor.count_run(action.name(), Clock::now() - begin);
   Toolchain::after_action(action, *code.module);
   code.tidy();
@@ -197,7 +223,6 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
   }
   const State& state = done.states.back();
   const bool counts_instructions = tools_.environment.options().objective() == "instructions";
-  if (counts_instructions && tools_.forbidden.empty()) return state.instructions;
 
   const uint64_t key =
       hash_of(fmt::format("{} {}", fmt::join(genome.attributes(), ","), fmt::join(flags_, " ")),
@@ -207,7 +232,11 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
   if (known != nullptr) return *known;
   catch_up(done);
   if (tools_.forbidden_import(*done.code.module)) return sizes_.put(key, kInvalidScore);
-  if (counts_instructions) return sizes_.put(key, state.instructions);
+  if (counts_instructions) {
+    const llvm::Function& code = *done.code.function;
+    return sizes_.put(
+        key, state.instructions + (limits_.objection(code, variable_bytes(code)) ? kPenalty : 0));
+  }
   // Only a fresh copy has its globals in an order that does not depend on the way here.
   const LoneFunction code = done.code.copy();
   keep(state, std::move(done.code));
@@ -215,7 +244,12 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
     set_attribute(*code.function,
                   tools_.environment.catalog().attributes(static_cast<int>(attribute)).text());
   }
-  return sizes_.put(key, size_alone(tools_, code, flags_));
+  // The code generator spoils the function, so all but its frame is looked at before.
+  const auto limit = limits_.limit_for(*code.function);
+  const int64_t size = size_alone(tools_, code, flags_);
+  const auto frame = tools_.generator.frames().find(function);
+  const bool fits = limit && (frame == tools_.generator.frames().end() || frame->second <= *limit);
+  return sizes_.put(key, fits ? size : std::min(size + kPenalty, kInvalidScore));
 }
 
 }  // namespace optswarm

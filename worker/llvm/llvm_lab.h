@@ -5,9 +5,11 @@
 #include <memory>
 
 #include "system/lru_cache.h"
+#include "worker/llvm/choices.h"
 #include "worker/llvm/extract.h"
 #include "worker/llvm/features.h"
 #include "worker/llvm/ir_hash.h"
+#include "worker/llvm/stack_limits.h"
 #include "worker/llvm/toolchain.h"
 
 namespace optswarm {
@@ -43,6 +45,11 @@ class LlvmLab final : public FunctionLab {
     size_t code_at = 0;
   };
 
+  using Digests = std::map<std::string, uint64_t>;
+
+  /// A copy of the program, ready for a plan's module passes.
+  std::unique_ptr<llvm::Module> begin(const CallChoices& calls);
+  Digests kept_digests(const llvm::Module& module);
   std::shared_ptr<Parts> split(const pb::ModulePlan& plan);
   Walk walk(const std::string& function, const pb::Genome& genome, std::vector<bool>* changed);
   State step(Walk& walk, uint32_t action);
@@ -56,6 +63,8 @@ class LlvmLab final : public FunctionLab {
   std::unique_ptr<llvm::Module> input_;
   IrHasher hasher_;
   PassRunner runner_;
+  StackLimits limits_;
+  std::optional<Digests> kept_;
   std::shared_ptr<Parts> parts_;
   CodeGenerator::Flags flags_;
   LruCache<uint64_t, std::shared_ptr<Parts>> splits_;

@@ -10,11 +10,14 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/action_space.h"
+#include "worker/llvm/back_end_options.h"
 #include "worker/llvm/clang.h"
 #include "worker/llvm/compat.h"
+#include "worker/llvm/fences.h"
 #include "worker/llvm/generators.h"
 #include "worker/llvm/modules.h"
 #include "worker/llvm/object_size.h"
+#include "worker/llvm/user_flags.h"
 
 namespace optswarm {
 namespace {
@@ -30,20 +33,6 @@ bool is_bitcode(std::string_view bytes) {
   return bytes.size() >= 4 && llvm::isBitcode(begin, begin + bytes.size());
 }
 
-void check_producer(std::string_view bitcode) {
-  const std::string producer =
-      llvm::expectedToStdOptional(llvm::getBitcodeProducerString({bitcode, "input"})).value_or("");
-  llvm::StringRef version(producer);
-  unsigned major = 0;
-  if (version.consume_front("LLVM") && !llvm::StringRef(version).consumeInteger(10, major) &&
-      major > LLVM_VERSION_MAJOR) {
-    refuse(
-        "written by LLVM {}, and this optswarm reads up to LLVM {}\n"
-        "  compile it with clang-{} or a Rust on that LLVM, or pass the source file",
-        version.str(), LLVM_VERSION_MAJOR, LLVM_VERSION_MAJOR);
-  }
-}
-
 std::unique_ptr<llvm::Module> parse_text(std::string_view bytes, Context& context) {
   const std::string text = plain_text(bytes);
   auto module = std::make_unique<llvm::Module>("input.ll", context.llvm());
@@ -53,25 +42,6 @@ std::unique_ptr<llvm::Module> parse_text(std::string_view bytes, Context& contex
     refuse("it is not valid LLVM IR: line {}: {}", problem.getLineNo(), problem.getMessage().str());
   }
   return module;
-}
-
-/// Clang adds these after its front end, so a searched pipeline would silently lose them.
-void refuse_instrumentation(const std::string& pipeline, const llvm::Module& module) {
-  for (const char* pass :
-       {"asan", "hwasan", "msan", "tsan", "dfsan", "rtsan", "tysan", "nsan", "sancov-module",
-        "instrprof", "pgo-instr-gen", "insert-gcov-profiling", "bounds-checking", "kcfi"}) {
-    for (const std::string& step :
-         split(replace_all(replace_all(pipeline, "(", ","), ")", ","), ',')) {
-      if (pass_name(step) == pass)
-        refuse("its flags ask for instrumentation ({}), which a searched pipeline would lose",
-               pass);
-    }
-  }
-  for (const llvm::Function& function : module) {
-    if (function.hasFnAttribute("instrument-function-entry")) {
-      refuse("it was compiled with -finstrument-functions, which a searched pipeline would lose");
-    }
-  }
 }
 
 class Loader {
@@ -100,13 +70,17 @@ class Loader {
     }
     if (const auto complaint = verifier_complaint(*module_))
       refuse("it fails LLVM's verifier: {}", *complaint);
-    if (module_->getInstructionCount() > kMaxInstructions) {
-      refuse("it has {} instructions, and the limit is {}", module_->getInstructionCount(),
-             kMaxInstructions);
-    }
+    check_size(*module_);
     settle_target();
     lift_optnone();
-    refuse_instrumentation(program().compiler_pipeline(), *module_);
+    if (!compiled_) {
+      refuse_instrumentation("", *module_);
+      for (const std::string& flag : llc_flags_for_ir(source_, *module_))
+        program().add_llc_flags(flag);
+    }
+    std::set<std::string> met;
+    fence_off(*module_, source_.fences(), source_.directory(), met);
+    loaded_.mutable_fences_met()->Add(met.begin(), met.end());
     note_link_flags();
     program().set_content(bitcode_of(*module_));
     if (program().content().size() > kMaxProgramBytes)
@@ -128,23 +102,24 @@ class Loader {
       return;
     }
     compiled_ = true;
-    for (const std::string& flag : clang.llc_flags()) program().add_llc_flags(flag);
-    // Only instrumenting flags make the pipeline worth a look without a baseline.
+    const std::vector<ClangOption> options = clang.options();
+    const std::vector<std::string> flags = llc_flags_for(options, *module_);
+    program().mutable_llc_flags()->Add(flags.begin(), flags.end());
+    for (const std::string& name : fixed_attributes(source_)) program().add_fixed_attributes(name);
+    const bool usual = are_usual(options, triple_of(*module_));
     const bool bare = source_.objective().empty() || source_.without_baseline();
-    const auto instruments = [](const std::string& flag) {
-      return flag.starts_with("-fsanitize") || flag.starts_with("-fprofile") ||
-             flag.ends_with("coverage");
-    };
-    if (!bare || llvm::any_of(source_.flags(), instruments))
-      program().set_compiler_pipeline(clang.pipeline());
+    // Only unusual flags may instrument, so only they make the pipeline worth a look for that.
+    if (!bare || !usual) program().set_compiler_pipeline(clang.pipeline());
+    refuse_instrumentation(program().compiler_pipeline(), *module_);
     if (bare) return;
+    const bool text =
+        profile_for(triple_of(*module_)).measure == TargetProfile::Measure::kPtxInstructions;
     pb::Build& build = *program().mutable_compiler_build();
-    if (source_.objective() == "instructions") {
-      build.set_bitcode(clang.optimised_bitcode());
-    } else if (source_.objective() == "size") {
-      build.set_object(clang.object(profile_for(triple_of(*module_)).measure ==
-                                    TargetProfile::Measure::kPtxInstructions));
-    }
+    if (source_.objective() == "instructions") build.set_bitcode(clang.optimised_bitcode());
+    if (source_.objective() == "size") build.set_object(clang.object(text));
+    if (usual || text) return;
+    confirm_back_end(source_, language, flags,
+                     build.object().empty() ? clang.object(text) : build.object());
   }
 
   void settle_target() {
@@ -170,7 +145,7 @@ class Loader {
       if (cpu.empty() && !foreign) cpu = function.getFnAttribute("target-cpu").getValueAsString();
     }
     if (cpu.empty()) cpu = profile.default_cpu;
-    if (profile.needs_cpu_flag && !cpu.empty() && cpu != "generic")
+    if (profile.needs_cpu_flag && !compiled_ && !cpu.empty() && cpu != "generic")
       program().add_llc_flags("-mcpu=" + cpu);
     if (triple.isWasm() && compiled_) {  // Clang's default there.
       for (const char* flag : {"-function-sections", "-data-sections"}) {
@@ -239,6 +214,27 @@ class Loader {
 };
 
 }  // namespace
+
+void check_producer(std::string_view bitcode) {
+  const std::string producer =
+      llvm::expectedToStdOptional(llvm::getBitcodeProducerString({bitcode, "input"})).value_or("");
+  llvm::StringRef version(producer);
+  unsigned major = 0;
+  if (version.consume_front("LLVM") && !llvm::StringRef(version).consumeInteger(10, major) &&
+      major > LLVM_VERSION_MAJOR) {
+    refuse(
+        "written by LLVM {}, and this optswarm reads up to LLVM {}\n"
+        "  compile it with clang-{} or a Rust on that LLVM, or pass the source file",
+        version.str(), LLVM_VERSION_MAJOR, LLVM_VERSION_MAJOR);
+  }
+}
+
+void check_size(const llvm::Module& module) {
+  if (module.getInstructionCount() > kMaxInstructions) {
+    refuse("it has {} instructions, and the limit is {}", module.getInstructionCount(),
+           kMaxInstructions);
+  }
+}
 
 pb::LoadedProgram load_program(const pb::Source& source) {
   const bool generated = source.path().starts_with(kGeneratorScheme);

@@ -19,8 +19,14 @@ constexpr size_t kMaxComplaint = 2000;
 
 struct ErrorCollector : llvm::DiagnosticHandler {
   mutable std::string errors;
+  mutable std::map<std::string, int64_t> frames;
 
   bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+    if (const auto* frame = llvm::dyn_cast<llvm::DiagnosticInfoResourceLimit>(&info);
+        frame != nullptr && info.getKind() == llvm::DK_StackSize) {
+      frames[valid_utf8(frame->getFunction().getName())] =
+          static_cast<int64_t>(frame->getResourceSize());
+    }
     if (info.getSeverity() == llvm::DS_Error && errors.size() < kMaxComplaint) {
       llvm::raw_string_ostream stream(errors);
       llvm::DiagnosticPrinterRawOStream printer(stream);
@@ -39,6 +45,10 @@ void throw_reported_errors(llvm::LLVMContext& context) {
   const std::string errors =
       std::exchange(static_cast<const ErrorCollector*>(context.getDiagHandlerPtr())->errors, {});
   if (!errors.empty()) fail("{}", trim(errors));
+}
+
+std::map<std::string, int64_t> take_reported_frames(llvm::LLVMContext& context) {
+  return std::exchange(static_cast<const ErrorCollector*>(context.getDiagHandlerPtr())->frames, {});
 }
 
 std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, Context& context) {

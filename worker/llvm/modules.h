@@ -5,6 +5,7 @@
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,6 +25,9 @@ class Context {
 
 /// Throws Error with the reports that `context`, a Context's, has collected since the last call.
 void throw_reported_errors(llvm::LLVMContext& context);
+
+/// The stack frames that the code generator has warned of since the last call, by function.
+std::map<std::string, int64_t> take_reported_frames(llvm::LLVMContext& context);
 
 /// Throws a usage Error with LLVM's words.
 std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, Context& context);

@@ -2,6 +2,7 @@
 
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Object/SymbolSize.h>
+#include <llvm/Object/Wasm.h>
 #include <llvm/Support/DataExtractor.h>
 
 #include "system/error.h"
@@ -70,6 +71,35 @@ void book_unwind_entries(const object::ObjectFile& file, const object::SectionRe
   }
 }
 
+int64_t slack_of(const object::ObjectFile& file, const object::SectionRef& section) {
+  // A call of two instructions mostly becomes one, and an index of five bytes one or two.
+  constexpr int64_t kShorterCall = 4;
+  constexpr int64_t kShorterIndex = 3;
+  const llvm::StringRef name = value_or<llvm::StringRef>(section.getName(), "");
+  if (name.starts_with(".ARM.exidx")) {
+    const llvm::StringRef entry = value_or<llvm::StringRef>(section.getContents(), "");
+    return entry.ends_with({"\1\0\0\0", 4}) ? static_cast<int64_t>(entry.size()) : 0;
+  }
+  if (file.isWasm())
+    return section.isText()
+               ? kShorterIndex * std::distance(section.relocation_begin(), section.relocation_end())
+               : 0;
+  if (file.getArch() != llvm::Triple::riscv32 && file.getArch() != llvm::Triple::riscv64) return 0;
+  return kShorterCall * llvm::count_if(section.relocations(), [](const object::RelocationRef& one) {
+           return one.getType() == llvm::ELF::R_RISCV_CALL_PLT;
+         });
+}
+
+/// The bytes of an object's zero-filled data, which a WebAssembly module need not hold.
+int64_t zero_filled(const object::WasmObjectFile& file) {
+  int64_t bytes = 0;
+  for (const object::WasmSegment& segment : file.dataSegments()) {
+    if (segment.Data.Name.starts_with(".bss"))
+      bytes += static_cast<int64_t>(segment.Data.Content.size());
+  }
+  return bytes;
+}
+
 ObjectSize measure_ptx(std::string_view text) {
   ObjectSize size;
   std::string function;
@@ -109,7 +139,10 @@ ObjectSize measure_object(std::string_view bytes, const TargetProfile& profile) 
     if (names.emplace(place_of(symbol), name).second)
       size.functions[name] = static_cast<int64_t>(length);
   }
+  if (const auto* wasm = llvm::dyn_cast<object::WasmObjectFile>(&file))
+    size.total -= zero_filled(*wasm);
   for (const object::SectionRef& section : file.sections()) {
+    size.slack += slack_of(file, section);
     if (!section.isBerkeleyText() && !section.isBerkeleyData()) continue;
     const auto length = static_cast<int64_t>(section.getSize());
     size.total += length;

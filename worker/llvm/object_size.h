@@ -14,6 +14,9 @@ struct ObjectSize {
   int64_t total = 0;
   /// What of that every object has once, however many functions it holds.
   int64_t overhead = 0;
+  /// About what a linker takes out again: the long forms of calls and of references, and entries
+  /// that only say that a function cannot be unwound.
+  int64_t slack = 0;
   /// Each function's code and its entry in .eh_frame, by symbol.
   std::map<std::string, int64_t> functions;
 };

@@ -1,36 +1,46 @@
 #include "worker/llvm/pass_table.h"
 
-#include <fnmatch.h>
-
-#include "system/text.h"
+#include "system/name_set.h"
 #include "worker/llvm/features.h"
 
 namespace optswarm {
 namespace {
 
+using enum PassTrust;
+
+constexpr std::string_view kInstruments = "instruments the program";
+
 struct Row {
+  Row(PassReview verdict, std::string_view names) : review(verdict), passes(names) {}
   PassReview review;
-  /// Names or shell patterns, between spaces. The first row that matches counts.
-  std::string_view passes;
+  /// The first row that matches counts.
+  NameSet passes;
 };
 
 const std::vector<Row>& rows() {
   static const std::vector<Row> table{
+      // These compute addresses anew, as slsr does, or rebuild a function's control flow.
+      {{"", 0, kLightlyTested},
+       "nary-reassociate separate-const-offset-from-gep reg2mem mergefunc"},
+      {{"", kLoop, kLightlyTested}, "lnicm"},
+      {{"", kBranch, kLightlyTested}, "gvn-hoist mergereturn sink"},
+      {{"", kVector, kLightlyTested}, "scalarizer"},
+      // LLVM issue 107305.
+      {{"", 0, kNotSearched}, "load-store-vectorizer"},
+      // They cut code out into new functions, which get or lack attributes blindly.
+      {{"", 0, kNotSearched}, "hotcoldsplit partial-inliner"},
       {{"", 0},
        "adce aggressive-instcombine always-inline argpromotion bdce called-value-propagation "
        "consthoist constmerge constraint-elimination correlated-propagation dce deadargelim "
-       "early-cse elim-avail-extern function-attrs globaldce globalopt gvn hotcoldsplit inferattrs "
-       "infer-alignment inline instcombine instsimplify ipsccp load-store-vectorizer "
-       "mergefunc nary-reassociate partial-inliner reassociate reg2mem rel-lookup-table-converter "
-       "rpo-function-attrs sccp separate-const-offset-from-gep simplifycfg slp-vectorizer slsr "
+       "early-cse elim-avail-extern function-attrs globaldce globalopt gvn inferattrs "
+       "infer-alignment inline instcombine instsimplify ipsccp reassociate "
+       "rel-lookup-table-converter rpo-function-attrs sccp simplifycfg slp-vectorizer "
        "strip-dead-prototypes vector-combine"},
       {{"", kLoop},
-       "indvars lcssa licm lnicm loop-deletion loop-idiom loop-instsimplify loop-load-elim "
+       "indvars lcssa licm loop-deletion loop-idiom loop-instsimplify loop-load-elim "
        "loop-reduce loop-rotate loop-simplify loop-simplifycfg loop-unroll loop-unroll-full "
        "loop-vectorize simple-loop-unswitch"},
-      {{"", kBranch},
-       "break-crit-edges gvn-hoist jump-threading mergereturn mldst-motion sink "
-       "speculative-execution"},
+      {{"", kBranch}, "break-crit-edges jump-threading mldst-motion speculative-execution"},
       {{"", kBranch | kCall}, "callsite-splitting"},
       {{"", kAlloca}, "mem2reg sroa"},
       {{"", kStore}, "dse memcpyopt"},
@@ -40,24 +50,25 @@ const std::vector<Row>& rows() {
       {{"", kRemainder}, "div-rem-pairs"},
       {{"", kAssume}, "alignment-from-assumptions drop-unnecessary-assumes"},
       {{"", kHint}, "lower-constant-intrinsics lower-expect"},
-      {{"", kVector}, "scalarizer"},
       {{"", kAnnotation}, "move-auto-init"},
 
       {{"miscompiles: Csmith's seed 132 with --max-funcs 4 hangs after it"}, "newgvn"},
       {{"gives different code from one run to the next"}, "gvn-sink"},
-      {{"takes as long as all other passes together, so `auto` tries it only at a pipeline's end"},
-       "iroutliner"},
+      {{"miscompiles: it forgets that a narrow index wraps (LLVM pull request 204278)"}, "slsr"},
+      {{"miscompiles (LLVM issues 74648 and 149969), and has no maintainer"}, "iroutliner"},
       {{"fails on purpose"}, "trigger-*"},
       {{"prints, draws or checks, and changes nothing"},
        "print* dot-* view-* verify* *-eval lint helloworld count-visits instcount kernel-info "
        "func-properties-stats annotation-remarks transform-warning prof-verify check-debugify"},
       {{"only manages analyses"},
        "no-op-* invalidate<all> recompute-globalsaa free-machine-function"},
-      {{"instruments the program, or needs a profile"},
-       "*san tsan-module sancov-module sanmd-module memprof* pgo-* ctx-* instrprof instrorderfile "
-       "insert-gcov-profiling pseudo-probe* sample-profile cg-profile strip-dead-cg-profile "
-       "prof-inject assign-guid alloc-token jmc-instrumenter ee-instrument bounds-checking cfguard "
-       "kcfi cross-dso-cfi safe-stack stack-protector lower-allow-check poison-checking chr "
+      {{kInstruments},
+       "*san tsan-module sancov-module sanmd-module memprof memprof-module pgo-instr-gen* "
+       "ctx-instr-* instrprof instrorderfile insert-gcov-profiling pseudo-probe jmc-instrumenter "
+       "bounds-checking kcfi cross-dso-cfi lower-allow-check poison-checking"},
+      {{"needs a profile, or an attribute that the code generator acts on"},
+       "memprof* pgo-* ctx-* pseudo-probe* sample-profile cg-profile strip-dead-cg-profile "
+       "prof-inject assign-guid alloc-token ee-instrument cfguard safe-stack stack-protector chr "
        "loop-sink synthetic-counts-propagation"},
       {{"changes meaning, linkage or the ABI"},
        "internalize extract-blocks lower-atomic lower-invoke lower-emutls lower-ifunc "
@@ -96,19 +107,15 @@ const std::vector<Row>& rows() {
 }  // namespace
 
 std::optional<PassReview> review_of(std::string_view pass) {
-  static const auto patterns = [] {
-    std::vector<std::pair<std::string, PassReview>> all;
-    for (const Row& row : rows()) {
-      for (const std::string& pattern : split(row.passes, ' '))
-        all.emplace_back(pattern, row.review);
-    }
-    return all;
-  }();
   const std::string name(pass);
-  for (const auto& [pattern, review] : patterns) {
-    if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) return review;
+  for (const Row& row : rows()) {
+    if (row.passes.contains(name)) return row.review;
   }
   return std::nullopt;
+}
+
+bool instruments(std::string_view pass) {
+  return review_of(pass).value_or(PassReview{}).reason == kInstruments;
 }
 
 bool needs_memory_ssa(std::string_view pass) { return pass == "licm" || pass == "lnicm"; }

@@ -8,6 +8,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
+#include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 
 namespace optswarm {
@@ -40,33 +41,21 @@ void check_exports(const std::map<std::string, std::string>& before, const llvm:
 
 }  // namespace
 
-void begin_function_scope(llvm::Module& module, const pb::Recipe& recipe,
-                          llvm::TargetMachine& machine) {
-  for (llvm::Function& function : module) {
-    for (const std::string& attribute : recipe.attributes()) {
-      if (attribute != kHideNoreturn) set_attribute(function, attribute);
-    }
-    order_uses(function);
-  }
-  mark_calls(module, recipe.calls(), machine);
-}
-
 std::string source_digest(IrHasher& hasher, const llvm::Function& function) {
   return fmt::format("{:016x}", hasher.source_digest(function));
 }
 
-void RecipeBuilder::run_module_pipeline(const std::string& pipeline, llvm::Module& module,
-                                        PassRunner& runner) {
+void RecipeBuilder::run_module_steps(const std::vector<std::string>& steps, llvm::Module& module,
+                                     PassRunner& runner) {
   const auto exports = exports_of(module);
   const auto& actions = tools_.environment.catalog().actions();
   // With one set of analyses throughout, step by step is the same as all at once.
-  for (const std::string& step : pipeline_steps(pipeline)) {
+  for (const std::string& step : steps) {
     const auto action = std::ranges::find(actions, step, &pb::Action::pipeline);
     const bool listed = action != actions.end();
     tools_.monitor.enter(listed ? action->name() : step,
                          listed ? static_cast<int>(action - actions.begin()) : -1);
-    tools_.before_passes(step, module);
-    runner.run(step, module);
+    tools_.run_guarded(step, module, runner);
     tools_.monitor.count_step(/*remembered=*/false);
     if (listed) Toolchain::after_action(*action, module);
   }
@@ -78,23 +67,25 @@ void RecipeBuilder::run_module_pipeline(const std::string& pipeline, llvm::Modul
   check_exports(exports, module);
 }
 
-void RecipeBuilder::run_function(const pb::FunctionRecipe& recipe, llvm::Function& function,
+bool RecipeBuilder::run_function(const pb::FunctionRecipe& recipe, llvm::Function& function,
                                  PassRunner& runner) {
+  bool complete = true;
   order_uses(function);
   for (const std::string& step : pipeline_steps(recipe.pipeline())) {
     tools_.monitor.enter(step);
     tools_.monitor.enter_function(function.getName());
-    tools_.before_passes("function(" + step + ")", *function.getParent());
-    runner.run_alone(step, function);
+    complete &= tools_.run_guarded(step, function, runner);
     order_uses(function);
   }
   for (const std::string& attribute : recipe.attributes()) set_attribute(function, attribute);
+  return complete;
 }
 
 const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   pb::Recipe beginning = recipe;
   beginning.clear_final_pipeline();
   beginning.clear_llc_flags();
+  beginning.clear_link_flags();
   const std::string key = digest_of(canonical_bytes(beginning));
   if (const pb::Build* known = tools_.caches ? beginnings_.find(key) : nullptr) return *known;
 
@@ -113,14 +104,13 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
     }
   }
   PassRunner runner(*tools_.machine);
-  begin_function_scope(*module, recipe, *tools_.machine);
-  run_module_pipeline(recipe.pipeline(), *module, runner);
+  run_module_steps(tools_.begin(recipe, *module, runner), *module, runner);
   if (llvm::is_contained(recipe.attributes(), kHideNoreturn)) hide_noreturn(*module);
 
   pb::Build result;
   std::optional<pb::FunctionRecipe> baseline;
   for (llvm::Function& function : *module) {
-    if (function.isDeclarationForLinker()) continue;
+    if (function.isDeclarationForLinker() || is_kept(function)) continue;
     const auto found = recipes.find(function.getName().str());
     if (found == recipes.end()) {
       result.add_uncovered(valid_utf8(function.getName()));
@@ -129,7 +119,10 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
             fmt::format("{}", fmt::join(baseline_function_steps(runner, tools_.profile), ",")));
       }
     }
-    run_function(found != recipes.end() ? *found->second : *baseline, function, runner);
+    if (!run_function(found != recipes.end() ? *found->second : *baseline, function, runner)) {
+      result.add_overruled(fmt::format("slsr was left out of {}, where an index may wrap",
+                                       valid_utf8(function.getName())));
+    }
   }
   tools_.monitor.enter("the verifier");
   if (const auto complaint = verifier_complaint(*module))
@@ -138,7 +131,29 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   return beginnings_.put(key, std::move(result));
 }
 
-pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object) {
+void RecipeBuilder::audit(const llvm::Module& module, const pb::Recipe& recipe,
+                          const pb::Build& build, const BaselineFunctions& baseline) {
+  const StackLimits limits(
+      baseline, recipe.has_max_stack_growth() ? recipe.max_stack_growth() : kUsualStackGrowth);
+  IrHasher hasher;
+  for (const llvm::Function& function : module) {
+    if (function.isDeclarationForLinker()) continue;
+    const std::string name = valid_utf8(function.getName());
+    const auto frame = build.frames().find(name);
+    if (const auto objection =
+            limits.objection(function, frame != build.frames().end() ? frame->second : 0))
+      throw BrokenPromise(*objection);
+    const auto known = baseline.find(name);
+    if (known != baseline.end() && !known->second.kept_because().empty() &&
+        hasher.source_digest(function) != known->second.digest()) {
+      throw BrokenPromise(fmt::format("{} would change, and must stay as it is because {}", name,
+                                      known->second.kept_because()));
+    }
+  }
+}
+
+pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
+                               const BaselineFunctions& baseline) {
   tools_.monitor.enter("reading the program");
   const pb::Build* beginning = recipe.scope() == "function" ? &through_functions(recipe) : nullptr;
   Context context;
@@ -146,15 +161,41 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object) {
       beginning != nullptr ? beginning->bitcode() : tools_.environment.program().content(),
       context);
   PassRunner runner(*tools_.machine);
-  run_module_pipeline(beginning != nullptr ? recipe.final_pipeline() : recipe.pipeline(), *module,
-                      runner);
+  run_module_steps(beginning != nullptr ? pipeline_steps(recipe.final_pipeline())
+                                        : tools_.begin(recipe, *module, runner),
+                   *module, runner);
+  if (tools_.guards)
+    forbid_outlining(*module, llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere));
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);
   }
   pb::Build result = finish(bitcode_of(*module),
                             {recipe.llc_flags().begin(), recipe.llc_flags().end()}, with_object);
-  if (beginning != nullptr) *result.mutable_uncovered() = beginning->uncovered();
+  audit(*module, recipe, result, baseline);
+  const pb::Program& program = tools_.environment.program();
+  for (const std::string& flag : recipe.llc_flags()) {
+    if (is_offered_flag(flag) && !llvm::is_contained(program.llc_flags(), flag))
+      result.add_searched_flags(flag);
+  }
+  if (program.has_link()) link(recipe, result);
+  if (beginning != nullptr) {
+    *result.mutable_uncovered() = beginning->uncovered();
+    *result.mutable_overruled() = beginning->overruled();
+  }
   return result;
+}
+
+void RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
+  pb::LinkedFile& file = *build.mutable_linked();
+  file = tools_.linker().link(build.object(),
+                              {recipe.link_flags().begin(), recipe.link_flags().end()});
+  const pb::Build& usual = tools_.environment.program().compiler_build();
+  if (!file.overflow().empty() && usual.has_linked() && usual.linked().overflow().empty() &&
+      (recipe.scope() == "function" || recipe.pipeline() != tools_.baseline))
+    fail("it no longer fits: {}", file.overflow());
+  const pb::SearchOptions& options = tools_.environment.options();
+  tools_.monitor.enter("--ship");
+  build.set_score(ship(file, options.shipping(), options.directory()));
 }
 
 pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags& flags,
@@ -176,8 +217,9 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
   if (counts_instructions) {
     result.set_score(module->getInstructionCount());
     for (const llvm::Function& function : *module) {
-      if (is_searchable(function))
-        scores[function.getName().str()] = function.getInstructionCount();
+      if (!is_searchable(function)) continue;
+      scores[function.getName().str()] = function.getInstructionCount();
+      (*result.mutable_frames())[function.getName().str()] = variable_bytes(function);
     }
   }
   if (with_object) result.set_object(tools_.generator.compile(*module, flags));
@@ -185,6 +227,8 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
     const ObjectSize size = measure_object(result.object(), tools_.profile);
     result.set_score(size.total);
     scores.insert(size.functions.begin(), size.functions.end());
+    result.mutable_frames()->insert(tools_.generator.frames().begin(),
+                                    tools_.generator.frames().end());
   }
   return objects_.put(key, result, result.ByteSizeLong());
 }

@@ -48,7 +48,7 @@ std::vector<TargetProfile> make_profiles() {
                         {"-disable-preheader-prot"}};
   const Knobs lsr{{"-disable-lsr"}};
   const Knobs placement{{"-apply-ext-tsp-for-size", "", true}};
-  const Knobs outliner{{"-enable-machine-outliner=always", "", false, true},
+  const Knobs outliner{{kOutlineEverywhere, "", false, true},
                        {"-machine-outliner-reruns=2", "", false, true}};
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.
   const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
@@ -162,15 +162,6 @@ const TargetProfile& profile_for(const Triple& triple) {
   return profiles().back();
 }
 
-bool is_known_llc_flag(std::string_view flag) {
-  for (const std::string_view implied :
-       {"-function-sections", "-data-sections", "-mcpu=", "-mattr=", "-relocation-model=",
-        "-emulated-tls", "-trap-unreachable", "-exception-model=", "-wasm-enable-eh"}) {
-    if (implied.ends_with('=') ? flag.starts_with(implied) : flag == implied) return true;
-  }
-  return is_offered_flag(flag);
-}
-
 bool is_offered_flag(std::string_view flag) {
   return std::ranges::any_of(profiles(), [&](const TargetProfile& profile) {
     return std::ranges::find(profile.flags, flag, &TargetProfile::Knob::text) !=
@@ -198,6 +189,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(
     std::optional<llvm::CodeModel::Model> code_model) {
   const llvm::Target& target = target_for(triple);
   if (const auto chosen = llvm::codegen::getExplicitRelocModel()) relocation = chosen;
+  if (const auto chosen = llvm::codegen::getExplicitCodeModel()) code_model = chosen;
   std::unique_ptr<llvm::TargetMachine> machine(target.createTargetMachine(
       triple_argument(triple), llvm::codegen::getCPUStr(), llvm::codegen::getFeaturesStr(),
       llvm::codegen::InitTargetOptionsFromCodeGenFlags(triple), relocation, code_model, level));

@@ -41,12 +41,15 @@ struct TargetProfile {
   std::vector<Knob> flags{};
 };
 
+/// The flag that has the machine outliner work on targets and functions where it otherwise does
+/// not.
+inline constexpr std::string_view kOutlineEverywhere = "-enable-machine-outliner=always";
+
 /// Targets without a profile of their own get a generic one.
 const TargetProfile& profile_for(const llvm::Triple& triple);
 
-/// Whether any profile offers this code-generator flag; or that, or loading may give it.
+/// Whether any profile offers this code-generator flag.
 bool is_offered_flag(std::string_view flag);
-bool is_known_llc_flag(std::string_view flag);
 
 /// Normalises a triple; empty is this machine's. Throws a usage Error that lists the valid
 /// targets or CPUs if the triple or `cpu`, which may be empty, is unknown.

@@ -1,5 +1,9 @@
 #include "worker/llvm/toolchain.h"
 
+#include "worker/llvm/catalog.h"
+#include "worker/llvm/choices.h"
+#include "worker/llvm/kept.h"
+
 namespace optswarm {
 
 Toolchain::Toolchain(const Environment& owner, Monitor& watcher)
@@ -9,7 +13,9 @@ Toolchain::Toolchain(const Environment& owner, Monitor& watcher)
       profile(profile_for(triple)),
       machine(make_machine(triple, llvm::CodeGenOptLevel::None)),
       generator(watcher),
+      baseline(baseline_pipeline(profile, owner.program(), owner.options().objective())),
       caches(!llvm::is_contained(owner.options().without(), "caches")),
+      guards(!llvm::is_contained(owner.options().without(), "guards")),
       searches(!owner.options().objective().empty()) {
   for (const std::string& symbol : owner.catalog().forbidden_imports()) forbidden.insert(symbol);
 }
@@ -24,6 +30,7 @@ CodeGenerator::Flags Toolchain::flags(
   CodeGenerator::Flags all(own.begin(), own.end());
   for (const uint32_t index : chosen)
     all.push_back(environment.catalog().flags(static_cast<int>(index)).text());
+  std::erase(all, "");
   return all;
 }
 
@@ -34,6 +41,57 @@ void Toolchain::before_passes(const std::string& pipeline, const llvm::Module& m
 void Toolchain::after_action(const pb::Action& action, const llvm::Module& module) {
   if (!action.extra()) return;
   if (const auto complaint = verifier_complaint(module)) abandon(*complaint);
+}
+
+void Toolchain::run_guarded(const std::string& step, llvm::Module& module,
+                            PassRunner& runner) const {
+  if (guards && step == "function(slsr)" && llvm::any_of(module, has_wrapping_index)) return;
+  std::optional<Shield> shield;
+  if (guards) shield.emplace(module, step, forbids_outlining(environment.program()));
+  before_passes(step, module);
+  runner.run(step, module);
+}
+
+bool Toolchain::run_guarded(const std::string& step, llvm::Function& function,
+                            PassRunner& runner) const {
+  if (guards && step == "slsr" && has_wrapping_index(function)) return false;
+  if (monitor.capturing()) before_passes("function(" + step + ")", *function.getParent());
+  runner.run_alone(step, function);
+  return true;
+}
+
+std::vector<std::string> Toolchain::begin(const pb::Recipe& recipe, llvm::Module& module,
+                                          PassRunner& runner) const {
+  std::vector<std::string> steps = pipeline_steps(recipe.pipeline());
+  if (recipe.keeps_functions()) {
+    const KeptFunctions kept(module);
+    mark_calls(module, recipe.calls(), *machine);
+    monitor.enter(baseline);
+    before_passes(baseline, module);
+    runner.run(baseline, module);
+    runner.forget();
+    kept.mark(module);
+    if (!steps.empty() && steps[0] == baseline) steps.erase(steps.begin());
+  }
+  if (recipe.scope() != "function") return steps;
+  for (llvm::Function& function : module) {
+    for (const std::string& attribute : recipe.attributes()) {
+      if (attribute != kHideNoreturn) set_attribute(function, attribute);
+    }
+    order_uses(function);
+  }
+  if (!recipe.keeps_functions()) mark_calls(module, recipe.calls(), *machine);
+  return steps;
+}
+
+const Linker& Toolchain::linker() {
+  monitor.enter("linking");
+  return linker_ ? *linker_ : linker_.emplace(environment.program().link());
+}
+
+bool Toolchain::keeps_functions() const {
+  return llvm::any_of(environment.catalog().baseline_functions(),
+                      [](const auto& entry) { return !entry.second.kept_because().empty(); });
 }
 
 std::optional<std::string> Toolchain::forbidden_import(const llvm::Module& module) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "worker/llvm/codegen.h"
+#include "worker/llvm/linker.h"
 #include "worker/llvm/modules.h"
 #include "worker/llvm/pass_runner.h"
 #include "worker/session/backend.h"
@@ -29,6 +30,19 @@ struct Toolchain {
   /// Call after an action: one that nobody reviewed ends the process if it broke the module.
   static void after_action(const pb::Action& action, const llvm::Module& module);
 
+  /// Runs one step of a module pipeline, with the guards that the functions need.
+  void run_guarded(const std::string& step, llvm::Module& module, PassRunner& runner) const;
+  /// Runs one step of a function's pipeline. Returns false if a guard forbids it.
+  bool run_guarded(const std::string& step, llvm::Function& function, PassRunner& runner) const;
+  /// Readies a module for a recipe's module passes. For one that keeps functions, that includes the
+  /// baseline. Returns the steps of `recipe.pipeline()` that are still to run.
+  std::vector<std::string> begin(const pb::Recipe& recipe, llvm::Module& module,
+                                 PassRunner& runner) const;
+  /// Whether the catalog has functions that stay as the baseline has them.
+  [[nodiscard]] bool keeps_functions() const;
+  /// For a program that has a link.
+  const Linker& linker();
+
   /// A symbol that `module` uses, and that Catalog.forbidden_imports rules out.
   [[nodiscard]] std::optional<std::string> forbidden_import(const llvm::Module& module) const;
 
@@ -40,10 +54,16 @@ struct Toolchain {
   std::unique_ptr<llvm::TargetMachine> machine;
   CodeGenerator generator;
   llvm::StringSet<> forbidden;
-  /// Only a test or a benchmark turns them off.
+  /// The module pipeline to beat.
+  std::string baseline;
+  /// Only a test or a benchmark turns these off.
   bool caches;
+  bool guards;
   /// Its sessions are a search's, so no client reads their IR or what they say of a step.
   bool searches;
+
+ private:
+  std::optional<Linker> linker_;
 };
 
 }  // namespace optswarm

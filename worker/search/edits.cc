@@ -35,7 +35,8 @@ Indexes presets(const Knobs& knobs) {
 std::vector<uint32_t> knobs_where(const Knobs& knobs, bool whole_module) {
   std::vector<uint32_t> found;
   for (int knob = 0; knob < knobs.size(); ++knob) {
-    if (knobs[knob].whole_module() == whole_module) found.push_back(knob);
+    if (knobs[knob].whole_module() == whole_module && !knobs[knob].text().empty())
+      found.push_back(knob);
   }
   return found;
 }

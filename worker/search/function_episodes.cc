@@ -94,7 +94,7 @@ class Climb {
     const int64_t gain = attempt(edited(best_.genome(), edit, catalog_));
     if (gain <= 0) return false;
     *episode_.outcome.add_edits() = edit;
-    if (!edit.insert().empty() && gain < kInvalidScore / 2) {
+    if (!edit.insert().empty() && gain < kPenalty / 2) {
       episode_.judge.monitor().count_gain(catalog_.actions(static_cast<int>(edit.insert(0))).name(),
                                           gain);
     }
@@ -200,6 +200,19 @@ int64_t evaluate(FunctionLab& lab, const std::string& function, const pb::Genome
   return lab.measure(function, genome);
 }
 
+/// Gives a function that breaks a guard no attributes, or else no passes either.
+void retreat(FunctionLab& lab, pb::FunctionPlan& function) {
+  pb::Genome plain = function.genome();
+  plain.clear_attributes();
+  for (const pb::Genome& genome : {plain, pb::Genome()}) {
+    const int64_t score = evaluate(lab, function.name(), genome);
+    if (score >= kPenalty) continue;
+    function.set_score(score);
+    *function.mutable_genome() = genome;
+    return;
+  }
+}
+
 }  // namespace
 
 void climb_function(Episode& episode, const pb::FunctionEpisode& spec) {
@@ -228,7 +241,8 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
     function.set_score(same_code && same_flags ? old->score()
                                                : evaluate(lab, function.name(), function.genome()));
     // A pipeline that was cut to fit the old code may lack what the new code needs.
-    const bool reshaped = old != nullptr && old->instructions() != function.instructions();
+    const bool reshaped = old != nullptr && old->instructions() != 0 &&
+                          old->instructions() != function.instructions();
     if (reshaped &&
         !std::ranges::equal(function.genome().actions(), spec.plan().fallback().actions())) {
       pb::Genome general = function.genome();
@@ -238,6 +252,7 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
         *function.mutable_genome() = general;
       }
     }
+    if (function.score() >= kPenalty && !(same_code && same_flags)) retreat(lab, function);
     total += function.score();
     *candidate.add_functions() = std::move(function);
   }

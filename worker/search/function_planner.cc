@@ -57,10 +57,19 @@ class FunctionPlanner::Turn {
   pb::Round plan_seeds() {
     round_ = begin_round(brief_, state_);
     scope_.set_phase(Scope::SEEDS);
+    scope_.set_offset(brief_.survey.outside());
+    if (brief_.survey.has_earlier()) {
+      *round_.mutable_context()->mutable_incumbent() = brief_.survey.earlier();
+      add_survey(brief_.survey.earlier().module());
+      return std::move(round_);
+    }
     for (int seed = 0; seed < catalog_.heads_size(); ++seed) {
       pb::ModulePlan plan;
       *plan.mutable_head() = catalog_.heads(seed).actions();
-      *plan.mutable_flags() = presets(catalog_.flags());
+      for (const uint32_t flag : presets(catalog_.flags())) {
+        const bool whole = catalog_.flags(static_cast<int>(flag)).whole_module();
+        (whole ? plan.mutable_whole_module_flags() : plan.mutable_flags())->Add(flag);
+      }
       *plan.mutable_tail() = catalog_.tails(0).actions();
       *plan.mutable_fallback()->mutable_actions() = catalog_.function_seeds(seed).actions();
       *plan.mutable_fallback()->mutable_attributes() = presets(catalog_.attributes());

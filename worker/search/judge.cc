@@ -14,7 +14,14 @@ constexpr int kFinalistPairs = 6;
 /// The runs of the last stages, for three finalists.
 constexpr int kClosingRuns = 2 * (3 * kFinalistPairs + Stopwatch::kDecidingPairs) + 8;
 constexpr Millis kCheckTimeout = 10min;
+/// What the baseline's check may take however little of the budget is left.
+constexpr Millis kLeastFirstCheck = 10s;
 constexpr size_t kShownOutput = 2000;
+
+const std::string& tested_file(const pb::Build& build) {
+  if (build.has_linked()) return build.linked().content();
+  return build.object().empty() ? build.bitcode() : build.object();
+}
 
 }  // namespace
 
@@ -23,13 +30,20 @@ void Judge::check(const pb::Build& build) {
   if (options.check().empty()) return;
   monitor().enter("--check");
   const TempFolder folder;
-  write_file(folder / "candidate.o", build.object().empty() ? build.bitcode() : build.object());
+  const fs::path file =
+      folder / (build.has_linked() ? environment_->program().link().output() : "candidate.o");
+  if (file.parent_path() != folder.path()) fail("a link's output is named {}", file.string());
+  write_scratch(file, tested_file(build));
   // A miscompiled program may never end.
-  const Millis usual = check_ms_ ? std::max<Millis>(10s, Millis(20 * *check_ms_)) : kCheckTimeout;
-  const Millis timeout =
-      options.check_timeout_ms() != 0 ? Millis(options.check_timeout_ms()) : usual;
+  Millis timeout = check_ms_ ? std::max<Millis>(10s, Millis(20 * *check_ms_)) : kCheckTimeout;
+  if (deadline_) {
+    const Millis least = check_ms_ ? Millis(3 * *check_ms_) + 2s : kLeastFirstCheck;
+    timeout =
+        std::min(timeout, std::max(least, std::chrono::ceil<Millis>(*deadline_ - Clock::now())));
+  }
+  if (options.check_timeout_ms() != 0) timeout = Millis(options.check_timeout_ms());
   const Completed done =
-      run_user_command(options.check(), folder / "candidate.o", options, timeout);
+      run_shell(options.check(), file, options.directory(), timeout, {"OPTSWARM_PROGRAM=" + name_});
   if (done.status != 0)
     fail("--check {}\n{}", done.ending(), trim(done.out + done.err).substr(0, kShownOutput));
 }
@@ -39,7 +53,9 @@ pb::Prepared Judge::prepare() {
   pb::Build& build = *prepared.mutable_baseline()->mutable_build();
   pb::Survey& survey = *prepared.mutable_survey();
   const TimePoint begin = Clock::now();
-  with_context("the baseline itself fails the check", [&] { check(build); });
+  // A file that overflows its memory cannot be run.
+  if (build.linked().overflow().empty())
+    with_context("the baseline itself fails the check", [&] { check(build); });
   survey.set_check_ms(to_ms(Clock::now() - begin));
   if (times_runs()) {
     stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(), build.object());
@@ -51,6 +67,9 @@ pb::Prepared Judge::prepare() {
   }
   survey.set_baseline(build.score());
   *survey.mutable_function_scores() = build.function_scores();
+  *survey.mutable_frames() = build.frames();
+  *survey.mutable_sections() = build.linked().sections();
+  survey.set_overflow(build.linked().overflow());
   return prepared;
 }
 
@@ -98,7 +117,7 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
         fail("it gave other code than the first build");
       }
       stage = "--check";
-      check(build);
+      if (build.linked().overflow().empty()) check(build);
       if (times_runs()) {
         stage = "--run";
         build.set_score(score_of(build, Stopwatch::kDecidingPairs, verdict.mutable_timing()));
@@ -115,7 +134,7 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     crash.set_cause("a candidate was dropped: " + first_line(message));
     crash.set_output(message.substr(std::min(message.find('\n'), message.size())));
     crash.set_reproducer(environment_->program().content());
-    crash.set_object(build.object());
+    crash.set_object(build.has_linked() ? build.linked().content() : build.object());
     *crash.mutable_recipe() = finalist.recipe();
     crash.set_command("optswarm apply recipe.json input.bc -o candidate.o");
     if (stage == "--check")

@@ -27,6 +27,10 @@ class Judge {
   void recall_survey(const pb::Lease& lease) {
     baseline_ = lease.baseline();
     if (!lease.has_prepare()) check_ms_ = lease.check_ms();
+    name_ = lease.name();
+    deadline_ = lease.has_time_left_ms()
+                    ? std::optional(Clock::now() + Millis(lease.time_left_ms()))
+                    : std::nullopt;
   }
 
   /// Builds a candidate and sets its score: kInvalidScore if it does not build or run.
@@ -48,6 +52,8 @@ class Judge {
   SessionRuntime& sessions_;
   int64_t baseline_ = 0;
   std::optional<uint64_t> check_ms_;
+  std::string name_;
+  std::optional<TimePoint> deadline_;
   std::unique_ptr<Stopwatch> stopwatch_;
 };
 

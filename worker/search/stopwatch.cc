@@ -26,9 +26,7 @@ Completed run_user_command(const std::string& command, const fs::path& file,
                            const pb::SearchOptions& options, Millis timeout) {
   std::error_code unused;
   const bool at_home = fs::is_directory(options.directory(), unused);
-  // The user may have put quotes around the braces already.
-  const std::string bare = replace_all(replace_all(command, "\"{}\"", "{}"), "'{}'", "{}");
-  return run({.argv = {"/bin/sh", "-c", replace_all(bare, "{}", shell_quote(file.string()))},
+  return run({.argv = {"/bin/sh", "-c", with_file(command, file)},
               .directory = at_home ? fs::path(options.directory()) : file.parent_path()},
              timeout);
 }

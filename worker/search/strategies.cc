@@ -53,7 +53,7 @@ std::string default_scope(const std::string& strategy, const std::string& object
 const std::vector<std::string>& optional_parts() {
   static const std::vector<std::string> parts{"attributes", "bandit",  "caches",  "calls",
                                               "crossover",  "detours", "endings", "exits",
-                                              "flags",      "head",    "learned"};
+                                              "flags",      "guards",  "head",    "learned"};
   return parts;
 }
 

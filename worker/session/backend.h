@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -69,6 +70,11 @@ class Environment {
 
   /// Spells a candidate out.
   virtual pb::Recipe recipe(const pb::Candidate& candidate);
+
+  /// The way back, for a search to start from a result for an earlier version of the program.
+  virtual std::optional<pb::Candidate> candidate(const pb::Recipe& /*recipe*/) {
+    return std::nullopt;
+  }
 
   /// Carries a recipe out from the unchanged program. This score is the one that counts. Throws
   /// Error if the result is not valid. The object may be left out unless `with_object`. By default

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+#include <filesystem>
+#include <set>
+#include <string>
+
+#include "proto/recipe.pb.h"
+#include "proto/versions.h"
+
+namespace optswarm {
+
+/// Marks the functions that `fences` name as kFenced, and adds the patterns that matched to `met`.
+/// A function's files are the module's source in `directory`, and with debug information the one
+/// that defines it.
+void fence_off(llvm::Module& module, const pb::Fences& fences,
+               const std::filesystem::path& directory, std::set<std::string>& met);
+
+}  // namespace optswarm

@@ -1,0 +1,151 @@
+#include "worker/llvm/linker.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/Compression.h>
+#include <unistd.h>
+
+#include "project/compilers.h"
+#include "project/linker_call.h"
+#include "system/error.h"
+#include "system/text.h"
+
+namespace optswarm {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr Millis kPatience = 10min;
+constexpr size_t kMaxComplaint = 4000;
+/// What gzip puts around its data, beyond what zlib does.
+constexpr int64_t kGzipWrapping = 12;
+
+fs::path inside(const TempFolder& folder, const std::string& name) {
+  const fs::path path = fs::path(name).lexically_normal();
+  if (path.is_absolute() || llvm::is_contained(path, "..")) fail("a link names the file {}", name);
+  return folder / "root" / path;
+}
+
+void require_success(const Completed& done, std::string_view what) {
+  if (done.status != 0)
+    fail("{} {}\n{}", what, done.ending(), trim(done.err + done.out).substr(0, kMaxComplaint));
+}
+
+}  // namespace
+
+Linker::Linker(const pb::Link& link) : link_(link) {
+  for (const std::string& argument : link.arguments()) {
+    if (has_side_effects(argument)) fail("a link may not have the argument {}", argument);
+  }
+  if (link.linker() != "ld.lld" && link.linker() != "wasm-ld")
+    fail("a link names the linker {}", link.linker());
+  make_folder(inside(folder_, link.directory()));
+  for (const auto& [name, content] : link.files()) write_scratch(inside(folder_, name), content);
+}
+
+pb::LinkedFile Linker::link(const std::string& object, const Words& choices, bool reports) const {
+  write_scratch(inside(folder_, link_.directory() + "/" + link_.object()), object);
+  Command command{.argv = {llvm_tool(link_.linker()), "--threads=1"},
+                  .directory = inside(folder_, link_.directory())};
+  llvm::append_range(command.argv, link_.arguments());
+  const Words allowed = link_choices(link_);
+  for (const std::string& choice : choices) {
+    if (llvm::is_contained(allowed, choice))
+      command.argv.push_back(choice.substr(kForLinker.size()));
+  }
+  if (reports) llvm::append_range(command.argv, link_.reports());
+  return run_linker(command, folder_ / "out" / fs::path(link_.output()).filename(),
+                    link_.wasm_opt());
+}
+
+pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt) {
+  make_folder(output.parent_path());
+  command.argv.insert(command.argv.end(), {"-o", output});
+  Completed done = run(command, kPatience);
+  pb::LinkedFile file;
+  if (done.status != 0) {
+    Words errors = split(done.err, '\n');
+    std::erase_if(errors,
+                  [](const auto& line) { return line.find("error: ") == std::string::npos; });
+    // Sections that overflow one region may also run into the next.
+    const auto overflows = [](llvm::StringRef line) {
+      return line.contains("will not fit in region");
+    };
+    const auto follows = [&](llvm::StringRef line) {
+      return overflows(line) || line.contains("overlaps");
+    };
+    if (llvm::any_of(errors, overflows) && llvm::all_of(errors, follows)) {
+      const std::string line = *llvm::find_if(llvm::reverse(errors), overflows);
+      file.set_overflow(valid_utf8(line.substr(line.find("error: ") + sizeof "error:")));
+      command.argv.emplace_back("--noinhibit-exec");
+      done = run(command, kPatience);
+    }
+  }
+  require_success(done, "the linker");
+  write_all(STDOUT_FILENO, done.out);
+  if (!wasm_opt.empty()) {
+    if (wasm_opt.size() != 3 || !wasm_opt.starts_with("-O"))
+      fail("{} is no level of wasm-opt", wasm_opt);
+    require_success(run({.argv = {"wasm-opt", output, wasm_opt, "-o", output}}, kPatience),
+                    "wasm-opt");
+  }
+  file.set_content(read_file(output, kMaxProgramBytes));
+  return file;
+}
+
+Words link_choices(const pb::Link& link) {
+  const auto has = [&](std::initializer_list<const char*> starts) {
+    return llvm::any_of(link.arguments(), [&](llvm::StringRef word) {
+      return llvm::any_of(starts, [&](const char* start) { return word.starts_with(start); });
+    });
+  };
+  Words choices;
+  if (link.linker() == "wasm-ld") {
+    // It would make debug information wrong, so the linker takes it only where there is none.
+    if (has({"--strip-", "-S"}) || llvm::is_contained(link.arguments(), "-s"))
+      choices.emplace_back("-Wl,--compress-relocations");
+    return choices;
+  }
+  if (!has({"--icf", "-icf"})) choices.emplace_back("-Wl,--icf=safe");
+  // A string may share the end of another.
+  if (!has({"-O0", "-O2", "-O3"})) choices.emplace_back("-Wl,-O2");
+  return choices;
+}
+
+std::string way_to_root(const std::string& directory) {
+  std::string way = "./";
+  for (size_t depth = split(directory, '/').size(); depth > 0; --depth) way += "../";
+  return way;
+}
+
+int64_t ship(pb::LinkedFile& file, const pb::Shipping& shipping, const std::string& directory) {
+  if (!shipping.command().empty()) {
+    const TempFolder folder;
+    const fs::path path =
+        folder / (file.content().starts_with(std::string("\0asm", 4)) ? "program.wasm" : "program");
+    write_scratch(path, file.content());
+    require_success(run_shell(shipping.command(), path, directory, kPatience), "--ship");
+    file.set_content(read_file(path, kMaxProgramBytes));
+  }
+  auto score = static_cast<int64_t>(file.content().size());
+  file.clear_sections();
+  if (const auto parsed = llvm::expectedToStdOptional(
+          llvm::object::ObjectFile::createObjectFile({file.content(), "linked"}))) {
+    const bool whole = (*parsed)->isWasm();
+    if (!whole) score = 0;
+    for (const llvm::object::SectionRef& section : (*parsed)->sections()) {
+      if (!whole && !section.isBerkeleyText() && !section.isBerkeleyData()) continue;
+      const auto size = static_cast<int64_t>(section.getSize());
+      const llvm::StringRef name = llvm::expectedToStdOptional(section.getName()).value_or("");
+      if (size > 0) (*file.mutable_sections())[valid_utf8(name)] += size;
+      if (!whole) score += size;
+    }
+  }
+  if (!shipping.gzip()) return score;
+  llvm::SmallVector<uint8_t> packed;
+  llvm::compression::zlib::compress(llvm::arrayRefFromStringRef(file.content()), packed,
+                                    llvm::compression::zlib::BestSizeCompression);
+  return static_cast<int64_t>(packed.size()) + kGzipWrapping;
+}
+
+}  // namespace optswarm
