@@ -1,15 +1,15 @@
 # The commands that work with any backend.
 optswarm_library(cli
-  SOURCES actions.cc command_line.cc compiler_args.cc coordinator.cc csv.cc flags.cc inputs.cc
-          jobs.cc keygen.cc loading.cc manual.cc progress.cc report.cc results.cc search.cc
+  SOURCES actions.cc command_line.cc coordinator.cc csv.cc flags.cc inputs.cc
+          earlier.cc jobs.cc keygen.cc loading.cc manual.cc progress.cc report.cc results.cc search.cc
           serve.cc shared_flags.cc summary.cc worker.cc
-  USES optswarm::actors)
+  USES optswarm::actors optswarm::project)
 target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-add_executable(optswarm apply.cc cc.cc demo.cc main.cc replay.cc validate.cc)
+add_executable(optswarm apply.cc cc.cc demo.cc main.cc recipe_audit.cc replay.cc status.cc validate.cc)
 optswarm_embed(optswarm kSampleProgram ${PROJECT_SOURCE_DIR}/examples/lzpack.c)
 target_link_libraries(optswarm PRIVATE
-  optswarm_allocator optswarm::cli optswarm::llvm nlohmann_json::nlohmann_json)
+  optswarm_allocator optswarm::cli optswarm::launcher optswarm::llvm nlohmann_json::nlohmann_json)
 foreach(kind man bash zsh)
   add_custom_command(TARGET optswarm POST_BUILD COMMAND optswarm manual ${kind} > manual.${kind}
     BYPRODUCTS manual.${kind})

@@ -19,17 +19,18 @@ class ActionsCommand final : public Subcommand {
     task.mutable_list_actions()->set_target(target_);
     const pb::Catalog catalog =
         Slot({.memory_limit = default_memory_limit(1)}).call(task).catalog();
-    std::vector<std::vector<std::string>> rows{{"name", "pipeline"}};
+    std::vector<std::vector<std::string>> rows{{"name", "pipeline", "trust"}};
     auto list = nlohmann::ordered_json::array();
     for (int i = 0; std::cmp_less(i, catalog.space()); ++i) {
       const pb::Action& action = catalog.actions(i);
-      rows.push_back({action.name(), action.pipeline()});
-      list.push_back({{"name", action.name()}, {"pipeline", action.pipeline()}});
+      const std::string trust = action.lightly_tested() ? "lightly tested" : "stock";
+      rows.push_back({action.name(), action.pipeline(), trust});
+      list.push_back({{"name", action.name()}, {"pipeline", action.pipeline()}, {"trust", trust}});
     }
     if (json_) {
       print_json(list);
     } else {
-      print_table(rows, 2);
+      print_table(rows, 3);
     }
     return 0;
   }

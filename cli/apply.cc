@@ -38,9 +38,10 @@ class ApplyCommand final : public Subcommand {
           "{}: these functions have changed or are unknown to the recipe, and got the baseline: {}",
           input_, fmt::join(build.uncovered(), ", "));
     }
-    if (!program.compiler_build().object().empty())
+    for (const std::string& note : build.overruled()) log::warning("{}: {}", recipe_, note);
+    if (recipe.compilers_own() && !program.compiler_build().object().empty())
       build.set_object(program.compiler_build().object());
-    if (!program.compiler_build().bitcode().empty())
+    if (recipe.compilers_own() && !program.compiler_build().bitcode().empty())
       build.set_bitcode(program.compiler_build().bitcode());
     write_file(output_, format == ".ll" ? disassemble(build.bitcode())
                                         : (format == ".bc" ? build.bitcode() : build.object()));
@@ -53,12 +54,15 @@ class ApplyCommand final : public Subcommand {
     pb::Task task;
     pb::Source& source = *task.mutable_load();
     source.set_path(input_);
-    *source.mutable_flags() = recipe.compiler_flags();
+    // The recipe's flags were for the source; its llc_flags have what they mean for IR.
+    const std::string ending = lower_case(fs::path(input_).extension().string());
+    if (ending != ".bc" && ending != ".ll") *source.mutable_flags() = recipe.compiler_flags();
+    *source.mutable_fences() = recipe.fences();
     if (!flags.empty()) source.mutable_flags()->Assign(flags.begin(), flags.end());
     source.set_objective(recipe.objective());
     source.set_target(recipe.target_option());
     source.set_cpu(recipe.cpu());
-    source.set_without_baseline(!recipe.compilers_own());
+    source.set_without_baseline(!recipe.compilers_own() && flags.empty());
     const pb::LoadedProgram loaded = slot.call(task).loaded();
     for (const std::string& note : loaded.notes()) log::warning("{}: {}", input_, note);
     return loaded.program();

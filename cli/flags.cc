@@ -49,6 +49,19 @@ std::unique_ptr<Subcommand> set_up(CLI::App& app, const SubcommandInfo& info,
   return command;
 }
 
+/// Puts "--" after a launcher's own flags, if it is not there.
+void mark_launched_command(std::vector<std::string>& words, const std::vector<FlagHelp>& flags) {
+  size_t at = 1;
+  while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
+    const bool has_value = std::ranges::any_of(flags, [&](const FlagHelp& flag) {
+      return !flag.value.empty() && std::ranges::count(flag.names, words[at]) != 0;
+    });
+    at += has_value ? 2 : 1;
+  }
+  if (at < words.size() && words[at] != "--")
+    words.insert(words.begin() + static_cast<ptrdiff_t>(at), "--");
+}
+
 }  // namespace
 
 void Flags::value(const std::string& name, const std::string& shown_as, const std::string& help,
@@ -121,6 +134,11 @@ void Flags::arguments(const std::string& name, const std::string& help,
   app_.add_option(name, variable, help)->required()->type_name("");
 }
 
+void Flags::optional_arguments(const std::string& name, const std::string& help,
+                               std::vector<std::string>& variable) {
+  app_.add_option(name, variable, help)->type_name("");
+}
+
 void Flags::require(const std::string& name) { app_.get_option(name)->required(); }
 
 void Flags::rivals(const std::string& one, const std::string& other) {
@@ -156,6 +174,10 @@ int dispatch(std::vector<std::string> words, const BackendInfo& backend,
     invocation.rest.assign(words.begin() + 1, words.end());
     return info.make()->run(invocation);
   }
+  for (const SubcommandInfo& info : commands) {
+    if (info.kind == SubcommandInfo::Kind::kLauncher && !words.empty() && words[0] == info.name)
+      mark_launched_command(words, flags_of(info, backend));
+  }
   if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
     invocation.rest.assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
@@ -183,7 +205,9 @@ int dispatch(std::vector<std::string> words, const BackendInfo& backend,
     if (!app.got_subcommand(commands[i].name)) continue;
     invocation.verbosity = common.verbosity;
     configure_log(commands[i].kind, common.verbosity, common.log_format);
-    if (commands[i].kind == SubcommandInfo::Kind::kBrief) die_on_stop_signals();
+    if (commands[i].kind == SubcommandInfo::Kind::kBrief ||
+        commands[i].kind == SubcommandInfo::Kind::kLauncher)
+      die_on_stop_signals();
     return made[i]->run(invocation);
   }
   std::cerr << app.help();

@@ -41,6 +41,9 @@ class Flags {
   void argument(const std::string& name, const std::string& help, std::string& variable);
   void arguments(const std::string& name, const std::string& help,
                  std::vector<std::string>& variable);
+  /// The same, where there may be none.
+  void optional_arguments(const std::string& name, const std::string& help,
+                          std::vector<std::string>& variable);
   /// Makes a flag that was added a must.
   void require(const std::string& name);
   /// Has either flag, where it is given, overrule the other's environment variable.
@@ -77,6 +80,8 @@ struct SubcommandInfo {
     kDaemon,
     /// It reads its words itself.
     kRaw,
+    /// Another command follows its flags, with or without "--". A stop signal ends it at once.
+    kLauncher,
   };
   std::string name;
   std::string summary;

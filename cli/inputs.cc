@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "cli/compiler_args.h"
+#include "project/cargo.h"
+#include "project/compiler_args.h"
+#include "project/database.h"
+#include "project/link_records.h"
+#include "project/linker_call.h"
 #include "proto/digest.h"
 #include "system/text.h"
 
@@ -94,30 +97,38 @@ void name_all(std::vector<Input>& inputs) {
   }
 }
 
-Input input_of_entry(const nlohmann::json& entry, const fs::path& file, const pb::Source& common) {
-  const fs::path directory = fs::absolute(file).parent_path() / entry.value("directory", ".");
-  const std::string source = entry.at("file");
-  Input input = input_at(source, common);
-  input.source.set_directory(directory.lexically_normal());
+Input input_of_link(const DatabaseEntry& link, const pb::Source& common) {
+  Input input = input_at(link.source, common);
+  input.source.set_directory(link.directory);
+  for (const std::string& word : link.command) input.source.add_link_command(valid_utf8(word));
+  return input;
+}
+
+Input input_of_entry(const DatabaseEntry& entry, const pb::Source& common) {
+  Input input = input_at(entry.source, common);
+  input.source.set_directory(entry.directory);
   input.foreign_flags = true;
   try {
-    const CompilerArgs args = with_context(source, [&] {
-      return CompilerArgs::parse(entry.contains("arguments")
-                                     ? entry["arguments"].get<std::vector<std::string>>()
-                                     : shell_words(entry.at("command").get<std::string>()),
-                                 directory);
-    });
+    const CompilerArgs args = with_context(
+        entry.source, [&] { return CompilerArgs::parse(entry.command, entry.directory); });
     // As the command spells it, since __FILE__ ends up in the program.
     for (const std::string& spelled : args.inputs) {
-      if ((directory / spelled).lexically_normal() == (directory / source).lexically_normal())
-        input.source.set_path(spelled);
+      if ((entry.directory / spelled).lexically_normal() ==
+          (entry.directory / entry.source).lexically_normal())
+        input.source.set_path(valid_utf8(spelled));
     }
-    const std::vector<std::string> flags = args.flags_for_clang(source);
-    input.source.mutable_flags()->Assign(flags.begin(), flags.end());
+    input.source.clear_flags();
+    for (const std::string& flag : args.flags_for_clang(entry.source))
+      input.source.add_flags(valid_utf8(flag));
     input.source.mutable_flags()->MergeFrom(common.flags());
-    input.skipped = !is_c_family(source, flags);
+    input.skipped = !is_c_family(entry.source, args.flags);
+    input.compiler = args.compiler;
+    input.lto = args.lto && std::ranges::count(common.flags(), "-fno-lto") == 0;
+    input.compiler_flags = args.flags;
+    input.compiler_flags.insert(input.compiler_flags.end(), common.flags().begin(),
+                                common.flags().end());
   } catch (const Error& error) {
-    input.error = error.what();
+    input.error = valid_utf8(error.what());
   }
   return input;
 }
@@ -127,21 +138,35 @@ Input input_of_entry(const nlohmann::json& entry, const fs::path& file, const pb
 std::vector<Input> read_compile_commands(std::string_view text, const fs::path& file,
                                          const pb::Source& common) {
   std::vector<Input> inputs;
-  std::string place;
-  try {
-    const nlohmann::json entries = nlohmann::json::parse(plain_text(text));
-    if (!entries.is_array())
-      refuse("{}: it is not a compilation database, which is a list", file.string());
-    if (entries.empty()) refuse("{}: it lists no files", file.string());
-    for (const nlohmann::json& entry : entries) {
-      place = fmt::format("entry {}: ", inputs.size() + 1);
-      inputs.push_back(input_of_entry(entry, file, common));
-    }
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view words = error.what();
-    refuse("{}: it is not a compilation database: {}{}", file.string(), place,
-           words.substr(words.find(' ') + 1));
-  }
+  for (const DatabaseEntry& entry : read_database(text, file))
+    inputs.push_back(input_of_entry(entry, common));
+  return inputs;
+}
+
+std::vector<Input> gather_links(const std::vector<std::string>& records,
+                                const std::vector<std::string>& command, const pb::Source& common) {
+  if (records.empty() == command.empty())
+    refuse("--link takes a link command after --, or else a folder of recorded links");
+  std::vector<DatabaseEntry> links;
+  if (!command.empty())
+    links.push_back({.directory = "", .source = output_of(command, "."), .command = command});
+  for (const std::string& record : records)
+    std::ranges::move(recorded_links(record), std::back_inserter(links));
+  std::vector<Input> inputs;
+  inputs.reserve(links.size());
+  for (const DatabaseEntry& link : links) inputs.push_back(input_of_link(link, common));
+  name_all(inputs);
+  return inputs;
+}
+
+std::vector<Input> gather_cargo_binary(const std::vector<std::string>& flags,
+                                       const pb::Source& common) {
+  const CargoBinary binary = build_with_cargo("cargo", flags);
+  std::vector inputs{input_of_link(
+      {.directory = binary.directory, .source = binary.executable, .command = binary.link_command},
+      common)};
+  inputs[0].source.set_content(read_file(binary.executable, kMaxProgramBytes));
+  name_all(inputs);
   return inputs;
 }
 

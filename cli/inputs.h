@@ -21,6 +21,11 @@ struct Input {
   bool skipped = false;
   std::string error{};
   pb::LoadedProgram loaded{};
+  /// From a compilation database: the entry's own compiler, which is asked when it is loaded.
+  std::string compiler{};
+  std::vector<std::string> compiler_flags{};
+  /// Its build compiles it with -flto, so a recipe for the unit would never apply.
+  bool lto = false;
 };
 
 /// Expands files, folders, compilation databases and generators. `common` has the flags, target and
@@ -28,6 +33,14 @@ struct Input {
 std::vector<Input> gather_inputs(const std::vector<std::string>& arguments,
                                  const pb::Source& common,
                                  const std::vector<std::string>& extensions);
+
+/// The links that `search --link` names: a command, or folders and files of recorded ones.
+std::vector<Input> gather_links(const std::vector<std::string>& records,
+                                const std::vector<std::string>& command, const pb::Source& common);
+
+/// Has cargo build its binary with these flags.
+std::vector<Input> gather_cargo_binary(const std::vector<std::string>& flags,
+                                       const pb::Source& common);
 
 /// The entries of a compile_commands.json. Throws a usage Error if it is none.
 std::vector<Input> read_compile_commands(std::string_view text, const fs::path& file,

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/inputs.h"
+#include "project/compilers.h"
 #include "system/signals.h"
 #include "system/text.h"
 
@@ -33,7 +34,19 @@ std::vector<std::string> drop_unknown_flags(pb::Source& source, const std::strin
   return dropped;
 }
 
+void ask_compiler(Input& input) {
+  pb::Source& source = input.source;
+  try {
+    const std::vector<std::string> flags =
+        flags_as_compiler(input.compiler, input.compiler_flags, source.path(), source.directory());
+    source.mutable_flags()->Assign(flags.begin(), flags.end());
+  } catch (const Error& error) {
+    input.error = valid_utf8(fmt::format("{}: {}", source.path(), error.what()));
+  }
+}
+
 void load(Input& input, Slot& slot) {
+  if (!input.compiler.empty() && input.error.empty()) ask_compiler(input);
   std::vector<std::string> dropped;
   while (input.error.empty() && !input.loaded.has_program()) {
     pb::Task task;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "proto/options.h"
 #include "system/files.h"
 
 namespace optswarm {
@@ -29,9 +30,8 @@ std::string words_for(const pb::JobStatus& job) {
     return std::ranges::count(job.programs(), state, &pb::ProgramStatus::status);
   };
   if (job.slots() == 0) {
-    return job.options().check().empty() && job.options().run().empty()
-               ? "waiting for a worker"
-               : "waiting for a worker with --allow-exec";
+    return !runs_commands(job.options()) ? "waiting for a worker"
+                                         : "waiting for a worker with --allow-exec";
   }
   if (count("queued") == job.programs_size()) return "building the baseline";
   std::string words = fmt::format("best {:.3f}x", job.ratio());

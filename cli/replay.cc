@@ -5,9 +5,10 @@
 
 namespace optswarm {
 
-pb::Build replay(Slot& slot, const pb::Program& program, const pb::Recipe& recipe) {
-  pb::SearchOptions options;
+pb::Build replay(Slot& slot, const pb::Program& program, const pb::Recipe& recipe,
+                 pb::SearchOptions options) {
   options.set_objective(recipe.objective());
+  if (recipe.unguarded()) options.add_without("guards");
   pb::Task task;
   *task.mutable_verify()->mutable_recipe() = recipe;
   pb::Reply reply = slot.call(task, assignment_for(program, options));
@@ -15,13 +16,6 @@ pb::Build replay(Slot& slot, const pb::Program& program, const pb::Recipe& recip
     fail("{}{}", replace_all(crash.cause(), "a candidate was dropped: ", ""), crash.output());
   }
   return std::move(*reply.mutable_verdict()->mutable_build());
-}
-
-void warn_of_other_compiler(const pb::Recipe& recipe, const std::string& file,
-                            const std::string& compiler) {
-  if (recipe.compiler() == compiler) return;
-  log::warning("{}: it was searched with {}, and this is {}, so its gain may be lost; search again",
-               file, recipe.compiler(), compiler);
 }
 
 }  // namespace optswarm

@@ -2,15 +2,14 @@
 
 #include <string>
 
+#include "launcher/recipes.h"
 #include "worker/host/slot.h"
 
 namespace optswarm {
 
-/// Carries a recipe out in a sandbox. Throws Error if it does not build.
-pb::Build replay(Slot& slot, const pb::Program& program, const pb::Recipe& recipe);
-
-/// Warns if the recipe was searched with another compiler than this.
-void warn_of_other_compiler(const pb::Recipe& recipe, const std::string& file,
-                            const std::string& compiler);
+/// Carries a recipe out in a sandbox. Of `options`, those for shipping count. Throws Error if it
+/// does not build.
+pb::Build replay(Slot& slot, const pb::Program& program, const pb::Recipe& recipe,
+                 pb::SearchOptions options = {});
 
 }  // namespace optswarm

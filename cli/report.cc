@@ -103,6 +103,26 @@ std::string passes_of(const pb::Recipe& recipe) {
   return recipe.final_pipeline().empty() ? text : text + "\nmodule: " + recipe.final_pipeline();
 }
 
+/// The bytes in all, whether they fit, and each linked file by section.
+std::string totals(const JobResult& result) {
+  if (result.job.options().objective() == "runtime") return "";
+  const auto [before, after] = result.totals();
+  std::string html =
+      fmt::format("<p><b>{} &rarr; {} {}</b></p>\n", before, after, escaped(result.unit()));
+  for (const std::string& line : result.fit()) html += "<p>" + escaped(line) + "</p>\n";
+  for (const ProgramResult& program : result.programs) {
+    if (program.sections.empty()) continue;
+    html += "<table>\n" +
+            row("th", {"section of " + program.status.entry().name(), "before", "after", "saved"});
+    for (const FunctionGain& gain : program.sections) {
+      html += row("td", {gain.name, std::to_string(gain.baseline), std::to_string(gain.best),
+                         std::to_string(gain.baseline - gain.best)});
+    }
+    html += "</table>\n";
+  }
+  return html;
+}
+
 std::string section(const ProgramResult& program) {
   std::string html = "<h2>" + escaped(program.status.entry().name()) + "</h2>\n";
   if (program.failed()) html += block(program.status.error());
@@ -119,14 +139,17 @@ std::string section(const ProgramResult& program) {
   }
   if (!program.functions.empty()) {
     html += "<details open><summary>Functions</summary><table>\n" +
-            row("th", {"function", "baseline", "best", "saved"});
+            row("th", {"function", "baseline", "best", "saved", "stack before", "stack after",
+                       "kept because"});
     const auto cell = [](int64_t score) {
       return score == 0 ? "inlined or gone" : std::to_string(score);
     };
     for (size_t i = 0; i < std::min(program.functions.size(), kMostFunctions); ++i) {
       const FunctionGain& gain = program.functions[i];
-      html += row("td", {gain.name, cell(gain.baseline), cell(gain.best),
-                         std::to_string(gain.baseline - gain.best)});
+      html +=
+          row("td", {gain.name, cell(gain.baseline), cell(gain.best),
+                     std::to_string(gain.baseline - gain.best), std::to_string(gain.baseline_frame),
+                     std::to_string(gain.best_frame), gain.kept});
     }
     if (program.functions.size() > kMostFunctions)
       html += row("td", {fmt::format("and {} more, in the output of --json",
@@ -149,21 +172,22 @@ std::string report_html(const JobResult& result) {
   const pb::JobStatus& job = result.job;
   std::string html = kHead;
   html += fmt::format(
-      "<h1>{:.3f}x against {}</h1>\n<p>{}</p>\n<p>{}</p>\n<table>\n", job.ratio(),
-      job.options().objective() == "runtime" ? "-O3" : "-Oz",
+      "<h1>{:.3f}x against {}</h1>\n{}<p>{}</p>\n<p>{}</p>\n<table>\n", job.ratio(),
+      result.baseline_name(), totals(result),
       escaped(fmt::format(
           "In {}, by the {} strategy with seed {}: {} episodes, {} steps and {} crashes.",
           result.unit(), job.options().strategy(), job.options().seed(), job.episodes(),
           job.steps(), job.crashes())),
       escaped(result.checks()));
   html += row("th", {"program", "status", "baseline", "best", "ratio"});
-  for (const ProgramResult& program : result.programs) {
+  for (const ProgramResult* next : result.by_gain()) {
+    const ProgramResult& program = *next;
     const pb::ProgramStatus& status = program.status;
     html += program.failed()
                 ? row("td", {status.entry().name(), "failed", "", "", ""})
-                : row("td", {status.entry().name(), replace_all(status.status(), "_", " "),
-                             std::to_string(status.baseline()), std::to_string(status.best()),
-                             fmt::format("{:.3f}x", program.ratio())});
+                : row("td",
+                      {status.entry().name(), program.outcome(), std::to_string(status.baseline()),
+                       std::to_string(status.best()), fmt::format("{:.3f}x", program.ratio())});
   }
   html += "</table>\n" + chart(result);
   if (std::ranges::any_of(result.programs,
@@ -171,7 +195,12 @@ std::string report_html(const JobResult& result) {
     html += "<p>To use the results in a build, put this before its compiler:</p>\n" +
             block("optswarm cc --recipes " + shell_quote(result.folder.string()));
   }
-  for (const ProgramResult& program : result.programs) html += section(program);
+  for (const ProgramResult* program : result.by_gain()) {
+    // Among many, one without a gain has only its row above.
+    if (result.programs.size() == 1 || program->status.status() != "no_gain" ||
+        !program->crashes.empty())
+      html += section(*program);
+  }
   return html + "</body></html>\n";
 }
 

@@ -39,11 +39,34 @@ std::vector<FunctionGain> function_gains(const pb::Survey& survey, const pb::Bui
   std::vector<FunctionGain> gains;
   for (auto& [symbol, gain] : by_symbol) {
     gain.name = backend.demangle ? valid_utf8(backend.demangle(symbol)) : symbol;
+    const auto frame = [&](const auto& frames) {
+      return frames.contains(symbol) ? frames.at(symbol) : 0;
+    };
+    gain.baseline_frame = frame(survey.frames());
+    gain.best_frame = frame(build.frames());
+    if (survey.kept().contains(symbol)) gain.kept = survey.kept().at(symbol);
     gains.push_back(gain);
   }
   std::ranges::stable_sort(gains, {},
                            [](const FunctionGain& gain) { return gain.best - gain.baseline; });
   return gains;
+}
+
+void write_linked(ProgramResult& result, const pb::Survey& survey, const pb::LinkedFile& file,
+                  const std::string& name) {
+  result.linked = result.folder / "linked" / fs::path(name).filename();
+  write_program_file(result.linked, file.content());
+  result.baseline_overflow = survey.overflow();
+  result.overflow = file.overflow();
+  std::map<std::string, FunctionGain> by_name;
+  for (const auto& [section, size] : survey.sections()) by_name[section].baseline = size;
+  for (const auto& [section, size] : file.sections()) by_name[section].best = size;
+  for (auto& [section, gain] : by_name) {
+    gain.name = section;
+    result.sections.push_back(gain);
+  }
+  std::ranges::stable_sort(result.sections, {},
+                           [](const FunctionGain& gain) { return gain.best - gain.baseline; });
 }
 
 CrashFile write_crash(Client& client, const std::string& program, const pb::Crash& listed,
@@ -85,11 +108,17 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   result.recipe.set_cpu(entry.cpu());
   *result.recipe.mutable_compiler_flags() = entry.compiler_flags();
   if (verdict.has_timing()) result.timing = verdict.timing();
-  result.functions = function_gains(fetch<pb::Survey>(client, status.survey()), build, backend);
+  if (entry.has_fences()) *result.recipe.mutable_fences() = entry.fences();
+  result.comparison = verdict.comparison();
+  const auto survey = fetch<pb::Survey>(client, status.survey());
+  const auto program = fetch<pb::Program>(client, entry.digest());
+  result.functions = function_gains(survey, build, backend);
   // A time that is not surely shorter is no result.
   result.has_files = job.job.options().objective() != "runtime" || status.status() == "improved";
   const std::optional<std::string> pipeline = result.pipeline();
-  write_file(result.folder / "input.bc", fetch<pb::Program>(client, entry.digest()).content());
+  write_file(result.folder / "input.bc", program.content());
+  if (result.has_files && build.has_linked())
+    write_linked(result, survey, build.linked(), program.link().output());
   write_or_remove(result.folder / "best.bc", result.has_files, build.bitcode());
   write_or_remove(result.folder / "best.o", result.has_files && !build.object().empty(),
                   build.object());
@@ -133,7 +162,9 @@ double ProgramResult::ratio() const {
 }
 
 std::optional<std::string> ProgramResult::pipeline() const {
-  return recipe.scope() == "module" ? std::optional(recipe.pipeline()) : std::nullopt;
+  // `opt` cannot spare single functions, unless the pipeline is the baseline itself.
+  const bool stock = !recipe.keeps_functions() || status.status() != "improved";
+  return recipe.scope() == "module" && stock ? std::optional(recipe.pipeline()) : std::nullopt;
 }
 
 int JobResult::exit_status() const {
@@ -141,6 +172,58 @@ int JobResult::exit_status() const {
   if (failures == 0) return 0;
   return static_cast<int>(std::cmp_equal(failures, programs.size()) ? Exit::kFailed
                                                                     : Exit::kPartial);
+}
+
+std::string ProgramResult::outcome() const {
+  return status.needs_ms() != 0 ? "not searched" : replace_all(status.status(), "_", " ");
+}
+
+std::string JobResult::baseline_name() const {
+  if (std::ranges::any_of(programs, [](const ProgramResult& one) { return one.recipe.link(); }))
+    return "plain link";
+  return job.options().objective() == "runtime" ? "-O3" : "-Oz";
+}
+
+std::vector<const ProgramResult*> JobResult::by_gain() const {
+  std::vector<const ProgramResult*> sorted;
+  sorted.reserve(programs.size());
+  for (const ProgramResult& program : programs) sorted.push_back(&program);
+  std::ranges::stable_sort(sorted, {}, [](const ProgramResult* one) {
+    return one->status.best() - one->status.baseline();
+  });
+  return sorted;
+}
+
+std::pair<int64_t, int64_t> JobResult::totals() const {
+  std::pair<int64_t, int64_t> sums;
+  for (const ProgramResult& program : programs) {
+    if (program.failed()) continue;
+    sums.first += program.status.baseline();
+    sums.second += program.status.best();
+  }
+  return sums;
+}
+
+std::vector<std::string> JobResult::fit() const {
+  std::vector<std::string> lines;
+  if (budget) {
+    const int64_t spare = static_cast<int64_t>(*budget) - totals().second;
+    lines.push_back(
+        spare >= 0
+            ? fmt::format("It fits the budget of {} bytes, with {} to spare.", *budget, spare)
+            : fmt::format("It does not fit the budget of {} bytes: it is {} over.", *budget,
+                          -spare));
+  }
+  for (const ProgramResult& program : programs) {
+    const std::string& name = program.status.entry().name();
+    if (!program.overflow.empty()) {
+      lines.push_back(
+          fmt::format("{} does not fit yet, so do not run it: {}", name, program.overflow));
+    } else if (!program.baseline_overflow.empty()) {
+      lines.push_back(fmt::format("{} now fits. Before: {}", name, program.baseline_overflow));
+    }
+  }
+  return lines;
 }
 
 std::string JobResult::unit() const {
@@ -166,9 +249,10 @@ std::string JobResult::checks() const {
 }
 
 JobResult write_results(Client& client, const std::string& job, const fs::path& folder,
-                        const BackendInfo& backend) {
+                        const BackendInfo& backend, std::optional<uint64_t> budget) {
   JobResult result{.job = client.job(job, /*details=*/true),
-                   .folder = fs::absolute(folder).lexically_normal()};
+                   .folder = fs::absolute(folder).lexically_normal(),
+                   .budget = budget};
   for (const pb::ProgramStatus& status : result.job.programs())
     result.programs.push_back(write_program(client, status, result, backend));
   make_folder(result.folder / "crashes");

@@ -7,11 +7,13 @@
 #include <thread>
 
 #include "cli/command_line.h"
+#include "cli/earlier.h"
 #include "cli/inputs.h"
 #include "cli/progress.h"
 #include "cli/shared_flags.h"
 #include "cli/summary.h"
 #include "proto/digest.h"
+#include "proto/options.h"
 #include "system/signals.h"
 #include "system/text.h"
 #include "telemetry/log.h"
@@ -51,10 +53,30 @@ class SearchCommand final : public Subcommand {
  public:
   void add_flags(Flags& flags, const BackendInfo& backend) override {
     objective_ = backend.objectives.at(0);
-    flags.arguments(
+    flags.optional_arguments(
         "INPUT",
         "Source, IR or bitcode files, folders, compile_commands.json, generator://csmith/SEED",
         arguments_);
+    flags.toggle("--link",
+                 "Search the linked program: its link command goes after --, or INPUT is a folder "
+                 "from `cc --record`",
+                 link_);
+    flags.toggle("--cargo", "Search a cargo binary; cargo's flags go after -- (default --release)",
+                 cargo_);
+    flags.text("--ship", "'CMD {}'",
+               "With a link: score the file after CMD has changed it in place", ship_);
+    flags.toggle("--gzip", "With a link: score the file after gzip", gzip_);
+    flags.value("--budget", "SIZE", "Say whether the result fits so many bytes",
+                [this](const std::string& given) { budget_ = parse_bytes(given); });
+    flags.text("--from", "DIR", "Start from these recipes, of an earlier version of the input",
+               from_);
+    flags.repeated("--keep-function", "PATTERN",
+                   "Leave these functions as the baseline has them; repeatable", kept_functions_);
+    flags.repeated("--keep-section", "PATTERN", "The same, by section", kept_sections_);
+    flags.repeated("--keep-file", "PATTERN", "The same, by source file", kept_files_);
+    flags.number("--max-stack-growth",
+                 "Bytes by which a stack frame may outgrow the baseline's (default 64)", 0,
+                 INT32_MAX, stack_growth_);
     flags.choice("--objective", backend.objectives, "What to minimise (default " + objective_ + ")",
                  objective_);
     flags.choice("--strategy", strategy_names(), "How to search (default " + strategy_ + ")",
@@ -76,8 +98,8 @@ class SearchCommand final : public Subcommand {
     flags.text("--cpu", "NAME", "With --target, such as cortex-m4", cpu_);
     flags.repeated("--extra-action", "PASSES",
                    "Add a pass or pipeline to the action space; repeatable", extra_actions_);
-    flags.text("--check", "'CMD {}'", "A candidate wins only if CMD succeeds on its object file",
-               check_);
+    flags.text("--check", "'CMD {}'",
+               "A candidate wins only if CMD succeeds on its object, or linked file", check_);
     flags.text("--run", "'CMD {}'", "runtime: the command to time; {} is the linked program", run_);
     flags.duration("--pass-timeout",
                    "CPU time for one pass (default: 25 builds of the program, at least 5s)",
@@ -104,7 +126,8 @@ class SearchCommand final : public Subcommand {
     std::error_code unused;
     // A folder that is in use is refused at once; a new one is made only if there is work for it.
     Fd lock = !detach_ && fs::exists(out_, unused) ? lock_folder(out_) : Fd();
-    if (const auto earlier = lock ? recorded_job(out_) : std::nullopt) spec.set_id(earlier->id());
+    earlier_ = EarlierRun(lock ? out_ : "");
+    if (!earlier_.job_id().empty()) spec.set_id(earlier_.job_id());
 
     std::vector<Input> inputs = load(invocation, spec);
     if (stop_signal() != 0) return 128 + stop_signal();
@@ -136,7 +159,16 @@ class SearchCommand final : public Subcommand {
     if (time_ && episodes_) refuse("give --time or --episodes, not both");
     if (detach_ && !remote_.coordinator) refuse("--detach needs --coordinator");
     if (out_.empty()) refuse("--out needs a folder");
-    for (const std::string* command : {&check_, &run_}) {
+    if (arguments_.empty() && !link_ && !cargo_) refuse("INPUT is required");
+    if (cargo_ && (link_ || !arguments_.empty()))
+      refuse("--cargo takes no other input; cargo's own flags go after --");
+    if ((gzip_ || !ship_.empty()) && !link_ && !cargo_)
+      refuse("--ship and --gzip need --link or --cargo");
+    if ((link_ || cargo_) && !(target_ + cpu_).empty())
+      refuse("a link has its own target, so give no --target or --cpu");
+    if (!from_.empty() && !fs::is_directory(from_))
+      refuse("{}: there is no such folder of recipes", from_);
+    for (const std::string* command : {&check_, &run_, &ship_}) {
       if (!command->empty() && command->find("{}") == std::string::npos)
         refuse("\"{}\" lacks {{}}, which stands for the file to test", *command);
     }
@@ -160,21 +192,54 @@ class SearchCommand final : public Subcommand {
     options.mutable_without()->Add(without_.begin(), without_.end());
     options.set_check(check_);
     options.set_run(run_);
-    if (!check_.empty() || !run_.empty())
-      options.set_directory(valid_utf8(fs::current_path().string()));
+    if (stack_growth_) options.set_max_stack_growth(*stack_growth_);
+    if (!ship_.empty()) options.mutable_shipping()->set_command(ship_);
+    if (gzip_) options.mutable_shipping()->set_gzip(true);
+    if (runs_commands(options)) options.set_directory(valid_utf8(fs::current_path().string()));
     options.set_pass_timeout_ms(pass_timeout_.value_or(0ms).count());
     options.set_check_timeout_ms(check_timeout_.value_or(0ms).count());
     return spec;
   }
 
-  /// Also refuses a bad option before any time goes into loading.
-  std::vector<Input> load(const Invocation& invocation, pb::JobSpec& spec) {
+  [[nodiscard]] std::vector<Input> gather(const Invocation& invocation) const {
     pb::Source common;
-    common.mutable_flags()->Add(invocation.rest.begin(), invocation.rest.end());
     common.set_target(target_);
     common.set_cpu(cpu_);
     common.set_objective(objective_);
+    pb::Fences& fences = *common.mutable_fences();
+    fences.mutable_functions()->Add(kept_functions_.begin(), kept_functions_.end());
+    fences.mutable_sections()->Add(kept_sections_.begin(), kept_sections_.end());
+    fences.mutable_files()->Add(kept_files_.begin(), kept_files_.end());
+    if (link_) return gather_links(arguments_, invocation.rest, common);
+    if (cargo_)
+      return gather_cargo_binary(
+          invocation.rest.empty() ? std::vector<std::string>{"--release"} : invocation.rest,
+          common);
+    common.mutable_flags()->Add(invocation.rest.begin(), invocation.rest.end());
     std::vector<Input> inputs = gather_inputs(arguments_, common, invocation.backend.extensions);
+    if (const auto lto = std::ranges::find_if(inputs, &Input::lto); lto != inputs.end()) {
+      refuse(
+          "{}: its build has -flto, so the link would undo a gain in single units\n"
+          "  search the link, with --link; or add `-- -fno-lto` if you will build without",
+          lto->source.path());
+    }
+    return inputs;
+  }
+
+  void warn_of_idle_fences(const std::vector<Input>& inputs) const {
+    for (const auto* patterns : {&kept_functions_, &kept_sections_, &kept_files_}) {
+      for (const std::string& pattern : *patterns) {
+        if (std::ranges::none_of(inputs, [&](const Input& input) {
+              return std::ranges::count(input.loaded.fences_met(), pattern) != 0;
+            }))
+          log::warning("no function matches \"{}\", so it keeps nothing", pattern);
+      }
+    }
+  }
+
+  /// Also refuses a bad option before any time goes into loading.
+  std::vector<Input> load(const Invocation& invocation, pb::JobSpec& spec) {
+    std::vector<Input> inputs = gather(invocation);
     std::erase_if(inputs, [](const Input& input) {
       if (input.skipped) log::warning("{}: skipped: it is not C or C++", input.source.path());
       return input.skipped;
@@ -189,6 +254,7 @@ class SearchCommand final : public Subcommand {
       for (const std::string& note : input.loaded.notes())
         log::warning("{}: {}", input.source.path(), note);
     }
+    warn_of_idle_fences(inputs);
     const auto loaded =
         std::ranges::find_if(inputs, [](const Input& input) { return input.error.empty(); });
     if (!extra_actions_.empty() && loaded != inputs.end()) {
@@ -230,7 +296,12 @@ class SearchCommand final : public Subcommand {
       entry->set_target_option(target_);
       *entry->mutable_compiler_flags() = input.source.flags();
       if (input.error.empty())
-        entry->set_digest(client.put_blob(canonical_bytes(input.loaded.program())));
+        entry->set_digest(client.put_blob(canonical_bytes(earlier_.same_program(input))));
+      if (input.source.fences().ByteSizeLong() > 0)
+        *entry->mutable_fences() = input.source.fences();
+      const auto recipe =
+          from_.empty() ? earlier_.recipe_before_edit(*entry) : recipe_named(from_, input.name);
+      if (recipe && recipe->objective() == objective_) *entry->mutable_earlier() = *recipe;
       input.loaded = {};
       ++entry;
     }
@@ -243,7 +314,7 @@ class SearchCommand final : public Subcommand {
 
   int finish(Client& client, const std::string& id, const BackendInfo& backend, Millis poll) const {
     watch(client, id, poll);
-    const JobResult result = write_results(client, id, out_, backend);
+    const JobResult result = write_results(client, id, out_, backend, budget_);
     print_result(result, json_, to_seconds(Clock::now() - started_));
     if (stop_signal() != 0) return 128 + stop_signal();
     if (result.job.state() == "cancelled")
@@ -258,6 +329,13 @@ class SearchCommand final : public Subcommand {
   std::string out_ = "optswarm-out";
   std::optional<Millis> time_, pass_timeout_, check_timeout_;
   std::optional<uint64_t> episodes_, patience_, max_steps_, seed_;
+  std::vector<std::string> kept_functions_, kept_sections_, kept_files_;
+  std::string ship_, from_;
+  std::optional<uint64_t> stack_growth_, budget_;
+  bool link_ = false;
+  bool cargo_ = false;
+  bool gzip_ = false;
+  EarlierRun earlier_{""};
   SandboxFlags sandboxes_;
   ClientFlags remote_;
   MetricsFlag metrics_;
@@ -271,6 +349,7 @@ SubcommandInfo search_command() {
   return {.name = "search",
           .summary = "Search for smaller or faster code; compiler flags go after --",
           .examples =
+              "  optswarm search --link --time 2m -- clang-22 -Oz -flto -fuse-ld=lld *.o -o app\n"
               "  optswarm search main.c --time 30s -- -DNDEBUG -Iinclude\n"
               "  optswarm search build/compile_commands.json --time 10m\n"
               "  optswarm search fw.c --target thumbv7em-none-eabi --cpu cortex-m4\n"

@@ -46,8 +46,22 @@ Json json_of(const ProgramResult& program) {
   }
   json["functions"] = json["history"] = Json::array();
   for (const FunctionGain& gain : program.functions)
-    json["functions"].push_back(
-        {{"name", gain.name}, {"baseline", gain.baseline}, {"best", gain.best}});
+    json["functions"].push_back({{"name", gain.name},
+                                 {"baseline", gain.baseline},
+                                 {"best", gain.best},
+                                 {"baseline_frame", gain.baseline_frame},
+                                 {"best_frame", gain.best_frame}});
+  for (const FunctionGain& gain : program.functions) {
+    if (!gain.kept.empty()) json["kept"][gain.name] = gain.kept;
+  }
+  if (status.needs_ms() != 0) json["needs_seconds"] = (status.needs_ms() + 999) / 1000;
+  if (!program.linked.empty()) {
+    json["linked"] = program.linked.string();
+    json["overflow"] = program.overflow.empty() ? Json() : Json(program.overflow);
+    for (const FunctionGain& gain : program.sections)
+      json["sections"].push_back(
+          {{"name", gain.name}, {"baseline", gain.baseline}, {"best", gain.best}});
+  }
   for (const pb::Point& point : status.history())
     json["history"].push_back(
         {{"seconds", static_cast<double>(point.ms()) / 1e3}, {"best", point.score()}});
@@ -65,8 +79,30 @@ void warn_of_trouble(const ProgramResult& program) {
                  crash.count() > 1 ? fmt::format(" ({} times)", crash.count()) : "",
                  folder.string());
   }
+  if (status.needs_ms() != 0) {
+    log::warning("{}: the time ran out before any search; it needs about --time {}s", name,
+                 (status.needs_ms() + 999) / 1000);
+  }
   for (const std::string& action : status.set_aside())
     log::warning("{}: {} keeps crashing, and was set aside for this program", name, action);
+}
+
+constexpr size_t kShownGains = 5;
+
+/// The rows that changed, under a heading.
+void print_gains(const std::string& heading, const std::vector<FunctionGain>& gains, size_t most,
+                 bool in_both) {
+  std::vector<std::vector<std::string>> rows{{heading, "before", "after", "saved"}};
+  for (const FunctionGain& gain : gains) {
+    if (rows.size() > most || gain.baseline == gain.best ||
+        (in_both && (gain.best == 0 || gain.best > gain.baseline)))
+      continue;
+    rows.push_back({gain.name.substr(0, 60), std::to_string(gain.baseline),
+                    std::to_string(gain.best), std::to_string(gain.baseline - gain.best)});
+  }
+  if (rows.size() == 1) return;
+  std::cout << '\n';
+  print_table(rows, 1);
 }
 
 void print_text(const JobResult& result, double seconds) {
@@ -77,11 +113,12 @@ void print_text(const JobResult& result, double seconds) {
     return timed ? fmt::format("{:.2f}", static_cast<double>(score) / 1e6) : std::to_string(score);
   };
   std::vector<std::vector<std::string>> rows{{"program", "status",
-                                              fmt::format("{} {}", timed ? "-O3" : "-Oz", unit),
+                                              fmt::format("{} {}", result.baseline_name(), unit),
                                               "best " + unit, "saved", "ratio"}};
-  for (const ProgramResult& program : result.programs) {
+  for (const ProgramResult* next : result.by_gain()) {
+    const ProgramResult& program = *next;
     const pb::ProgramStatus& status = program.status;
-    rows.push_back({status.entry().name(), replace_all(status.status(), "_", " ")});
+    rows.push_back({status.entry().name(), program.outcome()});
     if (program.failed()) continue;
     rows.back().insert(rows.back().end(), {amount(status.baseline()), amount(status.best()),
                                            fmt::format("{:.1f}%", 100 - 100 / program.ratio()),
@@ -92,7 +129,17 @@ void print_text(const JobResult& result, double seconds) {
   }
   if (result.programs.size() > 1)
     rows.push_back({"geomean", "", "", "", "", fmt::format("{:.3f}x", job.ratio())});
+  if (result.programs.size() > 1 && !timed) {
+    const auto [before, after] = result.totals();
+    std::cout << fmt::format("In all: {} -> {} {}\n", before, after, unit);
+  }
+  for (const std::string& line : result.fit()) std::cout << line << '\n';
   print_table(rows, 2);
+  for (const ProgramResult& program : result.programs) {
+    if (program.linked.empty()) continue;
+    print_gains("section of " + program.status.entry().name(), program.sections, SIZE_MAX, false);
+    print_gains("largest gains", program.functions, kShownGains, true);
+  }
   std::cout << fmt::format("\n{} episodes, {} steps ({} remembered), {} crashes, {:.1f} s\n",
                            job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
                            seconds);
@@ -109,6 +156,9 @@ void print_text(const JobResult& result, double seconds) {
         "Result: {}/{{best.o,best.bc,recipe.json}}\n",
         shown(one ? result.programs[0].folder : result.folder / "programs/NAME"));
   }
+  for (const ProgramResult& program : result.programs) {
+    if (!program.linked.empty()) std::cout << "Linked: " << shown(program.linked) << '\n';
+  }
   std::cout << fmt::format("Report: {}\n", shown(result.folder / "report.html"));
 }
 
@@ -123,17 +173,22 @@ void print_result(const JobResult& result, bool json, double seconds) {
   const pb::JobStatus& job = result.job;
   Json programs = Json::array();
   for (const ProgramResult& program : result.programs) programs.push_back(json_of(program));
-  print_json({{"programs", programs},
-              {"episodes", job.episodes()},
-              {"steps", job.steps()},
-              {"computed_steps", job.steps() - job.remembered_steps()},
-              {"remembered_steps", job.remembered_steps()},
-              {"crashes", job.crashes()},
-              {"seconds", seconds},
-              {"job", job.id()},
-              {"objective", job.options().objective()},
-              {"unit", result.unit()},
-              {"checks", result.checks()}});
+  print_json(
+      {{"programs", programs},
+       {"episodes", job.episodes()},
+       {"steps", job.steps()},
+       {"computed_steps", job.steps() - job.remembered_steps()},
+       {"remembered_steps", job.remembered_steps()},
+       {"crashes", job.crashes()},
+       {"seconds", seconds},
+       {"job", job.id()},
+       {"objective", job.options().objective()},
+       {"unit", result.unit()},
+       {"checks", result.checks()},
+       {"baseline", result.totals().first},
+       {"best", result.totals().second},
+       {"fits", result.budget ? Json(std::cmp_less_equal(result.totals().second, *result.budget))
+                              : Json()}});
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {

@@ -4,6 +4,7 @@
 
 #include "cli/command_line.h"
 #include "cli/csv.h"
+#include "cli/recipe_audit.h"
 #include "cli/replay.h"
 #include "cli/summary.h"
 #include "coordinator/store.h"
@@ -47,7 +48,12 @@ class FolderCheck {
     const pb::Program program = program_of(finding.name, recipe);
     pb::SearchOptions options;
     options.set_objective(objective);
-    pb::Build build = replay(slot_, program, recipe);
+    if (job_.options().has_shipping()) *options.mutable_shipping() = job_.options().shipping();
+    options.set_directory(job_.options().directory());
+    if (recipe.link() && !program.has_link())
+      fail("{} is gone, and with it the link's other files", (folder_ / "run.db").string());
+    pb::Build build = replay(slot_, program, recipe, options);
+    for (const std::string& note : build.overruled()) log::warning("{}: {}", finding.name, note);
     if (objective != "runtime") {  // A time cannot be measured to be the same again.
       pb::Task task;
       task.mutable_lease()->mutable_prepare();
@@ -67,13 +73,14 @@ class FolderCheck {
       if (std::abs(csv_number(row, "ratio") - ratio) > 0.005)
         fail("its ratio is {:.4f}, not {}", ratio, row.cells.at("ratio"));
     }
-    const auto expect = [&](const char* file, const std::string& content) {
+    const auto expect = [&](const std::string& file, const std::string& content) {
       if (read_file(home / file, kMaxMessageBytes) != content)
         fail("{} is not what its recipe gives", (home / file).string());
     };
     expect("best.bc", build.bitcode());
     expect("best.o", build.object());
-    if (recipe.scope() == "module" &&
+    if (build.has_linked()) expect("linked/" + program.link().output(), build.linked().content());
+    if (recipe.scope() == "module" && !recipe.keeps_functions() &&
         trim(plain_text(read_file(home / "pipeline.txt", kMaxProgramBytes))) != recipe.pipeline()) {
       fail("{} is not its recipe's pipeline", (home / "pipeline.txt").string());
     }
@@ -191,12 +198,15 @@ std::vector<Finding> check_rows(Check check, const std::vector<CsvRow>& rows,
 class ValidateCommand final : public Subcommand {
  public:
   void add_flags(Flags& flags, const BackendInfo& /*backend*/) override {
-    flags.argument("DIR|FILE.csv", "A folder of results, or a result file in CompilerGym's format",
+    flags.argument("DIR|FILE.csv",
+                   "A folder of results or of recipes, or a result file in CompilerGym's format",
                    path_);
     flags.text("--datasets", "DIR", "For a CSV file: where benchmark://SET/NAME is, as SET/NAME.bc",
                datasets_);
     flags.choice("--reward", {"instructions", "size"},
                  "For a CSV file: what its rewards measure, against -Oz's gain", measure_);
+    flags.text("--link", "DIR", "For a folder of recipes: the links that `cc --record` noted",
+               links_);
     flags.toggle("--json", "A JSON list on stdout", json_);
   }
 
@@ -207,7 +217,17 @@ class ValidateCommand final : public Subcommand {
                               ? fs::absolute(path_).parent_path()
                               : fs::path(path_);
     std::vector<Finding> findings;
-    if (fs::is_directory(path, unused)) {
+    if (fs::is_directory(path, unused) && !fs::exists(path / "winners.csv", unused) &&
+        !fs::exists(path / "run.db", unused) && !recipe_files(path).empty()) {
+      for (const RecipeState& state : audit_recipes(
+               path, links_.empty() ? sources_of_recipes(path) : gather_links({links_}, {}, {}))) {
+        findings.push_back(
+            {.name = state.name,
+             .measured = state.bytes > 0 ? std::to_string(state.bytes) : "",
+             .problem = state.state == "applied" ? "" : state.state + ": " + state.detail});
+        if (state.state != "applied") log::error("{}: {}", state.name, findings.back().problem);
+      }
+    } else if (fs::is_directory(path, unused)) {
       auto rows = read_table(path / "winners.csv",
                              {"program", "objective", "baseline", "best", "ratio", "status"});
       // Those have no files.
@@ -244,7 +264,7 @@ class ValidateCommand final : public Subcommand {
   }
 
  private:
-  std::string path_, datasets_;
+  std::string path_, datasets_, links_;
   std::string measure_ = "instructions";
   bool json_ = false;
 };

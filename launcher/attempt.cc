@@ -1,0 +1,55 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "launcher/launch.h"
+#include "system/error.h"
+#include "system/process.h"
+#include "system/text.h"
+
+namespace optswarm {
+namespace {
+
+/// The time that a recipe may take before it is given up.
+constexpr unsigned kRecipeSeconds = 1800;
+constexpr size_t kShownOutput = 4000;
+
+}  // namespace
+
+Attempt::Attempt(const std::function<Applied()>& work) : pid_(fork()) {
+  if (pid_ != 0) return;
+  dup2(errors_.get(), STDERR_FILENO);
+  alarm(kRecipeSeconds);
+  Applied applied;
+  try {
+    applied = work();
+  } catch (const std::exception& error) {
+    applied.declined = valid_utf8(error.what());
+  }
+  const nlohmann::json answer{applied.declined, applied.stale, applied.overruled,
+                              applied.as_searched};
+  _exit(write_all(answer_.get(), answer.dump()) ? 0 : 1);
+}
+
+Attempt::~Attempt() {
+  if (pid_ <= 0) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+Applied Attempt::finish() {
+  int status = 1;
+  if (pid_ > 0) TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
+  pid_ = -1;
+  if (status != 0) {
+    return {.declined = fmt::format("applying it {}: {}", describe_status(status),
+                                    trim(read_tail(errors_.get(), kShownOutput)))};
+  }
+  const auto answer = nlohmann::json::parse(read_tail(answer_.get(), kMaxMessageBytes));
+  return {
+      .declined = answer[0], .stale = answer[1], .overruled = answer[2], .as_searched = answer[3]};
+}
+
+}  // namespace optswarm

@@ -1,0 +1,175 @@
+#include "launcher/launch.h"
+
+#include <fmt/ranges.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "launcher/recipes.h"
+#include "project/compilers.h"
+#include "project/link_records.h"
+#include "system/error.h"
+#include "system/process.h"
+#include "system/text.h"
+#include "telemetry/log.h"
+#include "worker/llvm/llvm_backend.h"
+
+namespace optswarm {
+namespace {
+
+using Words = std::vector<std::string>;
+
+[[noreturn]] void become(const Words& words) {
+  std::vector<char*> argv;
+  for (const std::string& word : words) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  refuse("cannot run {}: {}", words[0], errno_text());
+}
+
+/// Whether a build tool is only trying the compiler out.
+bool is_probe(const CompilerArgs& args) {
+  const std::string place = fmt::format("{} {} {}", fs::current_path().string(), args.output,
+                                        fmt::join(args.inputs, " "));
+  return std::ranges::any_of(
+      std::array{"CMakeScratch", "CMakeTmp", "CompilerId", "meson-private", "conftest",
+                 "/dev/null"},
+      [&](const char* mark) { return place.find(mark) != std::string::npos; });
+}
+
+bool has_source(const CompilerArgs& args) {
+  return std::ranges::any_of(args.inputs,
+                             [&](const auto& input) { return is_c_family(input, args.flags); });
+}
+
+bool has_bitcode(const CompilerArgs& args) {
+  return args.lto || std::ranges::any_of(args.inputs, [](const std::string& input) {
+           std::string magic(4, ' ');
+           std::ifstream(input).read(magic.data(), std::ssize(magic));
+           return magic == "BC\xC0\xDE";
+         });
+}
+
+/// Has the build tool make the output again when one of `files` changes.
+void depend_on(const std::string& dependency_file, const std::vector<fs::path>& files) {
+  std::error_code unused;
+  if (!fs::is_regular_file(dependency_file, unused)) return;
+  std::string text = read_file(dependency_file, SIZE_MAX);
+  size_t end = text.find('\n');
+  while (end != std::string::npos && end > 0 && text[end - 1] == '\\')
+    end = text.find('\n', end + 1);
+  if (end == std::string::npos) return;
+  for (const fs::path& file : files) {
+    std::string name = fs::absolute(file).lexically_normal();
+    name = replace_all(replace_all(replace_all(name, " ", "\\ "), "#", "\\#"), "$", "$$");
+    text.insert(end, " \\\n  " + name);
+    // A rule of its own, so that Make goes on when the file is gone.
+    text += name + ":\n";
+  }
+  write_file(dependency_file, text);
+}
+
+/// Says what became of the recipe for `subject`, and returns the exit status.
+int conclude(const Launch& call, const Applied& applied, const std::string& subject,
+             const fs::path& output, bool links) {
+  if (applied.status != 0) return applied.status;
+  const char* made = links ? "linked" : "compiled";
+  if (!applied.declined.empty() && call.strict) {
+    std::error_code unused;
+    // Or the next build would take it for done.
+    if (fs::is_regular_file(output, unused)) fs::remove(output, unused);
+    fail("optswarm: {}: --strict: no recipe was applied: {}", subject, applied.declined);
+  }
+  if (!applied.declined.empty())
+    log::warning("optswarm: {}: {} without its recipe: {}", subject, made, applied.declined);
+  if (!applied.stale.empty()) {
+    log::warning("optswarm: {}: changed or new since the search, so compiled as usual: {}", subject,
+                 fmt::join(applied.stale, ", "));
+  }
+  for (const std::string& note : applied.overruled) log::warning("optswarm: {}: {}", subject, note);
+  return 0;
+}
+
+int apply(const Launch& call, const CompilerArgs& args) {
+  const std::string output =
+      !args.output.empty()
+          ? args.output
+          : (args.links ? "a.out"
+                        : fs::path(args.inputs[0]).filename().replace_extension(".o").string());
+  const std::string& subject = args.links ? output : args.inputs[0];
+  const auto found = find_recipe(call.recipes, subject, args.flags, args.links);
+  Applied applied;
+  if (found) {
+    warn_of_other_compiler(found->recipe, found->file, llvm_backend().compiler);
+    applied = args.links ? link_program(call, args, *found) : compile_unit(call, args, *found);
+  } else {
+    log::info("optswarm: {}: {} has no recipe for it", subject, call.recipes.string());
+    // Bitcode gets its recipe at the link, and machine code got it before.
+    const bool needs_one = args.links ? has_bitcode(args) || has_source(args) : !args.lto;
+    applied.status = run_plain(call.words);
+    if (call.strict && needs_one && !is_probe(args))
+      applied.declined = fmt::format("{} has none for it", call.recipes.string());
+  }
+  if (applied.status == 0 && !args.links && !is_probe(args)) {
+    // Few build tools ask a link what it read, so bitcode answers for the link's recipe.
+    std::vector<fs::path> files = args.lto ? recipe_files(call.recipes) : std::vector<fs::path>();
+    if (found) files = {found->file};
+    if (!found) files.push_back(call.recipes);
+    depend_on(args.dependency_file, files);
+  }
+  return conclude(call, applied, subject, output, args.links);
+}
+
+}  // namespace
+
+int run_plain(const Words& words) {
+  try {
+    const int status = Process({.argv = words, .fds = {0, 1, 2}}).wait(24h).value_or(1);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  } catch (const Error& error) {
+    refuse("{}", error.what());
+  }
+}
+
+std::optional<std::string> objection_to_compiler(const std::string& compiler) {
+  if (is_own_clang(compiler)) return std::nullopt;
+  const std::string own = llvm_backend().compiler;
+  const std::string version = first_line(run({.argv = {compiler, "--version"}}, 1min).out);
+  if (version.find("clang version " + own.substr(own.find(' ') + 1)) != std::string::npos)
+    return std::nullopt;
+  return fmt::format("the compiler is \"{}\", and recipes need clang-{}", version, llvm_major());
+}
+
+int launch(Launch call) {
+  if (fs::path(call.words[0]).filename() == "cargo") {
+    fs::path binary;
+    const Applied applied = build_cargo_binary(call, binary);
+    return conclude(call, applied, binary.filename(), binary, /*links=*/true);
+  }
+  CompilerArgs args;
+  try {
+    args = CompilerArgs::parse(call.words, ".");
+  } catch (const Error&) {
+    become(call.words);  // The compiler will say what is wrong.
+  }
+  const bool compiles = args.makes_object && has_source(args) && args.output != "-";
+  if (!compiles && !args.links) become(call.words);
+  if (call.add_lto) {
+    if (!args.lto) call.words.emplace_back("-flto");
+    if (args.links) call.words.emplace_back("-fuse-ld=lld");
+    args = CompilerArgs::parse(call.words, ".");
+  }
+  // Before the link, which may fail for want of the gain.
+  if (args.links && !call.record.empty() && !is_probe(args)) record_link(call.record, call.words);
+  if (call.recipes.empty()) become(call.words);
+  if (compiles && args.inputs.size() > 1) {
+    if (call.strict && !args.lto)
+      fail("optswarm: --strict: recipes need one source for each command");
+    become(call.words);
+  }
+  return apply(call, args);
+}
+
+}  // namespace optswarm

@@ -1,0 +1,51 @@
+#include "launcher/recipes.h"
+
+#include <algorithm>
+
+#include "proto/recipe_json.h"
+#include "telemetry/log.h"
+
+namespace optswarm {
+
+std::vector<fs::path> recipe_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    const fs::path& file = entry.path();
+    // Crash folders hold the recipes that failed.
+    if (file.extension() == ".json" && file.parent_path().parent_path().filename() != "crashes")
+      files.push_back(file);
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+std::optional<FoundRecipe> find_recipe(const fs::path& folder, const fs::path& file,
+                                       const std::vector<std::string>& flags, bool link) {
+  const fs::path full = fs::absolute(file).lexically_normal();
+  const auto rank = [&](const pb::Recipe& recipe) {
+    const auto shared_macros = std::ranges::count_if(flags, [&](const std::string& flag) {
+      return flag.starts_with("-D") && std::ranges::count(recipe.compiler_flags(), flag) != 0;
+    });
+    return std::tuple(recipe.source().size(), shared_macros, -recipe.compiler_flags_size());
+  };
+  std::optional<FoundRecipe> best;
+  for (const fs::path& path : recipe_files(folder)) {
+    const std::string name =
+        (path.filename() == "recipe.json" ? path.parent_path() : path).filename();
+    if (name.find(full.stem()) == std::string::npos) continue;
+    pb::Recipe recipe = read_recipe(path);
+    if (recipe.link() == link && full.string().ends_with("/" + recipe.source()) &&
+        (!best || rank(recipe) > rank(best->recipe)))
+      best = {.file = path, .recipe = std::move(recipe)};
+  }
+  return best;
+}
+
+void warn_of_other_compiler(const pb::Recipe& recipe, const std::string& file,
+                            const std::string& compiler) {
+  if (recipe.compiler() == compiler) return;
+  log::warning("{}: it was searched with {}, and this is {}, so its gain may be lost; search again",
+               file, recipe.compiler(), compiler);
+}
+
+}  // namespace optswarm
