@@ -17,6 +17,23 @@ class Program:
     flags: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Target:
+    """`family` is the prefix of its options in LLVM."""
+
+    family: str
+    compile: tuple[str, ...]
+
+
+NEWLIB = ("-isystem", "/usr/include/newlib")
+TARGETS = {
+    "m4": Target("arm", ("--target=thumbv7em-none-eabi", "-mcpu=cortex-m4", *NEWLIB)),
+    "rv32": Target("riscv", ("--target=riscv32-unknown-elf", "-march=rv32imc", *NEWLIB)),
+    "x86": Target("x86", ()),
+    "wasm": Target("wasm", ("--target=wasm32-wasi", "--sysroot=/usr")),
+}
+
+
 def unpack(package: str) -> Path:
     """The package's files. Slim images drop /usr/share/doc, so an installed copy will not do."""
     folder = HOME / package
@@ -68,8 +85,24 @@ def training() -> list[Program]:
     ]
 
 
-def held_out() -> list[Program]:
-    """C and C++, with exceptions, that nothing is tuned on."""
+def code_generator_training() -> list[Program]:
+    """What mine.py sweeps options on. No linked benchmark comes from these packages."""
+
+    def library(package: str, header: str, *switches: str) -> Program:
+        path = next(unpack(package).rglob(header))
+        return Program(path.stem, path, ("-x", "c", "-include", "stdio.h", *switches))
+
+    return [
+        *zlib("zran"),
+        library("libjsmn-dev", "jsmn.h", "-DJSMN_PARENT_LINKS"),
+        *zlib("enough", "gznorm", "fitblk", "gzlog", "gzappend", "gzjoin"),
+        library("libqoi-dev", "qoi.h", "-DQOI_IMPLEMENTATION"),
+        library("libxxhash-dev", "xxhash.h", "-DXXH_IMPLEMENTATION", "-DXXH_STATIC_LINKING_ONLY"),
+    ]
+
+
+def development() -> list[Program]:
+    """C and C++, with exceptions. Nothing is learned from them, but they informed the design."""
 
     def user_of(package: str, name: str, text: str) -> Program:
         include = f"-I{unpack(package)}/usr/include"

@@ -23,9 +23,8 @@ reserved: list[socket.socket] = []
 
 def run(*words: object, status: int | None = 0, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs a command, which must end with `status` unless that is None."""
-    done = subprocess.run(
-        [str(word) for word in words], capture_output=True, text=True, timeout=600, **options
-    )
+    options.setdefault("timeout", 600)
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, **options)
     assert status is None or done.returncode == status, f"{words}\n{done.stdout}\n{done.stderr}"
     return done
 

@@ -126,7 +126,9 @@ def strategies(random_seconds: int = 300) -> None:
     budgets = {"auto": 10, "greedy": 10, "random": random_seconds}
     figure, panels = plot.subplots(1, 2, figsize=(9, 3.2), sharey=True, layout="constrained")
     for panel, (title, programs) in zip(
-        panels, [("corpus", corpus.main()), ("held-out corpus", corpus.held_out())], strict=True
+        panels,
+        [("corpus", corpus.main()), ("development corpus", corpus.development())],
+        strict=True,
     ):
         reached = {}
         for strategy, seconds in budgets.items():
@@ -151,8 +153,8 @@ def strategies(random_seconds: int = 300) -> None:
 
 
 def parts(seconds: int = 5) -> None:
-    """On every other program of the corpus, and the first held-out one."""
-    programs = corpus.main()[::2] + corpus.held_out()[:1]
+    """On every other program of the corpus, and the first development one."""
+    programs = corpus.main()[::2] + corpus.development()[:1]
     report(
         f"size in {seconds} s with every part",
         geomean(map(ratio, on_one_core(programs, seconds))),

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import cluster
 import gains
 import harness
+import linked
 import sessions
 import soak
 import speed
@@ -24,6 +25,8 @@ USUAL: list[Callable[..., None]] = [
     sessions.sessions,
 ]
 LONG: list[Callable[..., None]] = [
+    linked.linked,
+    linked.rust,
     speed.memory,
     gains.strategies,
     gains.parts,

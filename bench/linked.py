@@ -1,0 +1,143 @@
+"""Gains in the linked file, against the best that stock flags give."""
+
+import json
+import re
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import corpus
+from daemons import OPTSWARM, run
+from harness import Json, geomean, object_size, on_each_core, report
+from linked_programs import Application, applications, crate, platform
+
+SECTIONS = ("-ffunction-sections", "-fdata-sections")
+# What a dynamic link needs whatever the code is.
+FOR_THE_LOADER = re.compile(r"\.(interp|note|gnu|dyn|plt|got|rela\.plt|hash)")
+TARGETS = {"m4": 1.07, "rv32": 1.07, "x86": 1.15, "wasm": 1.04}
+
+
+@dataclass
+class Linked:
+    """A program's objects for one target, and its stock link."""
+
+    application: Application
+    target: str
+
+    def __post_init__(self) -> None:
+        self.platform = platform(self.target)
+        self.home = corpus.HOME / "linked" / f"{self.application.name}-{self.target}"
+        self.home.mkdir(parents=True, exist_ok=True)
+        clang = [f"clang{self.application.suffix}-22", "-Oz", "-flto", *self.platform.compile]
+        objects = [self.home / f"{i}.o" for i in range(len(self.application.sources))]
+        for source, output in zip(self.application.sources, objects, strict=True):
+            if not output.exists():
+                lenient = ("-w", "-Wno-implicit-function-declaration", "-Wno-int-conversion")
+                flags = (*lenient, *SECTIONS, *self.application.flags)
+                run(*clang, *flags, "-c", source, "-o", output)
+        self.stock = self.home / self.application.name
+        self.command = [*clang, "-fuse-ld=lld", *map(str, objects), *self.platform.link]
+        self.command += ["-Wl,--gc-sections", "-o", str(self.stock)]
+        self.command += [] if self.platform.ship else ["-Wl,--icf=all"]
+
+    def output(self, file: Path | str) -> str:
+        done = run(*self.platform.run, file, stdin=subprocess.DEVNULL)
+        return done.stdout + done.stderr
+
+    def native_bytes(self) -> int:
+        """What the stock link did not compile from bitcode. wasm-opt leaves no way to tell."""
+        rows = run(*self.command, "-Wl,-Map=-").stdout.splitlines()
+        if self.platform.ship:
+            return 0
+        total, section = 0, ""
+        for found in filter(
+            None, (re.match(r" *(\w+) +\w+ +(\w+) +\d+ ( *)(.*)", r) for r in rows)
+        ):
+            _, size, indent, name = found.groups()
+            if not indent:
+                section = name
+                total += int(size, 16) if FOR_THE_LOADER.match(name) else 0
+            elif re.search(r"(\.a\(.*\)|crt[^/]*\.o):\(", name) and not FOR_THE_LOADER.match(
+                section
+            ):
+                stored = not re.match(r"\.(t?bss|debug|comment|\w+\.attributes)", section)
+                total += int(size, 16) if stored else 0
+        return total
+
+    def gcc_bytes(self) -> int | None:
+        file = self.home / "by-gcc"
+        if self.platform.gcc and not file.exists():
+            gcc = ("g++",) if self.application.suffix else self.platform.gcc
+            flags = ("-w", "-Os", "-flto", *SECTIONS, "-Wl,--gc-sections", *self.application.flags)
+            run(*gcc, *flags, *self.application.sources, "-lm", "-o", file)
+        return object_size(file) if self.platform.gcc else None
+
+    def search(self, *options: str) -> Json:
+        out = self.home / "out"
+        run("rm", "-rf", out)
+        ship = ("--ship", self.platform.ship) if self.platform.ship else ()
+        words = ("--json", "--workers", "1", "--out", out, *ship, *options, "--", *self.command)
+        result: Json = json.loads(run(OPTSWARM, "search", "--link", *words, timeout=None).stdout)
+        (self.home / "result.json").write_text(json.dumps(result))
+        return result
+
+
+def programs(*targets: str) -> list[Linked]:
+    pairs = [(one, target) for target in targets for one in applications() if target in one.targets]
+    return on_each_core(lambda pair: Linked(*pair), pairs)
+
+
+def seconds_of(*command: object) -> float:
+    start = time.monotonic()
+    run(*command)
+    return time.monotonic() - start
+
+
+def measure(program: Linked, seconds: int) -> dict[str, float]:
+    native = program.native_bytes()
+    expected = program.output(program.stock)
+    won = program.search("--time", f"{seconds}s")["programs"][0]
+    plain = seconds_of(*program.command)
+    by_recipe = seconds_of(OPTSWARM, "cc", "--recipes", program.home / "out", *program.command)
+    gcc = program.gcc_bytes()
+    presets = won["history"][min(1, len(won["history"]) - 1)]["best"]
+    figures = {
+        "own": (won["baseline"] - native) / (won["best"] - native),
+        "whole": won["ratio"],
+        "differs": program.output(won["linked"]) != expected,
+        "beaten": gcc is not None and gcc < won["best"],
+        "time": by_recipe / plain,
+    }
+    print(
+        f"{program.home.name}: {won['baseline']} -> {won['best']} bytes, {native} of them native; "
+        f"presets about {presets}; gcc {gcc}; {figures['own']:.3f}x; link {figures['time']:.1f}x",
+        flush=True,
+    )
+    return figures
+
+
+def linked(seconds: int = 120) -> None:
+    chosen = programs(*TARGETS)
+    figures = on_each_core(lambda program: measure(program, seconds), chosen)
+    for target, least in TARGETS.items():
+        own = [f for f, program in zip(figures, chosen, strict=True) if program.target == target]
+        report(f"{target} in {seconds} s", geomean(f["own"] for f in own), "x", least=least)
+        report("  the median", statistics.median(f["own"] for f in own), "x")
+        report("  the whole file", geomean(f["whole"] for f in own), "x")
+    report("programs whose output differs", sum(f["differs"] for f in figures), "", most=0)
+    report("programs that GCC makes smaller", sum(f["beaten"] for f in figures), "", most=0)
+    report("the slowest link by recipe", max(f["time"] for f in figures), "x", most=2.5)
+
+
+def rust(seconds: int = 120) -> None:
+    home = crate()
+    run("rm", "-rf", home / "out")
+    run(OPTSWARM, "cc", "--recipes", home, "cargo", "build", "--release", cwd=home)
+    expected = run(home / "target/release/tally").stdout
+    words = ("--cargo", "--json", "--workers", "1", "--time", f"{seconds}s", "--out", "out")
+    won = json.loads(run(OPTSWARM, "search", *words, cwd=home).stdout)["programs"][0]
+    print(f"tally: {won['baseline']} -> {won['best']} bytes")
+    report(f"Rust in {seconds} s", won["ratio"], "x", least=1.10)
+    report("its output differs", run(won["linked"]).stdout != expected, "", most=0)
