@@ -9,7 +9,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Instrument.cmake)
 
-foreach(folder system proto telemetry project coordinator worker/session worker/llvm worker/search
+foreach(folder system proto telemetry project coordinator worker/session worker/check worker/llvm worker/search
         worker/sandbox worker/host actors launcher cli)
   add_subdirectory(${folder})
 endforeach()

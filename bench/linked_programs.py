@@ -44,10 +44,10 @@ def board(
     lib = home / "lib" / variant
     script = corpus.written(
         f"{gcc[0]}.ld",
-        f"__flash = {flash}; __flash_size = 4M; __ram = {ram}; __ram_size = 4M;\n"
-        f"__stack_size = 256K; INCLUDE {home}/lib/picolibc.ld\n",
+        f"MEMORY {{ flash : ORIGIN = {flash}, LENGTH = 4M\n ram : ORIGIN = {ram}, LENGTH = 4M }}\n"
+        + (DRIVERS / "board.ld").read_text(),
     )
-    libraries = (f"{lib}/crt0-semihost.o", f"-L{lib}", "-lc", "-lm", "-lsemihost", libgcc)
+    libraries = (f"{lib}/crt0-semihost.o", f"-L{lib}", "-lc", "-lsemihost", libgcc)
     semihosting = "-nographic -monitor none -serial none -semihosting -kernel"
     return Platform(
         (*clang, "-isystem", f"{home}/include"),
@@ -77,7 +77,7 @@ def platform(target: str) -> Platform:
     if target == "wasm":
         emulated = ("SIGNAL", "PROCESS_CLOCKS")
         return Platform(
-            ("--target=wasm32-wasi", "--sysroot=/usr", f"-I{DRIVERS}/wasi")
+            ("--target=wasm32-wasi", "--sysroot=/usr", f"-I{DRIVERS}/wasi", "-DL_tmpnam=20")
             + tuple(f"-D_WASI_EMULATED_{part}" for part in emulated),
             ("--no-wasm-opt", "-s", "-Wl,-z,stack-size=1048576", "-lwasi-emulated-process-clocks"),
             ("node", "--experimental-wasi-unstable-preview1", "--no-warnings")

@@ -25,6 +25,7 @@ SubcommandInfo manual_command(const std::vector<SubcommandInfo>& commands);
 // Commands for LLVM.
 SubcommandInfo apply_command();
 SubcommandInfo validate_command();
+SubcommandInfo compare_command();
 SubcommandInfo cc_command();
 SubcommandInfo status_command();
 SubcommandInfo demo_command();

@@ -12,7 +12,7 @@ namespace {
 
 int main(int argc, char** argv) {
   using namespace optswarm;
-  return run_command_line(
-      argc, argv, llvm_backend(),
-      {apply_command(), validate_command(), cc_command(), status_command(), demo_command()});
+  return run_command_line(argc, argv, llvm_backend(),
+                          {apply_command(), validate_command(), compare_command(), cc_command(),
+                           status_command(), demo_command()});
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/comparison.h"
 #include "system/text.h"
 #include "worker/sandbox/sandbox.h"
 
@@ -131,6 +132,17 @@ std::string section(const ProgramResult& program) {
         "<p>Speed-up {:.3f}x; its 95% interval is {:.3f} to {:.3f}, from {} pairs of runs.</p>\n",
         program.timing->speedup(), program.timing->low(), program.timing->high(),
         program.timing->pairs());
+  }
+  if (!program.comparison.functions().empty()) {
+    html += "<details><summary>Run against the input: " + escaped(summary_of(program.comparison)) +
+            "</summary><table>\n" +
+            row("th", {"function", "verdict", "blocks run", "runs", "why unknown"});
+    for (const pb::FunctionComparison& function : program.comparison.functions()) {
+      html += row("td", {function.name(), function.verdict(),
+                         fmt::format("{}/{}", function.blocks_run(), function.blocks()),
+                         std::to_string(function.runs()), function.reason()});
+    }
+    html += "</table></details>\n";
   }
   if (!program.commands.empty()) {
     html += "<p>To make the result again:</p>\n" +

@@ -6,6 +6,7 @@
 #include "cli/csv.h"
 #include "cli/report.h"
 #include "coordinator/store.h"
+#include "proto/comparison.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
 #include "system/text.h"
@@ -132,6 +133,8 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
     result.commands = {pipeline ? opt + " -passes=\"$(cat pipeline.txt)\" input.bc -o best.bc"
                                 : "optswarm apply recipe.json input.bc -o best.bc",
                        compile};
+    // `llc` cannot make the code generator's choices for single functions.
+    if (result.recipe.link()) result.commands = {"optswarm apply recipe.json input.bc -o best.o"};
   }
   return result;
 }
@@ -243,6 +246,17 @@ std::string JobResult::checks() const {
   const pb::SearchOptions& options = job.options();
   if (!options.check().empty()) text += "; it passes your --check";
   if (!options.run().empty()) text += "; under your --run it prints what the baseline prints";
+  pb::Comparison all;
+  for (const ProgramResult& program : programs) all.MergeFrom(program.comparison);
+  if (!all.functions().empty()) {
+    text +=
+        fmt::format("; its IR behaves as the input's on generated inputs ({})", summary_of(all));
+    return text +
+           (options.check().empty() && options.run().empty()
+                ? ". Not checked: the code generator's work, since the machine code was never run "
+                  "(see --check)."
+                : ". Not checked: behaviour that neither these inputs nor your command test.");
+  }
   if (options.check().empty() && options.run().empty())
     return text + ". Not checked: its behaviour; it was never run (see --check).";
   return text + ". Not checked: behaviour that your command does not test.";

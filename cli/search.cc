@@ -100,6 +100,10 @@ class SearchCommand final : public Subcommand {
                    "Add a pass or pipeline to the action space; repeatable", extra_actions_);
     flags.text("--check", "'CMD {}'",
                "A candidate wins only if CMD succeeds on its object, or linked file", check_);
+    flags.toggle("--no-compare", "Do not run winners against the input", no_compare_);
+    flags.toggle("--trust-untested",
+                 "Keep lightly tested passes in code that the behaviour check did not run",
+                 trust_untested_);
     flags.text("--run", "'CMD {}'", "runtime: the command to time; {} is the linked program", run_);
     flags.duration("--pass-timeout",
                    "CPU time for one pass (default: 25 builds of the program, at least 5s)",
@@ -190,6 +194,8 @@ class SearchCommand final : public Subcommand {
     options.set_max_steps(max_steps_.value_or(0));
     options.mutable_extra_actions()->Add(extra_actions_.begin(), extra_actions_.end());
     options.mutable_without()->Add(without_.begin(), without_.end());
+    options.set_no_compare(no_compare_);
+    options.set_trust_untested(trust_untested_);
     options.set_check(check_);
     options.set_run(run_);
     if (stack_growth_) options.set_max_stack_growth(*stack_growth_);
@@ -335,6 +341,8 @@ class SearchCommand final : public Subcommand {
   bool link_ = false;
   bool cargo_ = false;
   bool gzip_ = false;
+  bool no_compare_ = false;
+  bool trust_untested_ = false;
   EarlierRun earlier_{""};
   SandboxFlags sandboxes_;
   ClientFlags remote_;

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "proto/comparison.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 #include "worker/sandbox/sandbox.h"
@@ -54,6 +55,9 @@ Json json_of(const ProgramResult& program) {
   for (const FunctionGain& gain : program.functions) {
     if (!gain.kept.empty()) json["kept"][gain.name] = gain.kept;
   }
+  json["comparison"] = program.comparison.functions().empty()
+                           ? Json()
+                           : Json::parse(comparison_json(program.comparison));
   if (status.needs_ms() != 0) json["needs_seconds"] = (status.needs_ms() + 999) / 1000;
   if (!program.linked.empty()) {
     json["linked"] = program.linked.string();

@@ -8,6 +8,7 @@
 #include "cli/replay.h"
 #include "cli/summary.h"
 #include "coordinator/store.h"
+#include "proto/comparison.h"
 #include "proto/recipe_json.h"
 #include "system/text.h"
 #include "telemetry/log.h"
@@ -22,6 +23,7 @@ struct Finding {
   std::string measured{};
   /// Empty if it is confirmed.
   std::string problem{};
+  pb::Comparison comparison{};
 };
 
 std::vector<CsvRow> read_table(const fs::path& file, const std::vector<std::string>& columns) {
@@ -73,6 +75,7 @@ class FolderCheck {
       if (std::abs(csv_number(row, "ratio") - ratio) > 0.005)
         fail("its ratio is {:.4f}, not {}", ratio, row.cells.at("ratio"));
     }
+    if (lower_case(row.cells.at("status")) == "improved") compare(program, build, finding);
     const auto expect = [&](const std::string& file, const std::string& content) {
       if (read_file(home / file, kMaxMessageBytes) != content)
         fail("{} is not what its recipe gives", (home / file).string());
@@ -87,6 +90,16 @@ class FolderCheck {
   }
 
  private:
+  void compare(const pb::Program& program, const pb::Build& build, Finding& finding) {
+    pb::Task task;
+    task.mutable_compare()->mutable_first()->set_content(program.content());
+    task.mutable_compare()->mutable_second()->set_content(build.bitcode());
+    finding.comparison = slot_.call(task).comparison();
+    if (const pb::FunctionComparison* function = first_difference(finding.comparison))
+      fail("{} behaves otherwise than in the input\n{}", function->name(),
+           describe_difference(*function));
+  }
+
   /// input.bc; with, from run.db, what clang itself made of the source.
   pb::Program program_of(const std::string& name, const pb::Recipe& recipe) {
     pb::Program program;
@@ -243,19 +256,28 @@ class ValidateCommand final : public Subcommand {
     }
     std::vector<std::vector<std::string>> rows{{"program", "result", "claimed", "measured"}};
     auto list = nlohmann::ordered_json::array();
-    for (const auto& [name, claimed, measured, problem] : findings) {
+    pb::Comparison all;
+    for (const auto& [name, claimed, measured, problem, comparison] : findings) {
+      all.MergeFrom(comparison);
       rows.push_back({name, problem.empty() ? "confirmed" : "NOT confirmed", claimed, measured});
       list.push_back({{"name", name},
                       {"confirmed", problem.empty()},
                       {"claimed", claimed},
                       {"measured", measured},
-                      {"problem", problem}});
+                      {"problem", problem},
+                      {"coverage", coverage_of(comparison)}});
     }
     if (json_) {
       print_json(list);
     } else {
       print_table(rows, 2);
-      std::cout << "Checked: the figures, by replay. Not checked: behaviour, or run times.\n";
+      std::cout
+          << (all.functions().empty()
+                  ? "Checked: the figures, by replay. Not checked: behaviour, or run times.\n"
+                  : fmt::format(
+                        "Checked: the figures, by replay, and the IR's behaviour on generated "
+                        "inputs ({}). Not checked: the code generator's work, or run times.\n",
+                        summary_of(all)));
     }
     return std::ranges::all_of(findings,
                                [](const Finding& finding) { return finding.problem.empty(); })

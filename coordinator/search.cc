@@ -316,6 +316,7 @@ void Search::count(const pb::Outcome& outcome) {
 void Search::note_crash(pb::Crash crash) {
   record_.set_crashes(record_.crashes() + 1);
   ++home_.stats.crashes;
+  if (crash.miscompiled()) ++home_.stats.miscompiles;
   if (crash.action_index() >= 0 && crash.action_index() < brief().catalog.actions_size()) {
     (*record_.mutable_crash_counts())[crash.action_index()] +=
         crash.exhausted() ? kCrashesToSetAside : 1;
@@ -394,6 +395,10 @@ void Search::take_finalists(const pb::LeaseResult& result) {
   std::vector<pb::Finalist> finalists(result.finalists().begin(), result.finalists().end());
   const auto built = std::ranges::find_if(
       finalists, [](const pb::Finalist& f) { return !f.bitcode_digest().empty(); });
+  // An earlier candidate's estimate is as hopeful as the first one's was.
+  for (ptrdiff_t i = 1; built != finalists.end() && i < built - finalists.begin(); ++i)
+    finalists[i].set_score(finalists[i].score() +
+                           std::max<int64_t>(0, built->score() - finalists[0].score()));
   // The first one's estimate is of no use once its shortened form has been built.
   if (built != finalists.end() && built != finalists.begin()) finalists.erase(finalists.begin());
   std::ranges::stable_sort(finalists, {}, [](const pb::Finalist& f) {
@@ -415,6 +420,9 @@ void Search::finish(const pb::Verdict& verdict) {
     pb::Verdict kept = verdict;
     kept.clear_rejected();
     record_.set_verdict(home_.blobs.put(kept));
+    if (home_.job.spec().options().objective() == "size")
+      home_.stats.bytes_saved +=
+          std::max<int64_t>(0, record_.verdict_score() - verdict.build().score());
     record_.set_verdict_score(verdict.build().score());
     record_.set_provisional(home_.job.cancelled());
   }
@@ -446,8 +454,9 @@ std::optional<Clock::duration> Search::task_time() const {
 
 Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;
-  // Two builds, which may be dearer than the baseline's, a new sandbox and the user's check.
+  // Two builds, which may be dearer than the baseline's, a new sandbox and the checks.
   return Millis(std::max(survey_.build_ms() * 5 / 2, survey_.build_ms() + 2 * build_ms_) + 70 +
+                (home_.job.spec().options().no_compare() ? 0 : survey_.build_ms() / 2) +
                 survey_.check_ms());
 }
 

@@ -9,7 +9,8 @@ add_custom_command(OUTPUT ${generated} DEPENDS ${protos}
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
 optswarm_library(proto
-  SOURCES digest.cc episode_range.cc frame.cc recipe_json.cc versions.cc ${generated}
+  SOURCES comparison.cc digest.cc episode_range.cc frame.cc recipe_json.cc versions.cc ${generated}
   USES optswarm::system protobuf::libprotobuf ${XXHASH_LIBRARY})
 target_include_directories(optswarm_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_dir}>)
 target_compile_definitions(optswarm_proto PRIVATE OPTSWARM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(optswarm_proto PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -25,6 +25,10 @@ void CoordinatorMetrics::show(const ClusterStats& stats) {
         stats.steps + stats.sessions.steps);
   total("remembered_steps_total", "Steps for which no pass had to run.", stats.remembered_steps);
   total("episode_crashes_total", "Episodes that ended in a crash.", stats.crashes);
+  total("miscompiles_total", "Choices that the behaviour check found wrong, and took back.",
+        stats.miscompiles);
+  total("bytes_saved_total", "Bytes by which checked results beat the ones before them.",
+        stats.bytes_saved);
   total("leases_granted_total", "Leases given to workers.", stats.leases_granted);
   total("leases_expired_total", "Leases taken back from a lost or silent worker.",
         stats.leases_expired);

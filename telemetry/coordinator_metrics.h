@@ -34,6 +34,9 @@ struct ClusterStats {
   std::map<std::string, double> ratios;
   uint64_t finished_jobs = 0;
   SessionStats sessions;
+  uint64_t miscompiles = 0;
+  /// By the searches that have ended, of the size objective.
+  uint64_t bytes_saved = 0;
 };
 
 class CoordinatorMetrics {

@@ -103,6 +103,8 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
   } else if (task.has_load()) {
     monitor_.enter("reading it");
     *reply.mutable_loaded() = backend_->load(task.load());
+  } else if (task.has_compare()) {
+    *reply.mutable_comparison() = backend_->compare(task.compare(), monitor_);
   } else if (task.has_list_actions()) {
     *reply.mutable_catalog() = backend_->catalog(task.list_actions(), lease.options());
   } else if (judge = judge_for(task); !judge) {

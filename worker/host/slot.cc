@@ -1,6 +1,7 @@
 #include "worker/host/slot.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "proto/digest.h"
 #include "proto/episode_range.h"
@@ -15,6 +16,8 @@ constexpr Millis kPoll = 25ms;
 /// For work whose cost is not known yet.
 constexpr Millis kOpenLimit = 10min;
 constexpr int kOutsideDeaths = 8;
+/// The choices that are taken back one by one, before earlier candidates get their turn.
+constexpr int kMostRepairs = 6;
 /// LLVM's contexts never free constants or metadata, so a sandbox is replaced once it has grown to
 /// this, or to twice its first size.
 constexpr uint64_t kBloated = uint64_t{400} << 20;
@@ -218,12 +221,16 @@ void Slot::decide(const Assignment& assignment, pb::LeaseResult& result) {
   const pb::Decide& task = assignment.lease.decide();
   const bool timed = assignment.lease.options().objective() == "runtime";
   google::protobuf::RepeatedPtrField<pb::Crash> rejected;
-  for (pb::Finalist finalist : task.finalists()) {
+  const TimePoint deadline = Clock::now() + Millis(assignment.lease.time_left_ms());
+  std::deque<pb::Finalist> finalists(task.finalists().begin(), task.finalists().end());
+  for (int repairs = 0; !finalists.empty();) {
+    pb::Finalist finalist = std::move(finalists.front());
+    finalists.pop_front();
     if (finalist.score() >= task.bar()) continue;
     pb::Verdict verdict = verify_afresh(assignment, finalist);
     if (finalist.bitcode_digest().empty() && verdict.has_recipe()) {
       if (!timed && verdict.build().score() >= task.bar()) continue;
-      finalist.set_score(verdict.build().score());
+      finalist.set_score(timed ? finalist.score() : verdict.build().score());
       finalist.set_bitcode_digest(digest_of(verdict.build().bitcode()));
       verdict = verify_afresh(assignment, finalist);
     }
@@ -233,6 +240,13 @@ void Slot::decide(const Assignment& assignment, pb::LeaseResult& result) {
       break;
     }
     rejected.MergeFrom(verdict.rejected());
+    if (verdict.rejected(0).exhausted() && assignment.lease.has_time_left_ms() &&
+        Clock::now() > deadline)
+      break;
+    if (!verdict.has_recipe() || ++repairs > kMostRepairs) continue;
+    *finalist.mutable_recipe() = verdict.recipe();
+    finalist.clear_bitcode_digest();
+    finalists.push_front(std::move(finalist));
   }
   result.mutable_verdict()->mutable_rejected()->Swap(&rejected);
   result.set_handed_back(*assignment.recalled);

@@ -8,14 +8,14 @@ if(NOT LLVM_ENABLE_ASSERTIONS)
 endif()
 
 optswarm_library(llvm
-  SOURCES action_space.cc back_end_options.cc fences.cc guards.cc kept.cc promises.cc stack_limits.cc user_flags.cc catalog.cc choices.cc clang.cc codegen.cc earlier.cc extract.cc features.cc
-          generators.cc ir_hash.cc legacy_flags.cc
+  SOURCES action_space.cc back_end_options.cc comparing.cc fences.cc guards.cc kept.cc promises.cc stack_limits.cc user_flags.cc catalog.cc choices.cc clang.cc codegen.cc earlier.cc extract.cc features.cc
+          function_choices.cc function_order.cc generators.cc llvm_options.cc ir_hash.cc lab_checks.cc legacy_flags.cc
           link_loader.cc linker.cc llvm_backend.cc llvm_lab.cc llvm_session.cc loader.cc modules.cc
           object_size.cc observations.cc pass_runner.cc pass_table.cc program_graph.cc
           recipe_build.cc targets.cc toolchain.cc
-  USES optswarm::project optswarm::session)
+  USES optswarm::check optswarm::project optswarm::session)
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers)
 optswarm_embed(optswarm_llvm kLearned learned.txt)
 # These run after every pass.
-set_source_files_properties(features.cc ir_hash.cc modules.cc observations.cc
+set_source_files_properties(features.cc function_order.cc ir_hash.cc modules.cc observations.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

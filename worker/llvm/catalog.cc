@@ -7,6 +7,8 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/codegen.h"
+#include "worker/llvm/function_choices.h"
+#include "worker/llvm/function_order.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/linker.h"
 #include "worker/llvm/pass_table.h"
@@ -124,7 +126,12 @@ class CatalogMaker {
     if (!leaves_out("learned")) add_learned();
     if (options_.objective() == "size") {
       add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
-      add_knobs(profile_.flags, *catalog_.mutable_flags(), "flags");
+      std::vector<TargetProfile::Knob> flags = profile_.flags;
+      if (chooses_by_function()) {
+        add_knobs(profile_.link_attributes, *catalog_.mutable_attributes(), "choices");
+        std::erase_if(flags, [](const TargetProfile::Knob& flag) { return !flag.whole_module; });
+      }
+      add_knobs(flags, *catalog_.mutable_flags(), "flags");
       if (program_.has_link() && !leaves_out("flags")) add_link_knobs();
     }
     return std::move(catalog_);
@@ -135,6 +142,17 @@ class CatalogMaker {
     return llvm::is_contained(options_.without(), part);
   }
 
+  [[nodiscard]] bool chooses_by_function() const {
+    return program_.has_link() && options_.scope() == "function" &&
+           !profile_.link_attributes.empty() && !leaves_out("choices");
+  }
+
+  [[nodiscard]] bool links_with(std::string_view symbol) const {
+    return symbol.empty() || llvm::any_of(program_.link().files(), [&](const auto& file) {
+             return file.second.find(symbol) != std::string::npos;
+           });
+  }
+
   /// Stock `opt` must reproduce a result of module scope, and it cannot spare single functions.
   [[nodiscard]] bool may_move_code() const {
     return options_.scope() == "function" || strictest_ == Promise::kNone;
@@ -142,13 +160,19 @@ class CatalogMaker {
 
   [[nodiscard]] bool may_search(const std::string& pass) const {
     if (options_.objective().empty()) return true;  // A client's session.
-    return review_of(pass_name(pass)).value_or(PassReview{}).trust != PassTrust::kNotSearched &&
+    const PassTrust trust = review_of(pass_name(pass)).value_or(PassReview{}).trust;
+    // Only at function scope can the behaviour check tell which code a pass has changed.
+    const bool vetted =
+        options_.scope() == "function" || options_.trust_untested() || options_.no_compare();
+    return (trust == PassTrust::kStock || (trust == PassTrust::kLightlyTested && vetted)) &&
            (may_move_code() || !moves_code(pass));
   }
 
   /// Whether the user's own flags leave this attribute or flag open.
   [[nodiscard]] bool may_choose(const std::string& knob) const {
     const bool outlines = knob.find("outliner") != std::string::npos;
+    llvm::StringRef option = knob;
+    if (option.consume_front(kSet) && is_fixed("-" + option.str(), program_)) return false;
     return !is_fixed(knob, program_) && (!outlines || may_move_code());
   }
 
@@ -207,6 +231,8 @@ class CatalogMaker {
     Steps last = stages.last;
     std::erase_if(last,
                   [](const std::string& step) { return step == "verify" || step.ends_with(')'); });
+    if (program_.has_link() && profile_.name == "riscv" && !leaves_out("order"))
+      last.push_back(kOrderFunctions.str());
     *catalog_.add_tails() = sequence(last);
   }
 
@@ -257,7 +283,8 @@ class CatalogMaker {
                  google::protobuf::RepeatedPtrField<pb::Knob>& list, const std::string& part) {
     for (const TargetProfile::Knob& knob : knobs) {
       const std::string text(knob.text);
-      if (leaves_out(part) || !may_choose(text) || (part == "flags" && !llvm_has_flag(text)))
+      if (leaves_out(part) || !may_choose(text) || !links_with(knob.needs) ||
+          (part == "flags" && !llvm_has_flag(text)))
         continue;
       pb::Knob& added = *list.Add();
       added.set_text(text);

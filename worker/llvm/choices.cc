@@ -66,7 +66,9 @@ bool is_searchable(const llvm::Function& function) {
 }
 
 void set_attribute(llvm::Function& function, const std::string& attribute) {
-  const auto& known = profile_for(triple_of(*function.getParent())).attributes;
+  const TargetProfile& profile = profile_for(triple_of(*function.getParent()));
+  const auto& known =
+      attribute.starts_with("optswarm-") ? profile.link_attributes : profile.attributes;
   if (attribute != "minsize" &&
       std::ranges::find(known, attribute, &TargetProfile::Knob::text) == known.end()) {
     refuse("\"{}\" is not an attribute that optswarm sets on this target", attribute);

@@ -7,38 +7,11 @@
 #include "system/error.h"
 #include "worker/llvm/back_end_options.h"
 #include "worker/llvm/compat.h"
+#include "worker/llvm/function_choices.h"
 #include "worker/llvm/modules.h"
 
 namespace optswarm {
 namespace {
-
-llvm::cl::Option* option_for(llvm::StringRef flag) {
-  return llvm::cl::getRegisteredOptions().lookup(flag.ltrim('-').split('=').first);
-}
-
-/// LLVM's options are global, and some reach IR passes too, so they are set only while needed.
-class ScopedFlags {
- public:
-  ScopedFlags() = default;
-  ScopedFlags(const ScopedFlags&) = delete;
-  ScopedFlags& operator=(const ScopedFlags&) = delete;
-  ~ScopedFlags() {
-    for (llvm::cl::Option* option : set_) option->reset();
-  }
-
-  void set(const std::string& flag) {
-    llvm::cl::Option* option =
-        is_offered_flag(flag) || is_implied_flag(flag) ? option_for(flag) : nullptr;
-    if (option == nullptr) refuse("\"{}\" is not a code-generator flag that optswarm uses", flag);
-    set_.push_back(option);
-    if (option->addOccurrence(0, option->ArgStr, llvm::StringRef(flag).split('=').second)) {
-      refuse("the code-generator flag \"{}\" has a wrong value", flag);
-    }
-  }
-
- private:
-  std::vector<llvm::cl::Option*> set_;
-};
 
 bool is_pic(const llvm::Module& module) { return module.getPICLevel() != llvm::PICLevel::NotPIC; }
 
@@ -62,8 +35,11 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
       level = flag == "-O3" ? llvm::CodeGenOptLevel::Aggressive : llvm::CodeGenOptLevel::Less;
     } else if (flag.consume_front("-binutils-version=")) {
       binutils = llvm::TargetMachine::parseBinutilsVersion(flag);
-    } else {
-      scope.set(flag.str());
+    } else if ((!is_offered_flag(flag) && !is_implied_flag(flag.str())) ||
+               !llvm_has_flag(flag.str())) {
+      refuse("\"{}\" is not a code-generator flag that optswarm uses", flag.str());
+    } else if (!scope.set(flag.str())) {
+      refuse("the code-generator flag \"{}\" has a wrong value", flag.str());
     }
   }
 
@@ -96,6 +72,7 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
     if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) {
       fail("LLVM cannot write object files for {}", triple_of(module).str());
     }
+    const FunctionChoices choices(module);
     passes.run(module);
   }
   // WebAssembly's back end writes the module's features into its machine.
@@ -105,8 +82,6 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
   with_context("code generation failed", [&] { throw_reported_errors(module.getContext()); });
   return std::string(object);
 }
-
-bool llvm_has_flag(const std::string& flag) { return option_for(flag) != nullptr; }
 
 std::string llc_command(const llvm::Module& module, const CodeGenerator::Flags& flags,
                         const std::string& file) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "system/lru_cache.h"
+#include "worker/llvm/llvm_options.h"
 #include "worker/llvm/targets.h"
 #include "worker/session/monitor.h"
 
@@ -31,9 +32,6 @@ class CodeGenerator {
   /// A machine reads some flags only once, so each set of flags has its own.
   LruCache<std::string, std::unique_ptr<llvm::TargetMachine>> machines_{6};
 };
-
-/// Whether the linked LLVM has this flag.
-bool llvm_has_flag(const std::string& flag);
 
 /// The stock command that compiles `module`, saved as `file`, as CodeGenerator does.
 std::string llc_command(const llvm::Module& module, const CodeGenerator::Flags& flags,

@@ -12,6 +12,7 @@
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/clang.h"
+#include "worker/llvm/comparing.h"
 #include "worker/llvm/compat.h"
 #include "worker/llvm/earlier.h"
 #include "worker/llvm/guards.h"
@@ -129,7 +130,7 @@ class LlvmEnvironment final : public Environment {
     if (!catalog().actions().empty())
       return builder_.build(recipe, with_object, catalog().baseline_functions());
     pb::Recipe adapted = with_own_flags(recipe, program());
-    if (!recipe.baseline().empty() && !program().has_link()) tools_.baseline = recipe.baseline();
+    tools_.follow(recipe);
     const bool is_baseline = recipe.scope() == "module" &&
                              llvm::none_of(recipe.llc_flags(), is_offered_flag) &&
                              (recipe.pipeline() == tools_.baseline ||
@@ -147,6 +148,15 @@ class LlvmEnvironment final : public Environment {
     }
     return Guards(tools_, builder_.build(baseline, /*with_object=*/false, {}))
         .build_within(std::move(adapted), with_object, builder_);
+  }
+
+  pb::Comparison compare(const pb::Build& build) override {
+    return compare_bitcode(program().content(), build.bitcode(), std::nullopt, tools_.monitor);
+  }
+
+  std::string pass_command(const std::string& passes) override {
+    if (PassRunner(*tools_.machine).objection(passes, PassRunner::Level::kModule)) return "";
+    return replace_all(opt_command(passes), " -disable-output", "");
   }
 
   pb::Prepared prepare() override {
@@ -293,6 +303,12 @@ class LlvmBackend final : public Backend {
   }
 
   std::vector<pb::ObservationSpace> observation_spaces() override { return LlvmSession::spaces(); }
+
+  pb::Comparison compare(const pb::Compare& task, Monitor& monitor) override {
+    return compare_bitcode(
+        task.first().content(), task.second().content(),
+        task.time_ms() != 0 ? std::optional(Millis(task.time_ms())) : std::nullopt, monitor);
+  }
 
   std::unique_ptr<Environment> open(Subject subject, Monitor& monitor) override {
     return std::make_unique<LlvmEnvironment>(std::move(subject), monitor);

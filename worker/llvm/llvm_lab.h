@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "system/lru_cache.h"
+#include "worker/check/compare.h"
 #include "worker/llvm/choices.h"
 #include "worker/llvm/extract.h"
 #include "worker/llvm/features.h"
@@ -24,6 +25,7 @@ class LlvmLab final : public FunctionLab {
   const Split& select(const pb::ModulePlan& plan) override;
   Trace run(const std::string& function, const pb::Genome& genome) override;
   int64_t measure(const std::string& function, const pb::Genome& genome) override;
+  Vetted vet(const std::string& function, const pb::Genome& genome) override;
 
  private:
   using State = FunctionFacts;
@@ -56,6 +58,11 @@ class LlvmLab final : public FunctionLab {
   /// Puts the code of the walk's last state in hand.
   void catch_up(Walk& walk);
   void apply(uint32_t action, const LoneFunction& code);
+  /// The function after the first `steps` of a walk's actions.
+  LoneFunction code_after(const Walk& walk, size_t steps);
+  const check::LoneComparison& compared(const Walk& walk, size_t from, size_t to);
+  /// The step of a walk that has to go, if any.
+  std::optional<size_t> step_at_fault(const Walk& walk, std::optional<pb::Crash>& fault);
   void keep(const State& state, LoneFunction code);
 
   Toolchain& tools_;
@@ -71,6 +78,7 @@ class LlvmLab final : public FunctionLab {
   LruCache<uint64_t, State> transitions_;
   LruCache<uint64_t, LoneFunction> snapshots_;
   LruCache<uint64_t, int64_t> sizes_;
+  LruCache<uint64_t, check::LoneComparison> comparisons_{20'000};
 };
 
 /// The bytes that `code` adds to an object. It spoils `code`.

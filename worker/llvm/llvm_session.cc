@@ -4,8 +4,10 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "proto/comparison.h"
 #include "system/error.h"
 #include "system/text.h"
+#include "worker/llvm/comparing.h"
 #include "worker/llvm/extract.h"
 #include "worker/llvm/features.h"
 #include "worker/llvm/legacy_flags.h"
@@ -161,6 +163,7 @@ std::vector<pb::ObservationSpace> LlvmSession::spaces() {
   std::vector<pb::ObservationSpace> all = feature_spaces();
   all.push_back(observation_space("ir", "text"));
   all.push_back(observation_space("bitcode", "binary"));
+  all.push_back(observation_space("comparison", "text"));
   all.push_back(observation_space("size_estimate", "scalar"));
   for (const std::string measure : {"instructions", "size"}) {
     for (const char* level : {"", "_O0", "_Oz", "_O3"})
@@ -177,6 +180,10 @@ pb::Observation LlvmSession::observe(const std::string& space) {
   pb::Observation observation;
   if (space == "ir") {
     observation.set_text(valid_utf8(text_of(*module_)));
+  } else if (space == "comparison") {
+    observation.set_text(
+        comparison_json(compare_bitcode(tools_.environment.program().content(),
+                                        bitcode_of(*module_), std::nullopt, tools_.monitor)));
   } else if (space == "bitcode") {
     observation.set_binary(bitcode_of(*module_));
   } else if (llvm::any_of(spaces(), [&](const pb::ObservationSpace& known) {

@@ -6,13 +6,32 @@
 
 #include "system/error.h"
 #include "system/text.h"
+#include "worker/llvm/function_order.h"
 
 namespace optswarm {
+
+namespace {
+
+struct OrderFunctions : llvm::PassInfoMixin<OrderFunctions> {
+  static llvm::PreservedAnalyses run(llvm::Module& module,
+                                     llvm::ModuleAnalysisManager& /*analyses*/) {
+    order_functions(module);
+    return llvm::PreservedAnalyses::none();
+  }
+};
+
+}  // namespace
 
 struct PassRunner::Managers {
   explicit Managers(llvm::TargetMachine& machine)
       : builder(&machine, {}, std::nullopt, &callbacks) {
     optnone.registerCallbacks(callbacks);
+    builder.registerPipelineParsingCallback([](llvm::StringRef name,
+                                               llvm::ModulePassManager& passes,
+                                               llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
+      if (name == kOrderFunctions) passes.addPass(OrderFunctions());
+      return name == kOrderFunctions;
+    });
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(components);
     builder.registerFunctionAnalyses(functions);

@@ -20,8 +20,7 @@ struct Row {
 const std::vector<Row>& rows() {
   static const std::vector<Row> table{
       // These compute addresses anew, as slsr does, or rebuild a function's control flow.
-      {{"", 0, kLightlyTested},
-       "nary-reassociate separate-const-offset-from-gep reg2mem mergefunc"},
+      {{"", 0, kLightlyTested}, "nary-reassociate separate-const-offset-from-gep reg2mem"},
       {{"", kLoop, kLightlyTested}, "lnicm"},
       {{"", kBranch, kLightlyTested}, "gvn-hoist mergereturn sink"},
       {{"", kVector, kLightlyTested}, "scalarizer"},
@@ -30,7 +29,8 @@ const std::vector<Row>& rows() {
       // They cut code out into new functions, which get or lack attributes blindly.
       {{"", 0, kNotSearched}, "hotcoldsplit partial-inliner"},
       {{"", 0},
-       "adce aggressive-instcombine always-inline argpromotion bdce called-value-propagation "
+       "mergefunc adce aggressive-instcombine always-inline argpromotion bdce "
+       "called-value-propagation "
        "consthoist constmerge constraint-elimination correlated-propagation dce deadargelim "
        "early-cse elim-avail-extern function-attrs globaldce globalopt gvn inferattrs "
        "infer-alignment inline instcombine instsimplify ipsccp reassociate "

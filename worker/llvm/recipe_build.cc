@@ -171,7 +171,7 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   }
   pb::Build result = finish(bitcode_of(*module),
                             {recipe.llc_flags().begin(), recipe.llc_flags().end()}, with_object);
-  audit(*module, recipe, result, baseline);
+  if (!recipe.unguarded()) audit(*module, recipe, result, baseline);
   const pb::Program& program = tools_.environment.program();
   for (const std::string& flag : recipe.llc_flags()) {
     if (is_offered_flag(flag) && !llvm::is_contained(program.llc_flags(), flag))

@@ -30,13 +30,14 @@ bool is_jump(const llvm::CallBase& call) {
   const llvm::Value* result = &call;
   const llvm::Instruction* next = call.getNextNode();
   // The code generator copies a block that only returns into each block that leads to it.
+  const bool copies = !call.getFunction()->hasFnAttribute("optswarm-skip-codegenprepare");
   constexpr int kFurthest = 16;
   for (int step = 0; step < kFurthest; ++step) {
     if (const auto* exit = llvm::dyn_cast<llvm::ReturnInst>(next))
       return exit->getReturnValue() == nullptr || exit->getReturnValue() == result;
     const auto* phi = llvm::dyn_cast<llvm::PHINode>(next);
     if (phi != nullptr && llvm::is_contained(phi->incoming_values(), result)) result = phi;
-    if (next->isTerminator() && next->getNumSuccessors() == 1) {
+    if (next->isTerminator() && next->getNumSuccessors() == 1 && copies) {
       next = &next->getSuccessor(0)->front();
     } else if (phi != nullptr || next->isLifetimeStartOrEnd() || next->isDebugOrPseudoInst()) {
       next = next->getNextNode();

@@ -50,6 +50,26 @@ std::vector<TargetProfile> make_profiles() {
   const Knobs placement{{"-apply-ext-tsp-for-size", "", true}};
   const Knobs outliner{{kOutlineEverywhere, "", false, true},
                        {"-machine-outliner-reruns=2", "", false, true}};
+  // From bench/mine.py. Each leaves out a pass that -O0 does without, or moves a heuristic's
+  // threshold, and is read anew for each function.
+  const Knobs ordering{{"optswarm-set-apply-ext-tsp-for-size=true", "placement", true}};
+  const Knobs for_any{{"optswarm-skip-early-machinelicm"},
+                      {"optswarm-skip-loop-reduce"},
+                      {"optswarm-skip-machine-sink"},
+                      {"optswarm-set-aggressive-machine-cse=true", "cse"},
+                      {"optswarm-skip-machine-cse", "cse"},
+                      {"optswarm-set-use-mbpi=false"},
+                      {"optswarm-set-grow-region-complexity-budget=0"},
+                      {"optswarm-skip-codegenprepare"},
+                      {"optswarm-set-disable-phi-elim-edge-splitting=true"},
+                      {"optswarm-set-greedy-reverse-local-assignment=true"},
+                      {"optswarm-skip-block-placement", "placement"},
+                      {"optswarm-set-machine-sink-split=false"},
+                      {"optswarm-set-huge-size-for-split=0"},
+                      {"optswarm-set-csuses-threshold=0"},
+                      {"optswarm-set-join-splitedges=true"},
+                      {"optswarm-set-sink-insts-to-avoid-spills=true"},
+                      {"optswarm-skip-peephole-opt"}};
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.
   const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
                                                   "mergefunc", "dfa-jump-threading"};
@@ -61,20 +81,32 @@ std::vector<TargetProfile> make_profiles() {
                      cpu_attributes +
                      Knobs{{"tune-cpu=znver3", "tuning"}, {"tune-cpu=atom", "tuning"}},
        .flags = cpu_flags + Knobs{{"-disable-lsr", "", true}} + placement +
-                Knobs{{"-x86-br-merging-base-cost=-1"}} + outliner},
+                Knobs{{"-x86-br-merging-base-cost=-1"}} + outliner,
+       .link_attributes =
+           ordering + Knobs{{"optswarm-skip-x86-fixup-leas"}, {"optswarm-skip-machine-scheduler"}} +
+           for_any + Knobs{{"optswarm-set-x86-br-merging-base-cost=-1"}}},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,
-       .flags = lsr + cpu_flags + placement + outliner},
+       .flags = lsr + cpu_flags + placement + outliner,
+       .link_attributes = ordering + for_any},
       {.name = "arm",
        .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
        .needs_cpu_flag = true,
        .attributes = cpu_attributes,
-       .flags = lsr + cpu_flags + placement + outliner},
+       .flags = lsr + cpu_flags + placement + outliner,
+       .link_attributes = ordering + Knobs{{"optswarm-skip-post-RA-sched"}} + for_any +
+                          Knobs{{"optswarm-set-enable-misched=true"},
+                                {"optswarm-set-lsr-insns-cost=true"},
+                                {"optswarm-set-disable-shifter-op=true"}}},
       {.name = "riscv",
        .architectures = {Triple::riscv32, Triple::riscv64},
        .attributes = cpu_attributes,
-       .flags = lsr + cpu_flags + placement + outliner},
+       .flags = lsr + cpu_flags + placement + outliner,
+       .link_attributes = ordering +
+                          Knobs{{"optswarm-use-save-restore", "", true, false, "__riscv_save_12"},
+                                {"optswarm-skip-machine-scheduler", "", true}} +
+                          for_any + Knobs{{"optswarm-set-lsr-drop-solution=true"}}},
       {.name = "wasm",
        .architectures = {Triple::wasm32, Triple::wasm64},
        .attributes = {{"-minsize"}, {"no-jump-tables=true"}},

@@ -18,6 +18,8 @@ struct TargetProfile {
     std::string_view group{};
     bool preset = false;
     bool whole_module = false;
+    /// It is offered only to a link whose libraries have this symbol.
+    std::string_view needs{};
   };
   enum class Measure : uint8_t { kObjectBytes, kPtxInstructions };
 
@@ -39,6 +41,8 @@ struct TargetProfile {
   /// Choices for code generation. Each keeps the ABI and the instruction set.
   std::vector<Knob> attributes{};
   std::vector<Knob> flags{};
+  /// For a link, in place of the flags that act on each function: see function_choices.h.
+  std::vector<Knob> link_attributes{};
 };
 
 /// The flag that has the machine outliner work on targets and functions where it otherwise does

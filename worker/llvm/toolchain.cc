@@ -6,12 +6,26 @@
 
 namespace optswarm {
 
+namespace {
+
+/// Some passes ask whether the code is position-independent. `opt` says no, and a linker knows.
+std::unique_ptr<llvm::TargetMachine> machine_for(const llvm::Triple& triple, bool pic) {
+  return make_machine(triple, llvm::CodeGenOptLevel::None,
+                      pic ? std::optional(llvm::Reloc::PIC_) : std::nullopt);
+}
+
+bool is_pic_link(const pb::Program& program) {
+  return program.has_link() && llvm::is_contained(program.llc_flags(), "-relocation-model=pic");
+}
+
+}  // namespace
+
 Toolchain::Toolchain(const Environment& owner, Monitor& watcher)
     : environment(owner),
       monitor(watcher),
       triple(owner.program().target()),
       profile(profile_for(triple)),
-      machine(make_machine(triple, llvm::CodeGenOptLevel::None)),
+      machine(machine_for(triple, is_pic_link(owner.program()))),
       generator(watcher),
       baseline(baseline_pipeline(profile, owner.program(), owner.options().objective())),
       caches(!llvm::is_contained(owner.options().without(), "caches")),
@@ -82,6 +96,12 @@ std::vector<std::string> Toolchain::begin(const pb::Recipe& recipe, llvm::Module
   }
   if (!recipe.keeps_functions()) mark_calls(module, recipe.calls(), *machine);
   return steps;
+}
+
+void Toolchain::follow(const pb::Recipe& recipe) {
+  if (!recipe.link() || environment.program().has_link()) return;
+  baseline = recipe.baseline();
+  machine = machine_for(triple, llvm::is_contained(recipe.llc_flags(), "-relocation-model=pic"));
 }
 
 const Linker& Toolchain::linker() {

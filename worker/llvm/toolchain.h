@@ -40,6 +40,8 @@ struct Toolchain {
                                  PassRunner& runner) const;
   /// Whether the catalog has functions that stay as the baseline has them.
   [[nodiscard]] bool keeps_functions() const;
+  /// Lets the recipe of a link apply to its module alone, as it did in the link.
+  void follow(const pb::Recipe& recipe);
   /// For a program that has a link.
   const Linker& linker();
 

@@ -61,6 +61,15 @@ Indexes random_stretch(const pb::Catalog& catalog, int most, Rng& rng) {
   return stretch;
 }
 
+bool drop_unvetted(Indexes& actions, const pb::Catalog& catalog, const pb::SearchOptions& options) {
+  const auto end = std::remove_if(actions.begin(), actions.end(), [&](uint32_t action) {
+    return needs_vetting(catalog.actions(static_cast<int>(action)), options);
+  });
+  const bool any = end != actions.end();
+  actions.erase(end, actions.end());
+  return any;
+}
+
 Indexes only(uint32_t index) {
   Indexes list;
   list.Add(index);

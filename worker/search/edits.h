@@ -47,6 +47,16 @@ bool uses_any(const List& actions, const Banned& banned) {
   return false;
 }
 
+/// Whether a search may use the action only where the behaviour check has run its changes, which
+/// it does for single functions.
+inline bool needs_vetting(const pb::Action& action, const pb::SearchOptions& options) {
+  return action.lightly_tested() && !action.extra() && !options.trust_untested() &&
+         !options.no_compare();
+}
+
+/// Takes those actions out of a list. Returns whether there was any.
+bool drop_unvetted(Indexes& actions, const pb::Catalog& catalog, const pb::SearchOptions& options);
+
 /// The action space without what was set aside.
 template <class Banned>
 std::vector<uint32_t> usable_actions(const pb::Catalog& catalog, const Banned& set_aside) {

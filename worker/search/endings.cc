@@ -34,6 +34,7 @@ void try_endings(Episode& episode, const pb::ModuleEpisode& spec) {
       const int position = rng.below(builds_are_cheap(catalog) ? end : tail.size());
       splice(tail, position, 1);
     }
+    drop_unvetted(tail, catalog, episode.judge.environment().options());
     if (uses_any(tail, episode.context.set_aside())) continue;
     episode.judge.score(candidate);
     const bool shorter = end > 0 && tail.size() < best.module().tail_size();

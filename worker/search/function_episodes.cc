@@ -38,6 +38,7 @@ class Climb {
       const Monitor::Uncounted uncounted(episode_.judge.monitor());
       trace_ = lab_.run(best_.name(), best_.genome());
     }
+    first_hash_ = trace_.hash;
     seen_.insert(key_of(trace_, best_.genome()));
     for (pb::Genome genome : spec_.genomes()) {
       *genome.mutable_attributes() = best_.genome().attributes();
@@ -47,6 +48,7 @@ class Climb {
       if (!episode_.must_stop()) attempt(edit);
     }
     while (spent_ < spec_.trials() && !episode_.must_stop(attempts_)) mutate();
+    if (moved_) vet();
     if (moved_) *episode_.outcome.mutable_best()->add_functions() = best_;
     if (moved_) episode_.outcome.mutable_best()->set_score(best_.score());
   }
@@ -56,6 +58,20 @@ class Climb {
 
   static Key key_of(const FunctionLab::Trace& trace, const pb::Genome& genome) {
     return {trace.hash, {genome.attributes().begin(), genome.attributes().end()}};
+  }
+
+  /// Keeps of the climb what passes the behaviour check.
+  void vet() {
+    if (trace_.hash == first_hash_) return;
+    FunctionLab::Vetted vetted = lab_.vet(best_.name(), best_.genome());
+    if (vetted.fault) *episode_.outcome.mutable_crash() = std::move(*vetted.fault);
+    if (vetted.genome.actions_size() == best_.genome().actions_size()) return;
+    best_.set_score(lab_.measure(best_.name(), vetted.genome));
+    *best_.mutable_genome() = std::move(vetted.genome);
+    moved_ = best_.score() < spec_.start().score();
+    // Or the moves that were taken back would count as wins, and be tried more often.
+    episode_.outcome.clear_moves_won();
+    episode_.outcome.clear_edits();
   }
 
   /// Returns the gain. A genome that is as good is taken too, unless it is longer, so that the
@@ -187,6 +203,7 @@ class Climb {
   Rng& rng_;
   pb::FunctionPlan best_;
   FunctionLab::Trace trace_;
+  uint64_t first_hash_ = 0;
   std::set<Key> seen_;
   double spent_ = 0;
   uint64_t attempts_ = 0;

@@ -298,6 +298,7 @@ class FunctionPlanner::Turn {
         if (erase == 0 && rng_.chance(0.5)) insert = rng_.pick(catalog_.tails()).actions();
         splice(head, position, erase, insert);
       }
+      drop_unvetted(head, catalog_, brief_.options);
       if (!uses_any(head, brief_.set_aside)) add_survey(plan);
     }
     return width() * 0.7 * whole_;

@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "proto/comparison.h"
 #include "proto/digest.h"
 #include "system/error.h"
 #include "system/text.h"
+#include "worker/search/narrowing.h"
 
 namespace optswarm {
 namespace {
@@ -14,6 +16,7 @@ constexpr int kFinalistPairs = 6;
 /// The runs of the last stages, for three finalists.
 constexpr int kClosingRuns = 2 * (3 * kFinalistPairs + Stopwatch::kDecidingPairs) + 8;
 constexpr Millis kCheckTimeout = 10min;
+constexpr const char* kComparing = "the behaviour check";
 /// What the baseline's check may take however little of the budget is left.
 constexpr Millis kLeastFirstCheck = 10s;
 constexpr size_t kShownOutput = 2000;
@@ -44,6 +47,7 @@ void Judge::check(const pb::Build& build) {
   if (options.check_timeout_ms() != 0) timeout = Millis(options.check_timeout_ms());
   const Completed done =
       run_shell(options.check(), file, options.directory(), timeout, {"OPTSWARM_PROGRAM=" + name_});
+  check_hung_ = done.timed_out;
   if (done.status != 0)
     fail("--check {}\n{}", done.ending(), trim(done.out + done.err).substr(0, kShownOutput));
 }
@@ -103,6 +107,51 @@ pb::Finalist Judge::build_finalist(const pb::Candidate& candidate) {
   return finalist;
 }
 
+pb::Comparison Judge::compare(const pb::Build& build) {
+  pb::Comparison comparison = environment_->compare(build);
+  if (const pb::FunctionComparison* function = first_difference(comparison))
+    fail("{} behaves otherwise than in the input\n{}", function->name(),
+         describe_difference(*function));
+  return comparison;
+}
+
+void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdict& verdict) {
+  const auto fails = [&](const pb::Recipe& part) {
+    std::optional<pb::Build> build;
+    try {
+      build = environment_->build(part, /*with_object=*/stage != kComparing);
+      if (stage == kComparing) compare(*build);
+      if (stage != kComparing && build->linked().overflow().empty()) check(*build);
+      return false;
+    } catch (const Error&) {
+      return build.has_value();
+    }
+  };
+  const auto& flags = verdict.build().searched_flags();
+  const auto culprit = find_culprit(recipe, {flags.begin(), flags.end()}, fails);
+  if (!culprit) return;
+  *verdict.mutable_recipe() = culprit->without;
+  pb::Crash& crash = *verdict.mutable_rejected(0);
+  crash.set_output(fmt::format("{}\n{}{} is at fault, and is taken back", crash.output(),
+                               culprit->choice,
+                               culprit->function.empty() ? "" : " on " + culprit->function));
+  crash.set_function(culprit->function);
+  if (stage != kComparing) return;
+  crash.set_command(
+      "optswarm apply recipe.json input.bc -o wrong.bc && optswarm compare input.bc wrong.bc");
+  try {
+    const std::string before =
+        environment_->build(culprit->before, /*with_object=*/false).bitcode();
+    if (const auto command = environment_->pass_command(culprit->choice); !command.empty()) {
+      crash.set_reproducer(before);
+      crash.set_command(command + " -o wrong.bc && optswarm compare input.bc wrong.bc");
+      crash.clear_recipe();
+    }
+  } catch (const Error&) {
+    return;  // The recipe still shows it.
+  }
+}
+
 pb::Verdict Judge::verify(const pb::Finalist& finalist) {
   pb::Verdict verdict;
   pb::Build& build = *verdict.mutable_build();
@@ -116,6 +165,8 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
           (!times_runs() && build.score() != finalist.score())) {
         fail("it gave other code than the first build");
       }
+      stage = kComparing;
+      if (!environment_->options().no_compare()) *verdict.mutable_comparison() = compare(build);
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
       if (times_runs()) {
@@ -139,6 +190,11 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     crash.set_command("optswarm apply recipe.json input.bc -o candidate.o");
     if (stage == "--check")
       crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
+    crash.set_miscompiled(stage == kComparing);
+    // Narrowing a check that hangs would take many times its limit.
+    if (stage == kComparing || (stage == "--check" && !check_hung_))
+      narrow(finalist.recipe(), stage, verdict);
+    crash.set_exhausted(check_hung_);
   }
   return verdict;
 }

@@ -39,20 +39,26 @@ class Judge {
   /// The same, with more care for run times. Throws Error in place of an invalid score.
   pb::Finalist build_finalist(const pb::Candidate& candidate);
 
-  /// Builds a finalist anew and checks it. The verdict has a recipe only if it passed, and
-  /// otherwise the reason, unless it merely is no faster.
+  /// Builds a finalist anew and checks it. The verdict has its recipe only if it passed, and
+  /// otherwise the reason, unless it merely is no faster. A recipe beside a reason is one to try in
+  /// its place.
   pb::Verdict verify(const pb::Finalist& finalist);
 
  private:
   int64_t score_of(const pb::Build& build, int pairs, pb::Timing* timing = nullptr);
   /// Throws Error if the user's check fails on `object`.
   void check(const pb::Build& build);
+  /// Throws Error if a function differs.
+  pb::Comparison compare(const pb::Build& build);
+  /// Names the choice at fault in a rejection, and gives the verdict the recipe without it.
+  void narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdict& verdict);
 
   std::shared_ptr<Environment> environment_;
   SessionRuntime& sessions_;
   int64_t baseline_ = 0;
   std::optional<uint64_t> check_ms_;
   std::string name_;
+  bool check_hung_ = false;
   std::optional<TimePoint> deadline_;
   std::unique_ptr<Stopwatch> stopwatch_;
 };

@@ -102,12 +102,26 @@ class Shortener {
   std::optional<TimePoint> deadline_;
 };
 
+/// Shortening and later module passes change the code that a lightly tested pass meets.
+void vet_functions(Judge& judge, pb::Candidate& candidate) {
+  for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
+    Indexes actions = function.genome().actions();
+    if (!drop_unvetted(actions, judge.catalog(), judge.environment().options())) continue;
+    FunctionLab& lab = *judge.environment().function_lab();
+    lab.select(candidate.module());
+    *function.mutable_genome() = lab.vet(function.name(), function.genome()).genome;
+  }
+}
+
 }  // namespace
 
 void make_shortlist(Judge& judge, const pb::Shortlist& task,
                     const std::function<void(pb::Finalist)>& emit) {
   // The plain forms come first, so that they are there if shortening crashes.
-  const auto plain = [&](const pb::Candidate& candidate) {
+  const auto plain = [&](pb::Candidate candidate) {
+    for (pb::FunctionPlan& function : *candidate.mutable_functions())
+      drop_unvetted(*function.mutable_genome()->mutable_actions(), judge.catalog(),
+                    judge.environment().options());
     pb::Finalist finalist;
     *finalist.mutable_recipe() = judge.environment().recipe(candidate);
     finalist.set_score(candidate.score());
@@ -121,6 +135,7 @@ void make_shortlist(Judge& judge, const pb::Shortlist& task,
     pb::Candidate candidate = task.candidates(i);
     try {
       if (!judge.times_runs()) Shortener(judge, task).shorten(candidate);
+      vet_functions(judge, candidate);
       emit(judge.build_finalist(candidate));
     } catch (const Error&) {
       // The final check will find, and report, what is wrong with it.

@@ -63,6 +63,10 @@ pb::LoadedProgram Backend::load(const pb::Source& source) {
   return loaded;
 }
 
+pb::Comparison Backend::compare(const pb::Compare& /*task*/, Monitor& /*monitor*/) {
+  refuse("this backend cannot run programs");
+}
+
 std::vector<std::string> pipeline_steps(std::string_view pipeline) {
   std::vector<std::string> steps;
   size_t begin = 0;

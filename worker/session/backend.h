@@ -81,6 +81,12 @@ class Environment {
   /// it replays the actions, and takes the observation "program" as the result.
   virtual pb::Build build(const pb::Recipe& recipe, bool with_object);
 
+  /// Runs the program and a build of it on the same inputs. Empty if the backend cannot.
+  virtual pb::Comparison compare(const pb::Build& /*build*/) { return {}; }
+
+  /// The stock command that runs these passes on input.bc, without its output; empty if none does.
+  virtual std::string pass_command(const std::string& /*passes*/) { return ""; }
+
   /// Builds the baseline, and finds out what planning needs.
   virtual pb::Prepared prepare();
 
@@ -105,6 +111,9 @@ class Backend {
   virtual pb::Catalog catalog(const pb::Program& program, const pb::SearchOptions& options) = 0;
 
   virtual std::vector<pb::ObservationSpace> observation_spaces() = 0;
+
+  /// For `optswarm compare`. Throws a usage Error if the backend cannot.
+  virtual pb::Comparison compare(const pb::Compare& task, Monitor& monitor);
 
   /// `monitor` outlives the result.
   virtual std::unique_ptr<Environment> open(Subject subject, Monitor& monitor) = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,13 @@ class FunctionLab {
     std::vector<bool> changed;
   };
 
+  /// What is left of a genome after the behaviour check.
+  struct Vetted {
+    pb::Genome genome;
+    /// If one of its passes changed what the function does.
+    std::optional<pb::Crash> fault{};
+  };
+
   virtual ~FunctionLab() = default;
 
   /// Sets the plan for the calls below. The result is valid until the next select.
@@ -46,6 +54,9 @@ class FunctionLab {
 
   /// The function's share of the objective.
   virtual int64_t measure(const std::string& function, const pb::Genome& genome) = 0;
+  /// Runs the function before and after the genome. Takes out each pass that changes what it does,
+  /// and each lightly tested one whose changes did not run.
+  virtual Vetted vet(const std::string& /*function*/, const pb::Genome& genome) { return {genome}; }
 };
 
 }  // namespace optswarm

@@ -7,5 +7,3 @@ _Noreturn void longjmp(jmp_buf buffer, int value);
 
 __attribute__((weak, noinline)) int setjmp(jmp_buf buffer) { return 0; }
 __attribute__((weak, noinline)) void longjmp(jmp_buf buffer, int value) { __builtin_trap(); }
-
-#define L_tmpnam 20

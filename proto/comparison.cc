@@ -1,0 +1,66 @@
+#include "proto/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace optswarm {
+
+double coverage_of(const pb::FunctionComparison& function) {
+  return function.blocks() == 0 ? 0
+                                : static_cast<double>(function.blocks_run()) / function.blocks();
+}
+
+double coverage_of(const pb::Comparison& comparison) {
+  pb::FunctionComparison all;
+  for (const pb::FunctionComparison& function : comparison.functions()) {
+    all.set_blocks(all.blocks() + function.blocks());
+    all.set_blocks_run(all.blocks_run() + function.blocks_run());
+  }
+  return coverage_of(all);
+}
+
+const pb::FunctionComparison* first_difference(const pb::Comparison& comparison) {
+  const auto found =
+      std::ranges::find(comparison.functions(), "differs", &pb::FunctionComparison::verdict);
+  return found != comparison.functions().end() ? &*found : nullptr;
+}
+
+std::string describe_difference(const pb::FunctionComparison& function) {
+  return fmt::format("  given:  {}\n  before: it {}\n  after:  it {}",
+                     function.input().empty() ? "no input" : function.input(), function.first(),
+                     function.second());
+}
+
+std::string summary_of(const pb::Comparison& comparison) {
+  const auto count = [&](const char* verdict) {
+    return std::ranges::count(comparison.functions(), verdict, &pb::FunctionComparison::verdict);
+  };
+  return fmt::format("functions: {} same, {} different, {} unknown; blocks run: {}%", count("same"),
+                     count("differs"), count("unknown"), std::floor(100 * coverage_of(comparison)));
+}
+
+std::string comparison_json(const pb::Comparison& comparison) {
+  using Json = nlohmann::ordered_json;
+  Json functions = Json::array();
+  for (const pb::FunctionComparison& function : comparison.functions()) {
+    Json entry{{"name", function.name()},
+               {"verdict", function.verdict()},
+               {"coverage", coverage_of(function)},
+               {"runs", function.runs()}};
+    if (function.verdict() == "unknown") entry["reason"] = function.reason();
+    if (function.verdict() == "differs")
+      entry.update({{"input", function.input()},
+                    {"first", function.first()},
+                    {"second", function.second()}});
+    functions.push_back(std::move(entry));
+  }
+  return Json{{"functions", functions},
+              {"coverage", coverage_of(comparison)},
+              {"covers_code_generator", false}}
+      .dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace optswarm

@@ -1,0 +1,27 @@
+// What a behaviour check found, for people and for programs.
+#pragma once
+
+#include <string>
+
+#include "proto/program.pb.h"
+#include "proto/versions.h"
+
+namespace optswarm {
+
+/// The share of blocks run.
+double coverage_of(const pb::FunctionComparison& function);
+double coverage_of(const pb::Comparison& comparison);
+
+/// The first function that differs, or null.
+const pb::FunctionComparison* first_difference(const pb::Comparison& comparison);
+
+/// The input and both outcomes, on three lines.
+std::string describe_difference(const pb::FunctionComparison& function);
+
+/// Such as "functions: 12 same, 0 different, 1 unknown; blocks run: 93%".
+std::string summary_of(const pb::Comparison& comparison);
+
+/// The document of `optswarm compare --json`.
+std::string comparison_json(const pb::Comparison& comparison);
+
+}  // namespace optswarm

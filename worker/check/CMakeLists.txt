@@ -1,0 +1,7 @@
+optswarm_library(check
+  SOURCES arithmetic.cc calls.cc code.cc compare.cc explorer.cc intrinsics.cc layout.cc library.cc
+    machine.cc memory.cc outside.cc world.cc
+  USES optswarm::proto)
+optswarm_use_llvm(optswarm_check)
+# An interpreter's time goes to its own code.
+target_compile_options(optswarm_check PRIVATE $<$<CONFIG:Release>:-O2>)

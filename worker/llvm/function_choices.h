@@ -1,0 +1,58 @@
+// Choices of the code generator for single functions. `llc` has no way to make them, so only links
+// have them. A function carries each as an attribute:
+//   optswarm-skip-PASS         leaves out a pass that is optional
+//   optswarm-set-OPTION=VALUE  sets one of `llc`'s options
+//   optswarm-use-FEATURE       adds a target feature that keeps the ABI and the instruction set
+#pragma once
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
+
+#include <string>
+#include <vector>
+
+#include "worker/llvm/llvm_options.h"
+
+namespace optswarm {
+
+inline constexpr llvm::StringLiteral kSkip = "optswarm-skip-";
+inline constexpr llvm::StringLiteral kSet = "optswarm-set-";
+inline constexpr llvm::StringLiteral kUse = "optswarm-use-";
+
+/// While it lives, the code generator follows the choices of a module's functions. LLVM asks it
+/// before each optional pass, which also tells it whose turn it is.
+class FunctionChoices final : public llvm::OptPassGate {
+ public:
+  explicit FunctionChoices(llvm::Module& module);
+  FunctionChoices(const FunctionChoices&) = delete;
+  FunctionChoices& operator=(const FunctionChoices&) = delete;
+  ~FunctionChoices() override;
+
+  [[nodiscard]] bool isEnabled() const override { return !choices_.empty(); }
+#if LLVM_VERSION_MAJOR >= 21
+  [[nodiscard]] bool shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) const override {
+    return allows(pass, unit);
+  }
+#else
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) override {
+    return allows(pass, unit);
+  }
+#endif
+
+ private:
+  struct Choices {
+    std::vector<std::string> skipped;
+    std::vector<std::string> flags;
+  };
+
+  bool allows(llvm::StringRef pass, llvm::StringRef unit) const;
+
+  llvm::LLVMContext& context_;
+  llvm::OptPassGate& before_;
+  llvm::StringMap<Choices> choices_;
+  mutable const Choices* current_ = nullptr;
+  mutable ScopedFlags flags_;
+};
+
+}  // namespace optswarm

@@ -1,0 +1,140 @@
+#include "worker/llvm/function_order.h"
+
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/InstrTypes.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <vector>
+
+namespace optswarm {
+namespace {
+
+/// In IR instructions, of about three bytes each: the reach of RISC-V's two-byte call, and how far
+/// that guess may be off.
+constexpr double kReach = 680;
+constexpr double kDoubt = 160;
+/// A bound on the work, in calls looked at.
+constexpr size_t kMostWork = 30'000'000;
+constexpr int kSweeps = 4;
+
+/// Moves one function at a time to the place beside a caller or callee where most calls are short.
+class Arrangement {
+ public:
+  explicit Arrangement(llvm::Module& module) {
+    llvm::DenseMap<const llvm::Function*, int> numbers;
+    for (llvm::Function& function : module) {
+      if (function.isDeclaration() || function.hasSection()) continue;
+      numbers[&function] = static_cast<int>(nodes_.size());
+      nodes_.push_back({.function = &function, .size = function.getInstructionCount() + 2.0});
+    }
+    for (int caller = 0; caller < std::ssize(nodes_); ++caller) {
+      double offset = 0;
+      for (const llvm::Instruction& instruction : llvm::instructions(*nodes_[caller].function)) {
+        ++offset;
+        const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+        const auto callee = numbers.find(call != nullptr ? call->getCalledFunction() : nullptr);
+        if (callee == numbers.end() || callee->second == caller) continue;
+        for (const int end : {caller, callee->second}) nodes_[end].calls.push_back(calls_.size());
+        calls_.push_back({.caller = caller, .callee = callee->second, .offset = offset});
+      }
+    }
+    order_.resize(nodes_.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    place();
+  }
+
+  void improve() {
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+      for (int node = 0; node < std::ssize(nodes_) && work_ < kMostWork; ++node) move_well(node);
+    }
+  }
+
+  void apply(llvm::Module& module) const {
+    auto& list = module.getFunctionList();
+    for (const int node : order_)
+      list.splice(list.end(), list, nodes_[node].function->getIterator());
+  }
+
+ private:
+  struct Node {
+    llvm::Function* function;
+    double size;
+    double start = 0;
+    std::vector<size_t> calls{};
+  };
+  struct Call {
+    int caller;
+    int callee;
+    double offset;
+  };
+
+  void place() {
+    double start = 0;
+    for (const int node : order_) {
+      nodes_[node].start = start;
+      start += nodes_[node].size;
+    }
+  }
+
+  /// From 1 for a call that is surely short down to 0.
+  static double worth(double distance) {
+    return std::clamp((kReach + kDoubt - std::abs(distance)) / (2 * kDoubt), 0.0, 1.0);
+  }
+
+  void move_well(int moved) {
+    const Node& node = nodes_[moved];
+    // Places are those of the others, with this function taken out.
+    const auto start = [&](int other) {
+      return nodes_[other].start - (nodes_[other].start > node.start ? node.size : 0);
+    };
+    std::map<double, double> gains{{node.start, 0}};
+    for (const size_t call : node.calls) {
+      const int other = calls_[call].caller + calls_[call].callee - moved;
+      gains.try_emplace(start(other));
+      gains.try_emplace(start(other) + nodes_[other].size);
+    }
+    for (const Call& call : calls_) {
+      const double from = start(call.caller);
+      const double to = start(call.callee);
+      const double span = to - from - call.offset;
+      const bool own = call.caller == moved || call.callee == moved;
+      const double loss = own ? 0 : worth(span) - worth(std::abs(span) + node.size);
+      // Another's call gets longer if the function comes to lie between its ends.
+      for (auto gain = loss > 0 ? gains.upper_bound(std::min(from, to)) : gains.end();
+           gain != gains.end() && gain->first <= std::max(from, to); ++gain)
+        gain->second -= loss;
+      if (!own) continue;
+      for (auto& [at, gain] : gains) {
+        const auto end = [&](int one) {
+          return one == moved ? at : start(one) + (start(one) >= at ? node.size : 0);
+        };
+        gain += worth(end(call.callee) - end(call.caller) - call.offset);
+      }
+    }
+    work_ += calls_.size() + order_.size() + node.calls.size() * gains.size();
+    const auto best =
+        std::ranges::max_element(gains, {}, [](const auto& entry) { return entry.second; });
+    if (best->second <= gains[node.start]) return;
+    std::erase(order_, moved);
+    order_.insert(std::ranges::lower_bound(order_, best->first, {}, start), moved);
+    place();
+  }
+
+  std::vector<Node> nodes_;
+  std::vector<Call> calls_;
+  std::vector<int> order_;
+  size_t work_ = 0;
+};
+
+}  // namespace
+
+void order_functions(llvm::Module& module) {
+  Arrangement arrangement(module);
+  arrangement.improve();
+  arrangement.apply(module);
+}
+
+}  // namespace optswarm
