@@ -125,12 +125,13 @@ class CatalogMaker {
     add_moves();
     if (!leaves_out("learned")) add_learned();
     if (options_.objective() == "size") {
-      add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
       std::vector<TargetProfile::Knob> flags = profile_.flags;
       if (chooses_by_function()) {
         add_knobs(profile_.link_attributes, *catalog_.mutable_attributes(), "choices");
         std::erase_if(flags, [](const TargetProfile::Knob& flag) { return !flag.whole_module; });
+        for (TargetProfile::Knob& flag : flags) flag.preset = flag.text != kOutlineEverywhere;
       }
+      add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
       add_knobs(flags, *catalog_.mutable_flags(), "flags");
       if (program_.has_link() && !leaves_out("flags")) add_link_knobs();
     }
@@ -225,7 +226,7 @@ class CatalogMaker {
     // The first seeds go with the heads of the same index.
     *catalog_.add_heads() = sequence(joined({stages.before, {kLightInliner}, stages.after}));
     *catalog_.add_function_seeds() = sequence(function_passes(space_, stages));
-    *catalog_.add_heads() = sequence({stock});
+    *catalog_.add_heads() = catalog_.baseline();
     catalog_.add_function_seeds();
     // The first tail is the one to start with.
     Steps last = stages.last;

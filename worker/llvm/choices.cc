@@ -11,6 +11,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/compat.h"
+#include "worker/llvm/function_choices.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/targets.h"
 
@@ -90,7 +91,7 @@ void set_attribute(llvm::Function& function, const std::string& attribute) {
   function.addFnAttr(name, value);
 }
 
-void hide_noreturn(llvm::Module& module) {
+void hide_noreturn(llvm::Module& module, Hiding hiding) {
   std::vector<llvm::Function*> hidden;
   for (llvm::Function& function : module) {
     llvm::MapVector<llvm::Function*, std::vector<llvm::CallBase*>> calls;
@@ -99,6 +100,9 @@ void hide_noreturn(llvm::Module& module) {
       llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
       if (callee == nullptr || callee->isIntrinsic() || !call->doesNotReturn()) continue;
       call->addFnAttr(Attribute::NoReturn);
+      if (hiding != Hiding::kOfAll && !callee->isDeclaration() &&
+          (hiding == Hiding::kOfDeclarations || is_kept(*callee)))
+        continue;
       calls[callee].push_back(call);
     }
     const auto most = llvm::max_element(
@@ -109,7 +113,11 @@ void hide_noreturn(llvm::Module& module) {
     for (llvm::CallBase* call : most->second) call->removeFnAttr(Attribute::NoReturn);
     hidden.push_back(most->first);
   }
-  for (llvm::Function* callee : hidden) callee->removeFnAttr(Attribute::NoReturn);
+  for (llvm::Function* callee : hidden) {
+    if (hiding == Hiding::kUntilCodeGeneration && callee->doesNotReturn())
+      callee->addFnAttr(kNeverReturns);
+    callee->removeFnAttr(Attribute::NoReturn);
+  }
 }
 
 std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& machine) {

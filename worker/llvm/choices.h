@@ -28,10 +28,19 @@ void set_attribute(llvm::Function& function, const std::string& attribute);
 /// Among a recipe's own attributes, this asks for hide_noreturn after its module passes.
 inline constexpr std::string_view kHideNoreturn = "-noreturn";
 
+/// A function that is not known never to return has to save registers, so its own frame would grow.
+enum class Hiding : uint8_t {
+  /// Recipes of version 1.
+  kOfAll,
+  kOfDeclarations,
+  /// For links, whose code generator is told again: see kNeverReturns.
+  kUntilCodeGeneration,
+};
+
 /// LLVM will not merge calls that it knows never to return, such as those of failed assertions. So
 /// each function forgets it of the callee that it calls most; `unreachable` still follows the
 /// calls.
-void hide_noreturn(llvm::Module& module);
+void hide_noreturn(llvm::Module& module, Hiding hiding);
 
 /// The calls whose inlining is free to choose, by caller and callee.
 std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& machine);

@@ -1,12 +1,33 @@
 #include "worker/llvm/function_choices.h"
 
+#include <llvm/IR/InstrTypes.h>
 #include <llvm/PassInfo.h>
 #include <llvm/PassRegistry.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include "worker/llvm/compat.h"
 #include "worker/llvm/targets.h"
 
 namespace optswarm {
+namespace {
+
+/// The code generator may copy a promoted constant, so two addresses of it could be of different
+/// copies (LLVM bug 32780). Only one whose address goes straight to one call is left open to that:
+/// a use outside any function rules the others out.
+void limit_promotion(llvm::Module& module) {
+  std::vector<llvm::GlobalValue*> held;
+  for (llvm::GlobalVariable& variable : module.globals()) {
+    const bool open =
+        variable.isConstant() && variable.hasLocalLinkage() && variable.hasGlobalUnnamedAddr();
+    const auto* call =
+        variable.hasOneUse() ? llvm::dyn_cast<llvm::CallBase>(variable.user_back()) : nullptr;
+    if (open && (call == nullptr || call->isInlineAsm() || variable.hasSection()))
+      held.push_back(&variable);
+  }
+  if (!held.empty()) llvm::appendToCompilerUsed(module, held);
+}
+
+}  // namespace
 
 FunctionChoices::FunctionChoices(llvm::Module& module)
     : context_(module.getContext()), before_(context_.getOptPassGate()) {
@@ -31,6 +52,14 @@ FunctionChoices::FunctionChoices(llvm::Module& module)
       function.addFnAttr("target-features", own + (own.empty() ? "+" : ",+") + choice.str());
     }
   }
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration() && function.hasFnAttribute(kNeverReturns))
+      function.setDoesNotReturn();
+  }
+  if (llvm::any_of(module, [](const llvm::Function& one) {
+        return one.hasFnAttribute(llvm::StringRef(kPromoteConstants).split('=').first);
+      }))
+    limit_promotion(module);
   context_.setOptPassGate(*this);
 }
 

@@ -20,6 +20,9 @@ inline constexpr llvm::StringLiteral kSkip = "optswarm-skip-";
 inline constexpr llvm::StringLiteral kSet = "optswarm-set-";
 inline constexpr llvm::StringLiteral kUse = "optswarm-use-";
 
+/// Marks a function whose `noreturn` was hidden from the passes on IR.
+inline constexpr llvm::StringLiteral kNeverReturns = "optswarm-noreturn";
+
 /// While it lives, the code generator follows the choices of a module's functions. LLVM asks it
 /// before each optional pass, which also tells it whose turn it is.
 class FunctionChoices final : public llvm::OptPassGate {

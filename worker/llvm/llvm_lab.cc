@@ -61,6 +61,12 @@ LlvmLab::LlvmLab(Toolchain& tools)
   context_.llvm().setDiscardValueNames(true);
   input_ = parse_bitcode(tools.environment.program().content(), context_);
   llvm::StripDebugInfo(*input_);
+  for (const pb::Knob& attribute : tools.environment.catalog().attributes()) {
+    uint32_t& needs = attribute_needs_.emplace_back();
+    for (const auto& knob : llvm::concat<const TargetProfile::Knob>(tools.profile.attributes,
+                                                                    tools.profile.link_attributes))
+      needs |= knob.text == attribute.text() ? knob.features : 0;
+  }
 }
 
 const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
@@ -111,7 +117,9 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     Toolchain::after_action(action, *module);
   }
   runner_.forget();
-  if (merges_exits(tools_.environment.options())) hide_noreturn(*module);
+  if (merges_exits(tools_.environment.options()))
+    hide_noreturn(*module, tools_.environment.program().has_link() ? Hiding::kUntilCodeGeneration
+                                                                   : Hiding::kOfDeclarations);
 
   tools_.monitor.enter("splitting the program");
   auto parts = std::make_shared<Parts>();
@@ -224,9 +232,12 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
   const State& state = done.states.back();
   const bool counts_instructions = tools_.environment.options().objective() == "instructions";
 
+  std::vector<uint32_t> attributes(genome.attributes().begin(), genome.attributes().end());
+  std::erase_if(attributes, [&](uint32_t attribute) {
+    return !has_all(state.features, attribute_needs_.at(attribute));
+  });
   const uint64_t key =
-      hash_of(fmt::format("{} {}", fmt::join(genome.attributes(), ","), fmt::join(flags_, " ")),
-              state.hash);
+      hash_of(fmt::format("{} {}", fmt::join(attributes, ","), fmt::join(flags_, " ")), state.hash);
   const int64_t* known = tools_.caches ? sizes_.find(key) : nullptr;
   tools_.monitor.count_cache("sizes", known != nullptr);
   if (known != nullptr) return *known;
@@ -240,7 +251,7 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
   // Only a fresh copy has its globals in an order that does not depend on the way here.
   const LoneFunction code = done.code.copy();
   keep(state, std::move(done.code));
-  for (const uint32_t attribute : genome.attributes()) {
+  for (const uint32_t attribute : attributes) {
     set_attribute(*code.function,
                   tools_.environment.catalog().attributes(static_cast<int>(attribute)).text());
   }

@@ -71,6 +71,8 @@ class LlvmLab final : public FunctionLab {
   IrHasher hasher_;
   PassRunner runner_;
   StackLimits limits_;
+  /// The Features without which each of the catalog's attributes does nothing.
+  std::vector<uint32_t> attribute_needs_;
   std::optional<Digests> kept_;
   std::shared_ptr<Parts> parts_;
   CodeGenerator::Flags flags_;

@@ -105,7 +105,9 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   }
   PassRunner runner(*tools_.machine);
   run_module_steps(tools_.begin(recipe, *module, runner), *module, runner);
-  if (llvm::is_contained(recipe.attributes(), kHideNoreturn)) hide_noreturn(*module);
+  const Hiding hiding = recipe.link() ? Hiding::kUntilCodeGeneration : Hiding::kOfDeclarations;
+  if (llvm::is_contained(recipe.attributes(), kHideNoreturn))
+    hide_noreturn(*module, recipe.version() < 2 ? Hiding::kOfAll : hiding);
 
   pb::Build result;
   std::optional<pb::FunctionRecipe> baseline;

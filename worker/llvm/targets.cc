@@ -12,6 +12,7 @@
 
 #include "system/error.h"
 #include "worker/llvm/compat.h"
+#include "worker/llvm/features.h"
 
 namespace optswarm {
 namespace {
@@ -28,7 +29,9 @@ Knobs operator+(Knobs first, const Knobs& second) {
 /// leaves it to each function's pipeline. -enable-ipra is no choice: it trusts that a call through
 /// the PLT spares registers that the dynamic linker may use.
 std::vector<TargetProfile> make_profiles() {
-  const Knobs cpu_attributes{{"-minsize"}, {"no-jump-tables=true"}, {"disable-tail-calls=true"}};
+  const TargetProfile::Knob no_tables{.text = "no-jump-tables=true", .features = kBranch};
+  const Knobs cpu_attributes{
+      {"-minsize"}, no_tables, {.text = "disable-tail-calls=true", .features = kCall}};
   const Knobs cpu_flags{{"-disable-machine-licm"},
                         {"-disable-phi-elim-edge-splitting"},
                         {"-disable-block-placement"},
@@ -52,24 +55,33 @@ std::vector<TargetProfile> make_profiles() {
                        {"-machine-outliner-reruns=2", "", false, true}};
   // From bench/mine.py. Each leaves out a pass that -O0 does without, or moves a heuristic's
   // threshold, and is read anew for each function.
-  const Knobs ordering{{"optswarm-set-apply-ext-tsp-for-size=true", "placement", true}};
-  const Knobs for_any{{"optswarm-skip-early-machinelicm"},
-                      {"optswarm-skip-loop-reduce"},
-                      {"optswarm-skip-machine-sink"},
-                      {"optswarm-set-aggressive-machine-cse=true", "cse"},
-                      {"optswarm-skip-machine-cse", "cse"},
-                      {"optswarm-set-use-mbpi=false"},
-                      {"optswarm-set-grow-region-complexity-budget=0"},
-                      {"optswarm-skip-codegenprepare"},
-                      {"optswarm-set-disable-phi-elim-edge-splitting=true"},
-                      {"optswarm-set-greedy-reverse-local-assignment=true"},
-                      {"optswarm-skip-block-placement", "placement"},
-                      {"optswarm-set-machine-sink-split=false"},
-                      {"optswarm-set-huge-size-for-split=0"},
-                      {"optswarm-set-csuses-threshold=0"},
-                      {"optswarm-set-join-splitedges=true"},
-                      {"optswarm-set-sink-insts-to-avoid-spills=true"},
-                      {"optswarm-skip-peephole-opt"}};
+  const auto in_loops = [](std::string_view text, bool preset = false) {
+    return TargetProfile::Knob{.text = text, .preset = preset, .features = kLoop};
+  };
+  const auto at_branches = [](std::string_view text, bool preset = false,
+                              std::string_view group = "") {
+    return TargetProfile::Knob{.text = text, .group = group, .preset = preset, .features = kBranch};
+  };
+  const auto for_any = [&](bool few_registers) {
+    return Knobs{in_loops("optswarm-skip-loop-reduce"),
+                 in_loops("optswarm-skip-early-machinelicm", true),
+                 at_branches("optswarm-set-apply-ext-tsp-for-size=true", true, "placement"),
+                 at_branches("optswarm-skip-machine-sink"),
+                 {"optswarm-set-aggressive-machine-cse=true", "cse", few_registers},
+                 at_branches("optswarm-set-use-mbpi=false"),
+                 {"optswarm-skip-codegenprepare"},
+                 {"optswarm-set-greedy-reverse-local-assignment=true"},
+                 at_branches("optswarm-set-grow-region-complexity-budget=0", few_registers),
+                 at_branches("optswarm-set-disable-phi-elim-edge-splitting=true", few_registers),
+                 {"optswarm-skip-machine-cse", "cse"},
+                 at_branches("optswarm-skip-block-placement", false, "placement"),
+                 at_branches("optswarm-set-machine-sink-split=false"),
+                 in_loops("optswarm-set-huge-size-for-split=0"),
+                 {"optswarm-set-csuses-threshold=0"},
+                 at_branches("optswarm-set-join-splitedges=true"),
+                 in_loops("optswarm-set-sink-insts-to-avoid-spills=true"),
+                 {"optswarm-skip-peephole-opt"}};
+  };
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.
   const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
                                                   "mergefunc", "dfa-jump-threading"};
@@ -83,33 +95,33 @@ std::vector<TargetProfile> make_profiles() {
        .flags = cpu_flags + Knobs{{"-disable-lsr", "", true}} + placement +
                 Knobs{{"-x86-br-merging-base-cost=-1"}} + outliner,
        .link_attributes =
-           ordering + Knobs{{"optswarm-skip-x86-fixup-leas"}, {"optswarm-skip-machine-scheduler"}} +
-           for_any + Knobs{{"optswarm-set-x86-br-merging-base-cost=-1"}}},
+           Knobs{{"optswarm-skip-x86-fixup-leas", "", true}, {"optswarm-skip-machine-scheduler"}} +
+           for_any(false) + Knobs{at_branches("optswarm-set-x86-br-merging-base-cost=-1")}},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,
        .flags = lsr + cpu_flags + placement + outliner,
-       .link_attributes = ordering + for_any},
+       .link_attributes = for_any(false)},
       {.name = "arm",
        .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
        .needs_cpu_flag = true,
        .attributes = cpu_attributes,
        .flags = lsr + cpu_flags + placement + outliner,
-       .link_attributes = ordering + Knobs{{"optswarm-skip-post-RA-sched"}} + for_any +
-                          Knobs{{"optswarm-set-enable-misched=true"},
-                                {"optswarm-set-lsr-insns-cost=true"},
+       .link_attributes = Knobs{{"optswarm-skip-post-RA-sched"}} + for_any(true) +
+                          Knobs{{kPromoteConstants, "", true},
+                                {"optswarm-set-enable-misched=true"},
+                                in_loops("optswarm-set-lsr-insns-cost=true"),
                                 {"optswarm-set-disable-shifter-op=true"}}},
       {.name = "riscv",
        .architectures = {Triple::riscv32, Triple::riscv64},
        .attributes = cpu_attributes,
        .flags = lsr + cpu_flags + placement + outliner,
-       .link_attributes = ordering +
-                          Knobs{{"optswarm-use-save-restore", "", true, false, "__riscv_save_12"},
+       .link_attributes = Knobs{{"optswarm-use-save-restore", "", true, false, "__riscv_save_12"},
                                 {"optswarm-skip-machine-scheduler", "", true}} +
-                          for_any + Knobs{{"optswarm-set-lsr-drop-solution=true"}}},
+                          for_any(true) + Knobs{in_loops("optswarm-set-lsr-drop-solution=true")}},
       {.name = "wasm",
        .architectures = {Triple::wasm32, Triple::wasm64},
-       .attributes = {{"-minsize"}, {"no-jump-tables=true"}},
+       .attributes = {{"-minsize"}, no_tables},
        .flags = {{"-disable-lsr"},
                  {"-disable-machine-licm"},
                  {"-disable-machine-cse"},

@@ -20,6 +20,8 @@ struct TargetProfile {
     bool whole_module = false;
     /// It is offered only to a link whose libraries have this symbol.
     std::string_view needs{};
+    /// The Features without which it does nothing to a function.
+    uint32_t features = 0;
   };
   enum class Measure : uint8_t { kObjectBytes, kPtxInstructions };
 
@@ -48,6 +50,9 @@ struct TargetProfile {
 /// The flag that has the machine outliner work on targets and functions where it otherwise does
 /// not.
 inline constexpr std::string_view kOutlineEverywhere = "-enable-machine-outliner=always";
+
+/// Puts short constants beside the Thumb code that uses them, in place of their addresses.
+inline constexpr std::string_view kPromoteConstants = "optswarm-set-arm-promote-constant=true";
 
 /// Targets without a profile of their own get a generic one.
 const TargetProfile& profile_for(const llvm::Triple& triple);

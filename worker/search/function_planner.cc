@@ -33,6 +33,7 @@ constexpr double kHeadWork = 0.35;
 constexpr double kCodegenWork = 0.6;
 /// Whole compilations after which a phase's old gains are forgotten.
 constexpr double kPhaseMemory = 12;
+constexpr int kFewAttributes = 12;
 
 bool searches_functions(const pb::StrategyState& state) {
   return state.incumbent().function_scope();
@@ -134,7 +135,9 @@ class FunctionPlanner::Turn {
     const Phase payer = phase == Scope::MERGE ? scope_.merging() : phase;
     book(yield(payer == Scope::TAIL ? Scope::FUNCTIONS : payer),
          phase == Scope::MERGE ? kHeadWork * whole_ : scope_.round_work(),
-         static_cast<double>(before - state_.incumbent().score()), kPhaseMemory * whole_);
+         static_cast<double>(
+             std::max<int64_t>(0, before % kPenalty - state_.incumbent().score() % kPenalty)),
+         kPhaseMemory * whole_);
   }
 
  private:
@@ -162,7 +165,12 @@ class FunctionPlanner::Turn {
           (past.recent_gain() + 2 * whole_ * usual) / (past.recent_work() + 2 * whole_);
       const double due = (builds_are_cheap(catalog_) ? share.cheap_share : share.share) *
                          std::clamp(rate / usual, 0.25, 4.0);
-      const double behind = (past.work() + share.delay * whole_) / due;
+      // With many choices for each function, its first trials gain more than inlining does.
+      const bool swapped = catalog_.attributes_size() > kFewAttributes &&
+                           (share.phase == Scope::CALLS || share.phase == Scope::FUNCTIONS);
+      const double behind =
+          (past.work() + (swapped ? (share.phase == Scope::CALLS ? 1 : 0) : share.delay) * whole_) /
+          due;
       if (behind < least) std::tie(least, next) = std::pair(behind, share.phase);
     }
     return next;

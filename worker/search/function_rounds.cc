@@ -5,6 +5,7 @@
 #include <map>
 
 #include "worker/search/edits.h"
+#include "worker/session/function_lab.h"
 
 namespace optswarm {
 namespace {
@@ -28,7 +29,10 @@ double heat(const pb::FunctionPlan& function, const Known& known) {
   const double recent = known.yield().recent_work() / trial_work(function);
   const double hope =
       0.05 * std::min(1.0, function.instructions() / 60.0) / std::sqrt(1 + trials / 30);
-  return (known.yield().recent_gain() / static_cast<double>(function.score() + 1) + hope) /
+  // One that breaks a guard holds up all the others' gain.
+  const double urgency = function.score() >= kPenalty ? 1 : 0;
+  return (known.yield().recent_gain() / static_cast<double>(function.score() + 1) + hope +
+          urgency) /
          (recent + 10);
 }
 
