@@ -39,6 +39,7 @@ class Coordinator {
         [this](Tick) { tick(); },
         [this](Stop) {
           scheduler_.save();
+          state_->unsaved = scheduler_.has_unsaved_work();
           if (const auto open = sessions_.leaks())
             log::warning("closing clients' sessions, {}", *open);
           routes_.clear();

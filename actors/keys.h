@@ -32,14 +32,16 @@ class Keys {
   [[nodiscard]] std::string server_public() const { return curve_key("server.public"); }
   [[nodiscard]] std::string client_secret() const { return curve_key("client.secret"); }
   [[nodiscard]] std::set<std::string> allowed_clients() const {
-    return curve_keys("clients.allow");
+    return curve_keys(clients_.c_str());
   }
+  void read_clients_from(const fs::path& file) { clients_ = fs::absolute(file); }
 
  private:
   [[nodiscard]] std::set<std::string> curve_keys(const char* name) const;
   [[nodiscard]] std::string curve_key(const char* name) const;
 
   fs::path folder_;
+  fs::path clients_ = "clients.allow";
 };
 
 /// How a process may talk to others.

@@ -41,6 +41,8 @@ struct NodeState {
   std::atomic<TimePoint> worker_seen{TimePoint::max()};
   /// Connections that were accepted.
   std::atomic<uint64_t> welcomes{0};
+  /// The coordinator has stopped, and its last save failed.
+  std::atomic<bool> unsaved{false};
 
   std::mutex mutex;
   std::optional<std::string> refusal;

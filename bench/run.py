@@ -6,7 +6,9 @@ Numbers are a part's own arguments. With no part, it runs the usual ones, in abo
 import sys
 from collections.abc import Callable
 
+import checks
 import cluster
+import flag_sweep
 import gains
 import harness
 import linked
@@ -34,8 +36,12 @@ LONG: list[Callable[..., None]] = [
     gains.without_unwind_tables,
     targets.targets,
     targets.project,
+    checks.behaviour_check,
+    checks.check_cost,
     trust.round_trips,
+    flag_sweep.flags,
     trust.csmith,
+    trust.generated,
     trust.false_gains,
     cluster.scraping,
     soak.stress,

@@ -13,12 +13,6 @@ import corpus
 from daemons import OPTSWARM
 from harness import Json, compiled_size, geomean, object_size, on_each_core, report, search
 
-NEWLIB = ("-isystem", "/usr/include/newlib")
-TARGETS = {
-    "Thumb (Cortex-M4)": ("--target=thumbv7em-none-eabi", "-mcpu=cortex-m4", *NEWLIB),
-    "RV32IMC": ("--target=riscv32-unknown-elf", "-march=rv32imc", *NEWLIB),
-    "wasm32": ("--target=wasm32-wasi", "--sysroot=/usr"),
-}
 LUA_SCRIPT = """
 local t = {}
 for i = 1, 5000 do t[i] = string.format("%05d:%s", i * 7919 % 10007, ("ab"):rep(i % 5)) end
@@ -41,7 +35,8 @@ def compiles(program: corpus.Program) -> bool:
 
 def targets(seconds: int = 30) -> None:
     """The corpus's programs that compile with the target's C library."""
-    for name, flags in TARGETS.items():
+    for name in ("m4", "rv32", "wasm"):
+        flags = corpus.TARGETS[name].compile
         programs = [
             p for p in (replace(p, flags=(*p.flags, *flags)) for p in corpus.main()) if compiles(p)
         ]

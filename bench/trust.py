@@ -4,10 +4,11 @@ import gzip
 import random
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import corpus
+import generator
 from daemons import BUILD, ROOT
 from harness import on_each_core, report, search
 
@@ -113,44 +114,54 @@ def round_trips(seconds: int = 5) -> None:
     )
 
 
-def csmith(count: int = 500, first: int = 1) -> None:
-    """Odd seeds go through `auto`, and even ones through `random`."""
-
-    def differs(seed: int) -> bool | None:
-        options = (
-            ["--episodes", "10"]
-            if seed % 2
-            else [
-                "--strategy",
-                "random",
-                "--objective",
-                "instructions",
-                "--episodes",
-                "2",
-                "--patience",
-                "40",
-            ]
+def changed_and_wrong(program: corpus.Program, seed: int, episodes: int) -> tuple[bool, bool]:
+    """Whether a search changed the program, and whether it then behaves otherwise."""
+    with tempfile.TemporaryDirectory() as out:
+        unoptimised = f"{out}/input.bc"
+        subprocess.run(
+            [*corpus.FRONT_END, "-c", *program.flags, program.source, "-o", unoptimised], check=True
         )
-        with tempfile.TemporaryDirectory() as out:
-            program = corpus.Program(str(seed), f"generator://csmith/{seed}")
-            winner = search(
-                program, "--workers", "1", "--seed", str(seed), *options, out=Path(out)
-            )["programs"][0]
-            before = behaviour([winner["input"]], seconds=0.5)
-            wrong = before and before != behaviour([winner["object"]])
-        if wrong:
-            print(
-                f"  differs: optswarm search {program.source} --seed {seed}", *options, flush=True
-            )
-        return None if before is None else bool(wrong)
+        before = behaviour([unoptimised], seconds=0.2)
+        if before is None:
+            return False, False
+        options = ("--workers", "1", "--seed", str(seed), "--episodes", str(episodes))
+        result = search(program, *options, out=Path(out, "out"))
+        winner = result["programs"][0]
+        changed = winner["status"] == "improved"
+        wrong = changed and before != behaviour([winner["object"]])
+        for report_file in Path(out, "out/crashes").glob("*/report.txt"):
+            print(f"  seed {seed}: {report_file.read_text()[:600]}", flush=True)
+    if wrong:
+        print(f"  differs: optswarm search {program.source}", *options, flush=True)
+    return changed, wrong
 
-    found = on_each_core(differs, range(first, first + count))
-    report(
-        f"of {count - found.count(None)} Csmith programs that end (of {count}), behave otherwise",
-        found.count(True),
-        "",
-        most=0,
-    )
+
+def trial_of_programs(
+    kind: str, make: Callable[[int], corpus.Program], seeds: range, episodes: int
+) -> None:
+    found = on_each_core(lambda seed: changed_and_wrong(make(seed), seed, episodes), seeds)
+    changed, wrong = map(sum, zip(*found, strict=True))
+    report(f"of {changed} {kind} that the search changed, behave otherwise", wrong, "", most=0)
+
+
+def csmith(count: int = 300, first: int = 1, episodes: int = 30) -> None:
+    def make(seed: int) -> corpus.Program:
+        with tempfile.TemporaryDirectory() as scratch:
+            command = ["csmith", "--seed", str(seed), "--max-funcs", "3", "--max-block-depth", "3"]
+            text = subprocess.check_output(command, cwd=scratch, text=True)
+        source = corpus.written(f"generated/csmith{seed}.c", text)
+        return corpus.Program(str(seed), source, ("-I/usr/include/csmith",))
+
+    trial_of_programs("Csmith programs", make, range(first, first + count), episodes)
+
+
+def generated(count: int = 300, first: int = 1, episodes: int = 30) -> None:
+    def make(seed: int) -> corpus.Program:
+        return corpus.Program(
+            str(seed), corpus.written(f"generated/own{seed}.c", generator.program(seed))
+        )
+
+    trial_of_programs("generated programs", make, range(first, first + count), episodes)
 
 
 def false_gains(trials: int = 200) -> None:

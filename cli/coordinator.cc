@@ -19,13 +19,18 @@ class CoordinatorCommand final : public Subcommand {
                    "A worker that is silent this long loses its work (default 10s)",
                    lease_timeout_);
     flags.number("--max-jobs", "Running jobs at once (default 256)", 1, 100'000, most_jobs_);
+    flags.text("--clients-allow", "FILE",
+               "The clients' keys, read for each connection (default: clients.allow of --keys)",
+               allowed_);
     sessions_.add_to(flags);
     metrics_.add_to(flags);
     trust_.add_to(flags);
   }
 
   int run(const Invocation& invocation) override {
-    const Trust trust = trust_.trust();
+    Trust trust = trust_.trust();
+    if (!allowed_.empty() && !trust.keys) refuse("--clients-allow needs --keys");
+    if (!allowed_.empty()) trust.keys->read_clients_from(allowed_);
     const Address for_clients = listen_.value_or(Address{.host = "127.0.0.1", .port = 7400});
     Address for_workers = workers_listen_.value_or(Address{.host = "127.0.0.1", .port = 7401});
     trust.check(for_clients);
@@ -54,12 +59,16 @@ class CoordinatorCommand final : public Subcommand {
     log::info("listening for clients on {} and for workers on {}", gateway.address().str(),
               for_workers.str());
     while (stop_signal() == 0) gateway.poll(250ms);
-    return leak_check(node.stop(), 0);
+    const std::vector<std::string> leaks = node.stop();
+    if (node.state().unsaved)
+      fail("{}: stopped without saving; the work since the last save will be done again", state_);
+    return leak_check(leaks, 0);
   }
 
  private:
   std::optional<Address> listen_, workers_listen_;
   std::string state_ = "optswarm-state";
+  std::string allowed_;
   std::optional<Millis> retention_, lease_timeout_;
   std::optional<uint64_t> most_jobs_;
   SessionFlags sessions_;

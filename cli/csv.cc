@@ -1,5 +1,6 @@
 #include "cli/csv.h"
 
+#include <csv.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -30,25 +31,28 @@ std::optional<double> number_in(std::string_view text) {
 }
 
 std::vector<Record> records_of(std::string_view text, char separator) {
-  std::vector<Record> records{{.line = 1, .cells = {""}}};
-  size_t line = 1;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    std::string& cell = records.back().cells.back();
-    line += c == '\n' ? 1 : 0;
-    if (c == '"' && quoted && text.substr(i + 1, 1) == "\"") {
-      cell += text[++i];
-    } else if (c == '"' && (quoted || trim(cell).empty())) {
-      quoted = !quoted;
-    } else if (quoted || (c != separator && c != '\n')) {
-      cell += c;
-    } else if (c == separator) {
-      records.back().cells.emplace_back();
-    } else {
-      records.push_back({.line = line, .cells = {""}});
-    }
+  using Records = std::vector<Record>;
+  const auto add_cell = [](void* cell, size_t size, void* records) {
+    static_cast<Records*>(records)->back().cells.emplace_back(
+        std::string_view(static_cast<char*>(cell), size));
+  };
+  const auto end_row = [](int /*ending*/, void* records) {
+    static_cast<Records*>(records)->emplace_back();
+  };
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  csv_set_delim(&parser, separator);
+  csv_set_space_func(&parser, [](unsigned char c) { return c == ' ' ? 1 : 0; });
+  Records records(1);
+  // Line by line, to know where each record starts.
+  for (size_t line = 1, open = 0; !text.empty(); ++line) {
+    const std::string_view part = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    if (open != records.size() && part != "\n") records[(open = records.size()) - 1].line = line;
+    csv_parse(&parser, part.data(), part.size(), add_cell, end_row, &records);
+    text.remove_prefix(part.size());
   }
+  csv_fini(&parser, add_cell, end_row, &records);
+  csv_free(&parser);
   return records;
 }
 
@@ -71,9 +75,9 @@ std::string csv_line(const std::vector<std::string>& cells) {
   std::vector<std::string> written;
   for (std::string cell : cells) {
     if (looks_like_formula(cell) && !number_in(cell)) cell.insert(0, "'");
-    written.push_back(cell.find_first_of(",;\"\r\n\t") == std::string::npos
-                          ? cell
-                          : '"' + replace_all(cell, "\"", "\"\"") + '"');
+    std::string quoted(2 * cell.size() + 2, '"');
+    quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
+    written.push_back(cell.find_first_of(",;\"\r\n\t") == std::string::npos ? cell : quoted);
   }
   return fmt::format("{}\n", fmt::join(written, ","));
 }

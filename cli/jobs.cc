@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "cli/shared_flags.h"
 #include "cli/summary.h"
+#include "cli/watch.h"
 
 namespace optswarm {
 namespace {
@@ -141,12 +142,12 @@ class FetchJob final : public JobCommand {
 
   int run(const Invocation& invocation) override {
     const auto client = client_.connect(30min);
-    pb::JobStatus job = client->job(id_, false);
+    pb::JobStatus job = status_of(*client, id_, /*remote=*/true);
     const Fd lock = lock_folder(out_);
     if (const auto other = recorded_job(out_); other && other->id() != id_) {
       refuse("{}: it holds another run, job {}\n  choose another folder", out_, other->id());
     }
-    for (Progress progress; job.state() == "running"; job = client->job(id_, false)) {
+    for (Progress progress; job.state() == "running"; job = status_of(*client, id_, true)) {
       progress.show(job);
       std::this_thread::sleep_for(200ms);
     }

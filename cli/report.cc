@@ -28,6 +28,7 @@ summary { cursor: pointer; }
 </style></head><body>
 )";
 constexpr size_t kMostFunctions = 300;
+constexpr size_t kFewPrograms = 2;
 
 std::string escaped(std::string_view text) {
   return replace_all(
@@ -209,7 +210,7 @@ std::string report_html(const JobResult& result) {
   }
   for (const ProgramResult* program : result.by_gain()) {
     // Among many, one without a gain has only its row above.
-    if (result.programs.size() == 1 || program->status.status() != "no_gain" ||
+    if (result.programs.size() <= kFewPrograms || program->status.status() != "no_gain" ||
         !program->crashes.empty())
       html += section(*program);
   }

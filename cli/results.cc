@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cli/csv.h"
+#include "cli/data_set.h"
 #include "cli/report.h"
 #include "coordinator/store.h"
 #include "proto/comparison.h"
@@ -43,6 +44,7 @@ std::vector<FunctionGain> function_gains(const pb::Survey& survey, const pb::Bui
     const auto frame = [&](const auto& frames) {
       return frames.contains(symbol) ? frames.at(symbol) : 0;
     };
+    gain.symbol = symbol;
     gain.baseline_frame = frame(survey.frames());
     gain.best_frame = frame(build.frames());
     if (survey.kept().contains(symbol)) gain.kept = survey.kept().at(symbol);
@@ -271,6 +273,7 @@ JobResult write_results(Client& client, const std::string& job, const fs::path& 
     result.programs.push_back(write_program(client, status, result, backend));
   make_folder(result.folder / "crashes");
   write_file(result.folder / "winners.csv", winners_csv(result));
+  write_file(result.folder / "choices.csv", choices_csv(result));
   write_file(result.folder / "report.html", report_html(result));
   return result;
 }

@@ -19,6 +19,8 @@ struct FunctionGain {
   int64_t best_frame = 0;
   /// Why it stays as the baseline has it, if it does.
   std::string kept{};
+  /// As the object spells it.
+  std::string symbol{};
 };
 
 struct CrashFile {

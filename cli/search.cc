@@ -9,9 +9,9 @@
 #include "cli/command_line.h"
 #include "cli/earlier.h"
 #include "cli/inputs.h"
-#include "cli/progress.h"
 #include "cli/shared_flags.h"
 #include "cli/summary.h"
+#include "cli/watch.h"
 #include "proto/digest.h"
 #include "proto/options.h"
 #include "system/signals.h"
@@ -28,25 +28,6 @@ constexpr Millis kWatchPatience = 30min;
 std::string new_job_id() {
   std::random_device device;
   return fmt::format("{:08x}{:04x}", device(), device() & 0xFFFFU);
-}
-
-/// Waits for the job's end. A stop signal cancels it, which checks and keeps the best so far.
-void watch(Client& client, const std::string& id, Millis every) {
-  Progress progress;
-  bool cancelled = false;
-  for (pb::JobStatus job = client.job(id, false); job.state() == "running";
-       job = client.job(id, false)) {
-    progress.show(job);
-    if (cancelled) {
-      std::this_thread::sleep_for(every);
-    } else if (wait_for_stop(every + Millis(job.program_count() / 10))) {
-      log::warning("interrupted: checking the best so far; a second signal stops at once");
-      pb::Request request;
-      request.set_cancel(id);
-      client.ask(request);
-      cancelled = true;
-    }
-  }
 }
 
 class SearchCommand final : public Subcommand {
@@ -319,7 +300,7 @@ class SearchCommand final : public Subcommand {
   }
 
   int finish(Client& client, const std::string& id, const BackendInfo& backend, Millis poll) const {
-    watch(client, id, poll);
+    watch(client, id, poll, remote_.coordinator.has_value());
     const JobResult result = write_results(client, id, out_, backend, budget_);
     print_result(result, json_, to_seconds(Clock::now() - started_));
     if (stop_signal() != 0) return 128 + stop_signal();

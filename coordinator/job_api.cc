@@ -48,7 +48,7 @@ void Scheduler::fill(pb::Response& response, const pb::Request& request) {
     }
     case pb::Request::kGetJob:
       if (!store_error_.empty() && jobs_.running().contains(request.get_job().id()))
-        fail("{}", store_error_);
+        fail("{}{}", kCannotSave, store_error_);
       add_status(request.get_job().id(),
                  request.get_job().details() ? Job::Detail::kAll : Job::Detail::kPrograms);
       return;

@@ -9,6 +9,9 @@
 
 namespace optswarm {
 
+/// How the error for a job's status begins while the store fails. The job goes on.
+inline constexpr std::string_view kCannotSave = "the coordinator cannot save: ";
+
 /// Names one connection of a worker.
 using WorkerId = uint64_t;
 
@@ -42,6 +45,7 @@ class Scheduler {
   /// Saves now. A failure is logged, and reported to clients until a save succeeds.
   void save();
 
+  [[nodiscard]] bool has_unsaved_work() const { return !store_error_.empty(); }
   [[nodiscard]] bool is_busy() const { return !jobs_.running().empty(); }
   [[nodiscard]] ClusterStats stats() const;
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -92,7 +93,8 @@ class SessionRouter {
   std::map<uint64_t, Call> calls_;
   /// Calls that found no host.
   std::vector<uint64_t> waiting_;
-  uint64_t next_id_ = 1;
+  /// From a random start, so that no id of the service before a restart names a session now.
+  uint64_t next_id_ = (uint64_t{std::random_device()()} << 20) + 1;
   Millis now_{};
   SessionStats stats_;
 };

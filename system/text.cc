@@ -1,5 +1,8 @@
 #include "system/text.h"
 
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/Support/ConvertUTF.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdint>
@@ -11,66 +14,26 @@ namespace {
 
 constexpr std::string_view kSpace = " \t\r\n";
 
-void append_utf8(std::string& out, uint32_t code) {
-  const int extra = static_cast<int>(code >= 0x80) + static_cast<int>(code >= 0x800) +
-                    static_cast<int>(code >= 0x10000);
-  const uint32_t lead = extra == 0 ? 0 : 0xFF80U >> extra;
-  out += static_cast<char>(lead | (code >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    const uint32_t a = static_cast<unsigned char>(bytes[at]);
-    const uint32_t b = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (a << 8) | b : (b << 8) | a;
-  };
-  std::string out;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(out, code);
-  }
-  return out;
-}
-
-/// The length of the valid UTF-8 sequence that `text` starts with, or 0.
-size_t sequence_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + static_cast<size_t>(lead >= 0xE0) + static_cast<size_t>(lead >= 0xF0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0) != 0x80) return 0;
-    code = (code << 6) | (next & 0x3FU);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10FFFF || (code & ~0x7FFU) == 0xD800 ? 0 : length;
-}
-
 }  // namespace
 
 std::string plain_text(std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), true);
-  return std::string(bytes);
+  const llvm::ArrayRef<char> all(bytes.data(), bytes.size());
+  if (!llvm::hasUTF16ByteOrderMark(all)) return std::string(bytes);
+  // A copy, since it is read two aligned bytes at a time.
+  const std::vector<char> aligned = all.vec();
+  std::string text;
+  if (!llvm::convertUTF16ToUTF8String(aligned, text))
+    refuse("it begins as UTF-16 text, and is damaged");
+  return text;
 }
 
 std::string valid_utf8(std::string_view bytes) {
-  std::string out;
-  while (!bytes.empty()) {
-    const size_t length = sequence_length(bytes);
-    out += length == 0 ? "?" : bytes.substr(0, length);
-    bytes.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return out;
+  std::string text(bytes);
+  auto* const begin = reinterpret_cast<llvm::UTF8*>(text.data());
+  for (const llvm::UTF8* next = begin; llvm::isLegalUTF8String(&next, begin + text.size()) == 0;)
+    begin[next - begin] = '?';
+  return text;
 }
 
 std::string_view trim(std::string_view text) {

@@ -1,6 +1,7 @@
 """The Gymnasium environment."""
 
 import copy
+import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from gymnasium import spaces
 
 from .connection import Connection, StrPath
 from .datasets import Dataset, benchmarks
-from .errors import BadRequestError, NotFoundError, OptswarmError
+from .errors import BadRequestError, NotFoundError, OptswarmError, ServiceError
 from .messages import Message
 from .observations import LazyObservations, space_of, value_of
 from .results import EpisodeResult
@@ -45,7 +46,10 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         extra_actions: Sequence[str] = ("default<Oz>",),
         timeout: float = 300,
         service: Service | None = None,
+        render_mode: str | None = None,
     ) -> None:
+        if render_mode is not None:
+            raise BadRequestError(f"there is no render mode {render_mode!r}; observe 'ir'")
         self._dataset = benchmarks(benchmark)
         self.benchmark = self._dataset[0]
         self._flags = tuple(flags)
@@ -55,13 +59,20 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         self._normalised = self._measure != reward_space
         self._wanted = [observation_space] + ([self._measure] if self._measure else [])
         self._session = 0
+        self._program = ""
+        # What made the session's state: actions, and parameters.
+        self._history: list[list[int] | tuple[str, str]] = []
+        # The client whose session is surely in that state. Any other has to replay the history.
+        self._owner = ""
+        self._waiting: Connection | None = None
         self._first_score = self._score = 0
         self._scale = 1
         self._started = time.monotonic()
         self.actions: list[int] = []
         self.episode_reward = 0.0
         self._service = service or Service(address, keys, timeout)
-        self._connection: Connection | None = self._service.join()
+        self._service.join()
+        self._closed = False
         try:
             self._read_spaces()
         except BaseException:
@@ -82,43 +93,77 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
             raise BadRequestError(f"{self._measure!r} is no number, so it cannot be a reward")
         self.observation_space, self._convert = space_of(self._described[self._observed])
 
-    @property
-    def _line(self) -> Connection:
-        if self._connection is None:
+    def _check_open(self) -> None:
+        if self._closed:
             raise OptswarmError("the environment is closed")
-        return self._connection
 
-    def _with_program(self, kind: str, observations: Sequence[str] = ()) -> Message:
-        """Sends the program again if the service has forgotten it."""
+    def _with_program(
+        self, kind: str, observations: Sequence[str] = (), pinned: str = ""
+    ) -> Message:
+        """Sends the program again if the service has forgotten it. It must still be `pinned`."""
 
         def ask(*, anew: bool) -> Message:
             request = self._service.request()
             part = getattr(request.session, kind)
-            part.program = self._service.program(self._line, self.benchmark, self._flags, anew=anew)
+            part.program = self._service.program(self.benchmark, self._flags, anew=anew)
+            if pinned and part.program != pinned:
+                raise OptswarmError(f"{self.benchmark} has changed in this episode; call reset()")
             part.extra_actions.extend(self._extra_actions)
             if observations:
                 part.observations.extend(observations)
-            return self._line.ask(request).session
+            reply = self._service.ask(request).session
+            reply.program = part.program
+            return reply
 
+        self._check_open()
         try:
             return ask(anew=False)
         except NotFoundError:
             return ask(anew=True)
 
-    def _request(self, kind: str) -> tuple[Message, Message]:
-        if not self._session:
-            raise gymnasium.error.ResetNeeded("call reset() first")
+    def _addressed(self, kind: str) -> tuple[Message, Message]:
         request = self._service.request()
         part = getattr(request.session, kind)
         part.session = self._session
         return request, part
 
+    def _request(self, kind: str) -> tuple[Message, Message]:
+        if not self._session:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+        self._service.renew()
+        if self._owner != self._service.client:
+            self._replay()
+        return self._addressed(kind)
+
+    def _replay(self) -> None:
+        """After Ctrl-C in a step, os.fork() or unpickling, a new session takes the old one's place."""
+        self._release()
+        self._session = self._with_program("start", pinned=self._program).session
+        for event in self._history:
+            request, part = self._addressed("step" if isinstance(event, list) else "parameter")
+            if isinstance(event, list):
+                part.actions.extend(event)
+            else:
+                part.key, part.value = event
+            self._service.ask(request)
+        self._owner = self._service.client
+
+    def _release(self) -> None:
+        if self._service.is_inherited():
+            return
+        if self._waiting:
+            self._waiting.close()
+            self._waiting = None
+        # Another client's session is not found, and so is left alone.
+        with suppress(NotFoundError):
+            self._service.ask(self._addressed("end")[0])
+
     def _end_session(self) -> None:
-        if self._session:
-            request, _ = self._request("end")
+        try:
+            if self._session:
+                self._release()
+        finally:
             self._session = 0
-            with suppress(NotFoundError):
-                self._line.ask(request)
 
     def reset(
         self,
@@ -130,6 +175,8 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         """`benchmark`, here or in `options`, takes the place of the dataset from now on."""
         super().reset(seed=seed)
         benchmark = benchmark or (options or {}).get("benchmark")
+        self._check_open()
+        self._service.renew(dead_server=True)
         self._end_session()
         dataset = benchmarks(benchmark) if benchmark else self._dataset
         self.benchmark = (
@@ -138,7 +185,12 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         wanted = self._wanted + ([f"{self._measure}_Oz"] if self._normalised else [])
         reply = self._with_program("start", wanted)
         self._dataset = dataset
-        self._session = reply.session
+        self._session, self._program, self._owner = (
+            reply.session,
+            reply.program,
+            self._service.client,
+        )
+        self._history = []
         self.actions = []
         self.episode_reward = 0.0
         self._started = time.monotonic()
@@ -159,6 +211,8 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
             raise BadRequestError(
                 f"there is no action {action}: the last is {len(self.action_names) - 1}"
             )
+        if action != int(action):
+            raise BadRequestError(f"there is no action {action}: it is no whole number")
         return int(action)
 
     def begin_step(self, actions: Sequence[Any]) -> None:
@@ -167,11 +221,32 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         self._pending = [self.action_index(action) for action in actions]
         step.actions.extend(self._pending)
         step.observations.extend(self._wanted)
-        self._line.send(request)
+        self._send(request)
+
+    def _send(self, request: Message) -> None:
+        """Until its answer is booked, nobody knows whether the request has changed the session."""
+        self._owner = ""
+        self._waiting = self._service.borrow()
+        self._waiting.send(request)
+
+    def _receive(self) -> Message:
+        if self._waiting is None:
+            raise OptswarmError("no step is under way")
+        try:
+            return self._waiting.receive().session
+        except OptswarmError as error:
+            # A refusal or a crash changes nothing.
+            self._owner = "" if isinstance(error, ServiceError) else self._service.client
+            raise
+        finally:
+            self._service.give_back(self._waiting)
+            self._waiting = None
 
     def end_step(self) -> Step:
-        reply = self._line.receive().session
+        reply = self._receive()
+        self._history.append(self._pending)
         self.actions += self._pending
+        self._owner = self._service.client
         observations = reply.observations
         reward = 0.0
         if self._measure:
@@ -197,23 +272,71 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
     def _observe(self, name: str) -> Any:
         request, step = self._request("step")
         step.observations.append(name)
-        return value_of(name, self._line.ask(request).session.observations[0])
+        return value_of(name, self._service.ask(request).session.observations[0])
 
     def send_param(self, key: str, value: str = "") -> str:
         """A setting or query of the backend's own."""
         request, parameter = self._request("parameter")
         parameter.key, parameter.value = key, value
-        return str(self._line.ask(request).session.value)
+        self._send(request)
+        answer = str(self._receive().value)
+        if key != "commandline":
+            self._history.append((key, value))
+        self._owner = self._service.client
+        return answer
+
+    def choices(self) -> dict[str, Any]:
+        """The "functions", "attributes" and "calls" that the next three methods can take."""
+        return dict(json.loads(self.observation["choices"]))
+
+    def _choose(self, kind: str, *parts: object) -> Step:
+        self.send_param(kind, "\n".join(map(str, parts)))
+        observation, reward, *_ = self.multistep(())
+        return observation, reward, False, False, {}
+
+    def step_function(self, function: str, action: Any) -> Step:
+        """Runs an action, or passes given by name, on one function."""
+        passes = action if isinstance(action, str) else self.action_names[self.action_index(action)]
+        return self._choose("function", function, passes)
+
+    def set_attribute(self, function: str, attribute: str) -> Step:
+        return self._choose("attribute", function, attribute)
+
+    def set_inlining(self, caller: str, callee: str, inline: bool = True, site: int = 0) -> Step:
+        """Inlines one call now, or keeps later passes from it. `site` counts the open calls from 0."""
+        return self._choose("inline", caller, callee, site, "yes" if inline else "no")
+
+    def compare(self) -> dict[str, Any]:
+        """Runs the program against its first state; the result is that of `optswarm compare`."""
+        return dict(json.loads(self.observation["comparison"]))
 
     def fork(self) -> "CompilerEnv":
         """An independent environment in the same state, on the same service. Close it too."""
-        session = self._line.ask(self._request("fork")[0]).session.session
-        other = copy.copy(self)
-        other._session = session
-        other._connection = self._service.join()
+        request, _ = self._request("fork")
+        return self._twin(self._service.ask(request).session.session)
+
+    def _twin(self, session: int) -> "CompilerEnv":
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__, _session=session)
+        self._service.join()
         other.actions = list(self.actions)
+        other._history = list(self._history)
         other._np_random = copy.deepcopy(self._np_random) if len(self._dataset) > 1 else None
         return other
+
+    def __deepcopy__(self, _: object) -> "CompilerEnv":
+        self._check_open()
+        return self.fork() if self._session else self._twin(0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._check_open()
+        unsent = dict.fromkeys(("_waiting", "_described", "_convert", "observation_space"))
+        return self.__dict__ | unsent | {"_service": self._service.arguments, "_owner": ""}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _service=Service(*state["_service"]))
+        self._service.join()
+        self._read_spaces()
 
     def commandline(self) -> str:
         """The stock `opt` command for the episode so far."""
@@ -234,9 +357,9 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         )
 
     def close(self) -> None:
-        if self._connection is None:
+        if self._closed:
             return
         with suppress(OptswarmError):
             self._end_session()
-        self._service.leave(self._connection)
-        self._connection = None
+        self._closed = True
+        self._service.leave()

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -70,11 +71,18 @@ class Jobs:
 
     def wait(self, job: str, timeout: float = float("inf")) -> dict[str, Any]:
         deadline = time.monotonic() + timeout
-        while (status := self.status(job))["state"] == "running":
+        while True:
+            try:
+                if (status := self.status(job))["state"] != "running":
+                    return status
+            except ServiceError as error:
+                # The job goes on, and is saved once the coordinator's disk has room.
+                if not str(error).startswith("the coordinator cannot save"):
+                    raise
+                warnings.warn(str(error), stacklevel=2)
             if time.monotonic() > deadline:
                 raise TimeoutError(f"job {job} still runs after {timeout} s")
             time.sleep(0.2)
-        return status
 
     def fetch(self, job: str, out: StrPath) -> dict[str, Any]:
         """Waits for the job, writes its folder, and returns what `search --json` prints."""

@@ -65,6 +65,7 @@ class Server:
             raise ServiceError(f"cannot run {command[0]}: {error.strerror}") from error
         self._finalizer = weakref.finalize(self, _stop, process, log, os.getpid())
         self.pid = process.pid
+        self._process = process
         greeting = process.stdout.readline() if process.stdout else ""
         if not greeting.startswith("listening on "):
             process.wait()
@@ -73,6 +74,9 @@ class Server:
             self.close()
             raise ServiceError(f"{command[0]} did not start: {words}")
         self.address = greeting.split()[-1]
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def close(self) -> None:
         self._finalizer()

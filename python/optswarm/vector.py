@@ -1,5 +1,6 @@
 """Several environments that step at once."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -8,7 +9,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from .connection import StrPath
 from .env import CompilerEnv, Step
-from .errors import CompilerCrashError, OptswarmError
+from .errors import BadRequestError, CompilerCrashError, OptswarmError
 from .service import Service
 
 
@@ -29,7 +30,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         timeout: float = 300,
         **options: Any,
     ) -> None:
-        self.metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}
+        # Gymnasium 1.0 has only this mode, and no name for it.
+        modes = getattr(gymnasium.vector, "AutoresetMode", None)
+        self.metadata = {"autoreset_mode": modes.NEXT_STEP} if modes else {}
         service = Service(address, keys, timeout)
         self.envs = [CompilerEnv(service=service, **options) for _ in range(num_envs)]
         self.num_envs = num_envs
@@ -39,20 +42,30 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self._limit = max_episode_steps
         self._ended = [False] * num_envs
-        self._last: list[Any] = []
+        self._last: list[Any] = [None] * num_envs
 
     def _batch(self) -> Any:
         space = self.single_observation_space
         return concatenate(space, self._last, create_empty_array(space, self.num_envs))
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        self._last = [
-            env.reset(seed=None if seed is None else seed + i, options=options)[0]
-            for i, env in enumerate(self.envs)
-        ]
-        self._ended = [False] * self.num_envs
+        """options["reset_mask"] says which environments to reset; the others go on."""
+        if seed is None or isinstance(seed, int | np.integer):
+            seed = [None if seed is None else int(seed) + i for i in range(self.num_envs)]
+        options = dict(options or {})
+        mask = options.pop("reset_mask", [True] * self.num_envs)
+        if len(seed) != self.num_envs or len(mask) != self.num_envs:
+            raise BadRequestError(f"give a seed and a mask entry for each of {self.num_envs}")
+        if not all(mask) and any(last is None for last in self._last):
+            raise gymnasium.error.ResetNeeded("reset all environments first")
+        for index in np.flatnonzero(mask):
+            self._last[index] = self.envs[index].reset(seed=seed[index], options=options)[0]
+            self._ended[index] = False
         return self._batch(), {}
 
     def _finish(self, index: int) -> Step:

@@ -150,7 +150,11 @@ def test_a_cmake_project_gets_its_gain_and_keeps_it_after_an_edit():
     assert size_of("small/app") < size_of("plain/app")
     assert run("small/app").stdout == run("plain/app").stdout
     unit = "CMakeFiles/app.dir/b/util.c.o"
-    assert Path("small", unit + ".d").read_text() == Path("plain", unit + ".d").read_text()
+    plain, listed = (
+        set(Path(home, unit + ".d").read_text().split()) for home in ("plain", "small")
+    )
+    recipe = str(Path("optswarm-out/programs/b_util/recipe.json").absolute())
+    assert listed == plain | {recipe, recipe + ":"}
     assert ".text.lz_pack" in run("llvm-size-22", "-A", f"small/{unit}").stdout
     assert "lz_unpack" in run("llvm-dwarfdump-22", "--name=lz_unpack", f"small/{unit}").stdout
     run("llvm-dwarfdump-22", "--verify", f"small/{unit}")
@@ -227,13 +231,15 @@ def test_a_run_that_fails_is_reported_with_its_output():
     assert "exited with status 1\noops" in done.stderr
 
 
-@pytest.mark.parametrize("title", ["Firmware", "WebAssembly", "Run time"])
+@pytest.mark.parametrize("title", ["Firmware", "WebAssembly", "Single files", "Run time"])
 def test_the_walk_throughs_work_as_written(title):
     commands = re.search(
         rf"## {title}\n.*?```sh\n(.*?)```", (ROOT / "docs/builds.md").read_text(), re.S
     )[1]
     shutil.copytree(ROOT / "examples", "examples")
-    commands = re.sub(r"--time \w+", "--episodes 3", commands)
+    commands = re.sub(
+        r"--time \w+", "--episodes 300" if title == "Firmware" else "--episodes 3", commands
+    )
     run(
         "bash",
         "-euc",

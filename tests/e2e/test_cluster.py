@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import resource
 import signal
 import socket
 import struct
@@ -228,3 +229,31 @@ def test_another_backend_gets_the_cluster_for_free(cluster):
     cluster.worker()
     result = cluster.ask("search", ROOT / "examples/backend/sum.rpn", "--episodes", 200)
     assert Path(result["programs"][0]["bitcode"]).read_text() == "x 10 * 10 +\n"
+
+
+def test_a_coordinators_full_disk_is_waited_out(cluster):
+    coordinator = cluster.coordinator()
+    cluster.worker()
+    remote = ["--coordinator", cluster.clients]
+    client = cluster.start(OPTSWARM, "search", small(), "--episodes", 10**9, *remote)
+    cluster.wait_for_more_episodes()
+
+    def limit(size):
+        resource.prlimit(coordinator.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    limit(20_000)
+    until(lambda: "the coordinator's disk" in client.log())
+    assert "error: cannot save" in coordinator.log().replace("[error]", "error:")
+    limit(resource.RLIM_INFINITY)
+    until(
+        lambda: (
+            optswarm("cancel", cluster.ask("jobs")[0]["id"], *remote, status=None).returncode == 0
+        )
+    )
+    assert client.wait(120) == 1
+    assert "was cancelled" in client.log()
+
+    cluster.ask("search", "small.c", "--episodes", 10**9, "--detach")
+    limit(20_000)
+    cluster.wait_for_more_episodes()
+    cluster.stop(coordinator, status=1)

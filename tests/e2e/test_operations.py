@@ -239,15 +239,14 @@ def test_the_charts_own_commands_survive_a_rolling_restart(cluster):
 
     start_pod("StatefulSet")
     old = [start_pod("Deployment") for _ in range(2)]
-    job = [SAMPLE, "--episodes", 200]
-    client = cluster.start(
-        OPTSWARM, "search", *job, "--json", "--coordinator", cluster.clients, "--keys", "keys"
-    )
+    remote = ["--coordinator", cluster.clients, "--keys", "keys"]
+    # No machine ends this budget before the roll.
+    client = cluster.start(OPTSWARM, "search", SAMPLE, "--episodes", 10**9, "--json", *remote)
     for worker in old:
         cluster.wait_for_more_episodes()
         start_pod("Deployment")
         cluster.stop(worker)
-    assert client.poll() is None, "the job ended before the roll"
-    assert winner(json.loads(client.communicate(timeout=300)[0])) == winner(
-        search(*job, "--out", "local")
-    )
+    cluster.wait_for_more_episodes()
+    cluster.stop(client, status=128 + signal.SIGTERM)
+    job = [SAMPLE, "--episodes", json.loads(client.stdout.read())["episodes"] + 200]
+    assert winner(search(*job, *remote)) == winner(search(*job, "--out", "local"))

@@ -139,7 +139,8 @@ class ModuleComparer {
 
   pb::Comparison compare() {
     double effort = options_.deadline ? kFirstRound : 1;
-    for (int round = 0; round < (options_.deadline ? kMostRounds : 1) && (round == 0 || has_time());
+    for (int round = 0; round < (options_.deadline ? kMostRounds : 1) &&
+                        (round == 0 || has_time()) && !has_difference();
          ++round, effort *= 2) {
       for (Entry& entry : entries_) {
         if (!entry.explorer || (round > 0 && !has_time())) continue;
@@ -182,6 +183,11 @@ class ModuleComparer {
 
   [[nodiscard]] bool has_time() const {
     return !options_.deadline || Clock::now() < *options_.deadline;
+  }
+
+  [[nodiscard]] bool has_difference() const {
+    return llvm::any_of(
+        entries_, [](const Entry& entry) { return entry.explorer && entry.explorer->difference; });
   }
 
   /// Its own work, and that for the callees which can be reached only through it.

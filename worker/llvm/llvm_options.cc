@@ -2,10 +2,13 @@
 
 #include <llvm/Support/CommandLine.h>
 
+#include "worker/llvm/targets.h"
+
 namespace optswarm {
 namespace {
 
 llvm::cl::Option* option_for(llvm::StringRef flag) {
+  initialize_llvm();
   return llvm::cl::getRegisteredOptions().lookup(flag.ltrim('-').split('=').first);
 }
 

@@ -163,6 +163,7 @@ std::vector<pb::ObservationSpace> LlvmSession::spaces() {
   std::vector<pb::ObservationSpace> all = feature_spaces();
   all.push_back(observation_space("ir", "text"));
   all.push_back(observation_space("bitcode", "binary"));
+  all.push_back(observation_space("choices", "text"));
   all.push_back(observation_space("comparison", "text"));
   all.push_back(observation_space("size_estimate", "scalar"));
   for (const std::string measure : {"instructions", "size"}) {
@@ -180,6 +181,8 @@ pb::Observation LlvmSession::observe(const std::string& space) {
   pb::Observation observation;
   if (space == "ir") {
     observation.set_text(valid_utf8(text_of(*module_)));
+  } else if (space == "choices") {
+    observation.set_text(open_choices());
   } else if (space == "comparison") {
     observation.set_text(
         comparison_json(compare_bitcode(tools_.environment.program().content(),
@@ -199,11 +202,17 @@ pb::Observation LlvmSession::observe(const std::string& space) {
 std::unique_ptr<CompilationSession> LlvmSession::fork() {
   auto copy = std::make_unique<LlvmSession>(tools_, memory_, origin_, *module_);
   copy->pipeline_ = pipeline_;
+  copy->has_choices_ = has_choices_;
   return copy;
 }
 
 std::string LlvmSession::parameter(const std::string& key, const std::string& value) {
+  if (key == "function" || key == "attribute" || key == "inline") {
+    choose(key, value);
+    return "";
+  }
   if (key == "commandline") {
+    if (has_choices_) refuse("no `opt` command makes choices for single functions or calls");
     return fmt::format("opt -passes={} input.bc -o output.bc",
                        shell_quote(pipeline_.empty() ? "no-op-module" : pipeline_));
   }
@@ -212,7 +221,10 @@ std::string LlvmSession::parameter(const std::string& key, const std::string& va
     return pipeline_;
   }
   if (key != "replay")
-    refuse("there is no session parameter \"{}\", only pipeline, replay and commandline", key);
+    refuse(
+        "there is no session parameter \"{}\", only pipeline, replay and commandline, or function, "
+        "attribute and inline",
+        key);
   const Translation translation =
       translate_opt_command(value, ActionSpace(runner(), tools_.profile));
   run_steps(translation.steps);

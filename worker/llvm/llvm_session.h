@@ -42,7 +42,9 @@ class LlvmSession final : public CompilationSession {
   std::unique_ptr<CompilationSession> fork() override;
   /// "pipeline" runs the value, and gives all passes so far. "replay" runs the passes of an `opt`
   /// command, old or new, and gives the flags that no longer exist. "commandline" gives the stock
-  /// command for the session so far.
+  /// command for the session so far. The default search's choices have their parts on lines:
+  /// "function" takes a function and its passes, "attribute" a function and an attribute, and
+  /// "inline" a caller, a callee, which call from 0, and "yes" or "no".
   std::string parameter(const std::string& key, const std::string& value) override;
 
   static std::vector<pb::ObservationSpace> spaces();
@@ -65,6 +67,8 @@ class LlvmSession final : public CompilationSession {
   bool apply_to_functions(const pb::Action& action, uint32_t index);
   bool apply_to_module(const pb::Action& action);
   void run_steps(const std::vector<std::string>& given);
+  std::string open_choices();
+  void choose(const std::string& kind, const std::string& value);
   PassRunner& runner();
   int64_t count_instructions();
   int64_t estimate_size();
@@ -81,6 +85,8 @@ class LlvmSession final : public CompilationSession {
   /// The module passes that did nothing since the last change.
   Actions idle_;
   std::string pipeline_;
+  /// So `pipeline_` is not all that was done.
+  bool has_choices_ = false;
 };
 
 }  // namespace optswarm

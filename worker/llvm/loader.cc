@@ -49,8 +49,7 @@ class Loader {
   explicit Loader(pb::Source source) : source_(std::move(source)) {}
 
   pb::LoadedProgram load(std::string_view bytes) {
-    if (trim(plain_text(bytes.substr(0, 4096))).empty() && bytes.size() <= 4096)
-      refuse("the file is empty");
+    if (bytes.size() <= 4096 && trim(plain_text(bytes)).empty()) refuse("the file is empty");
     const std::string extension = lower_case(fs::path(source_.path()).extension().string());
     const bool named = llvm::any_of(source_.flags(),
                                     [](const std::string& flag) { return flag.starts_with("-x"); });

@@ -81,7 +81,14 @@ void count_if(Counts& counts, Autophase feature, bool condition) {
 
 void count_instruction(const Instruction& instruction, Counts& counts) {
   bool has_constant = false;
-  for (const llvm::Value* operand : instruction.operand_values()) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  llvm::SmallVector<const llvm::Value*, 8> operands(instruction.operand_values());
+  // The features were defined when a switch's cases were among its operands.
+  if (const auto* options = llvm::dyn_cast<llvm::SwitchInst>(&instruction)) {
+    operands = {options->getCondition()};
+    for (const auto& option : options->cases()) operands.push_back(option.getCaseValue());
+  }
+  for (const llvm::Value* operand : operands) {
     has_constant |= llvm::isa<llvm::Constant>(operand);
     if (const auto* integer = llvm::dyn_cast<llvm::ConstantInt>(operand)) {
       count_if(counts, kConstants32, integer->getBitWidth() == 32);
@@ -93,8 +100,9 @@ void count_instruction(const Instruction& instruction, Counts& counts) {
   const auto* branch = llvm::dyn_cast<llvm::BranchInst>(&instruction);
   count_if(counts, kUnconditionalBranches, branch != nullptr && branch->isUnconditional());
   count_if(counts, kBinaryWithConstant, instruction.isBinaryOp() && has_constant);
-  count_if(counts, kCallsReturningInt,
-           llvm::isa<llvm::CallInst>(instruction) && instruction.getType()->isIntegerTy());
+  count_if(
+      counts, kCallsReturningInt,
+      call != nullptr && call->getCalledFunction() != nullptr && call->getType()->isIntegerTy());
   count_if(counts, kUnaryInstructions, llvm::isa<llvm::UnaryInstruction>(instruction));
 }
 
@@ -132,7 +140,7 @@ void count_block(const llvm::BasicBlock& block, Counts& counts, Counts& opcodes)
   for (const llvm::BasicBlock* next : llvm::successors(&block)) {
     count_if(counts, kCriticalEdges, succs > 1 && next->hasNPredecessorsOrMore(2));
   }
-  counts[kBeginningPhis] += phis;
+  count_if(counts, kBeginningPhis, phis > 0);
   counts[kPhiArguments] += phi_arguments;
   counts[kEdges] += succs;
   counts[kInstructions] += size;

@@ -162,23 +162,6 @@ const std::vector<TargetProfile>& profiles() {
   return all;
 }
 
-void initialize_llvm() {
-  [[maybe_unused]] static const llvm::codegen::RegisterCodeGenFlags flags = [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-    llvm::InitializeAllAsmParsers();
-    llvm::PassRegistry& registry = *llvm::PassRegistry::getPassRegistry();
-    llvm::initializeCore(registry);
-    llvm::initializeCodeGen(registry);
-    llvm::initializeScalarOpts(registry);
-    llvm::initializeVectorization(registry);
-    llvm::initializeTransformUtils(registry);
-    return llvm::codegen::RegisterCodeGenFlags();
-  }();
-}
-
 const llvm::Target& target_for(const Triple& triple) {
   initialize_llvm();
   std::string unused;
@@ -198,6 +181,23 @@ const llvm::Target& target_for(const Triple& triple) {
 }
 
 }  // namespace
+
+void initialize_llvm() {
+  [[maybe_unused]] static const llvm::codegen::RegisterCodeGenFlags flags = [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+    llvm::PassRegistry& registry = *llvm::PassRegistry::getPassRegistry();
+    llvm::initializeCore(registry);
+    llvm::initializeCodeGen(registry);
+    llvm::initializeScalarOpts(registry);
+    llvm::initializeVectorization(registry);
+    llvm::initializeTransformUtils(registry);
+    return llvm::codegen::RegisterCodeGenFlags();
+  }();
+}
 
 const TargetProfile& profile_for(const Triple& triple) {
   for (const TargetProfile& profile : profiles()) {

@@ -54,6 +54,9 @@ inline constexpr std::string_view kOutlineEverywhere = "-enable-machine-outliner
 /// Puts short constants beside the Thumb code that uses them, in place of their addresses.
 inline constexpr std::string_view kPromoteConstants = "optswarm-set-arm-promote-constant=true";
 
+/// Registers LLVM's targets and the code generator's options, once.
+void initialize_llvm();
+
 /// Targets without a profile of their own get a generic one.
 const TargetProfile& profile_for(const llvm::Triple& triple);
 

@@ -1,0 +1,166 @@
+"""The behaviour check: by itself, and in a search."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from daemons import OPTSWARM, ROOT, run
+from programs import SAMPLE, optswarm, search, small
+
+FAULTS = ROOT / "tests/faults"
+# Each has a function `f`, with ONE in the first version and OTHER in the second.
+PAIRS = {
+    "boundary": ("int f(int x) { return x X 123456; }", "<", "<="),
+    "deep pointer": ("int f(int ***p, int i) { return p[0][1][i & 3] + X; }", "0", "(i == 77)"),
+    "function pointer": ("int f(int (*g)(int, int), int a) { return g(X) + 1; }", "a, 1", "1, a"),
+    "global": ("int total; void f(int x) { if (x == 9) total X 2; }", "+=", "-="),
+    "float": ("float f(float a, float b) { return X; }", "a / 10 + b", "a * .1f + b"),
+    "vector": (
+        "typedef int v __attribute__((vector_size(16)));"
+        "v f(v a, v b) { return __builtin_shufflevector(a, b, 0, 5, 2, X); }",
+        "7",
+        "6",
+    ),
+    "variadic": ('int printf(const char*, ...); void f(int x) { printf("%d", X); }', "x", "x | 64"),
+    "va_arg": (
+        "int f(int n, ...) { __builtin_va_list l; __builtin_va_start(l, n);"
+        " return __builtin_va_arg(l, int) X n; }",
+        "+",
+        "-",
+    ),
+    "volatile order": (
+        "void f(volatile int *p) { X; }",
+        "p[0] = 1; p[1] = 2",
+        "p[1] = 2; p[0] = 1",
+    ),
+    "atomic": ("int f(int *p) { return __atomic_fetch_add(p, 1, X); }", "__ATOMIC_SEQ_CST", "0"),
+    "local passed on": ("void g(int*); void f(int x) { int v[2] = {x, X}; g(v); }", "1", "2"),
+    "store before a call": ("void g(void); void f(int *p) { X; g(); *p = 2; }", "*p = 1", "0"),
+    "inlined callee": (
+        "static int g(int x) { return x X 3; } int f(int x) { return g(x); }",
+        "*",
+        "+",
+    ),
+    "endless": ("void f(unsigned *p) { for (volatile int i = 0; i < 9; i += X) ++*p; }", "1", "0"),
+}
+
+
+def compiled(name, text, *flags):
+    run("clang-22", "-w", "-c", "-emit-llvm", *flags, small(name, text), "-o", f"{name}.bc")
+    return f"{name}.bc"
+
+
+def compare(first, second, status):
+    return json.loads(
+        optswarm("compare", first, second, "--json", "--time", "1m", status=status).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "target", ["x86_64-linux-gnu", "thumbv7em-none-eabi", "wasm32-wasi", "powerpc-none-eabi"]
+)
+@pytest.mark.parametrize("kind", PAIRS)
+def test_it_tells_a_fault_from_stock_optimising(kind, target):
+    if (kind, target) in (("atomic", "wasm32-wasi"),):
+        flags = [f"--target={target}", "-matomics"]
+    else:
+        flags = [f"--target={target}"]
+    text, one, other = PAIRS[kind]
+    first = compiled(
+        "a.c", text.replace("X", one), *flags, "-O2", "-Xclang", "-disable-llvm-passes"
+    )
+    same = compare(first, compiled("b.c", text.replace("X", one), *flags, "-O2"), 0)
+    assert {function["verdict"] for function in same["functions"]} == {"same"}
+    found = compare(first, compiled("c.c", text.replace("X", other), *flags, "-O2"), 1)
+    (function,) = (function for function in found["functions"] if function["name"] == "f")
+    assert function["verdict"] == "differs"
+    assert function["first"] != function["second"]
+
+
+def test_exceptions_take_their_own_ways():
+    text = (
+        "struct A {}; struct B {}; struct S { ~S(); }; void g();"
+        "int f() { try { S s; g(); } catch (A&) { return 1; } catch (X&) { return 2; } return 0; }"
+    )
+    first = compiled("a.cc", text.replace("X", "B"), "-O2", "-Xclang", "-disable-llvm-passes")
+    assert compare(first, compiled("b.cc", text.replace("X", "B"), "-O2"), 0)["coverage"] > 0.7
+    compare(first, compiled("c.cc", text.replace("X", "int"), "-O2"), 1)
+
+
+def test_a_difference_is_told_in_words():
+    text, one, other = PAIRS["boundary"]
+    versions = [compiled(f"{i}.c", text.replace("X", x), "-O2") for i, x in enumerate((one, other))]
+    told = optswarm("compare", *versions, status=1).stdout
+    assert "given:  argument 1 is 123456\n  before: it returns 0\n  after:  it returns 1" in told
+
+
+def test_assembly_is_unknown_and_no_call_leaves_the_check():
+    text = 'int system(const char*); void f(void) { __asm__("nop"); } void g(void) { system("touch ran"); }'
+    first = compiled("a.c", text, "-O2")
+    assert [f["verdict"] for f in compare(first, first, 0)["functions"]] == ["unknown", "same"]
+    assert not Path("ran").exists()
+
+
+def test_bad_input_is_no_difference():
+    first = compiled("a.c", "int f(void) { return 1; }", "-O2")
+    other = compiled("b.c", "int f(void) { return 1; }", "-O2", "--target=wasm32")
+    assert "wasm32" in optswarm("compare", first, other, status=2).stderr
+    assert "missing.bc" in optswarm("compare", first, "missing.bc", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "right"),
+    [
+        ("wrapping_index", "slsr", "0,85,-86 100,-71,14 -100,-15,70"),
+        ("own_address", "mergefunc", "left right armed"),
+    ],
+)
+def test_the_check_alone_rejects_a_wrong_winner(name, action, right):
+    rest = SAMPLE.read_text().replace("int main(", "int unused(")
+    source = small(text=(FAULTS / f"{name}.c").read_text() + rest)
+    options = ["--without", "guards", "--extra-action", action, "--episodes", 400, "--seed", 1]
+    program = search(source, *options)["programs"][0]
+    run("clang-22", program["object"], FAULTS / f"{name}_main.c")
+    assert run("./a.out").stdout.strip() == right
+    assert program["ratio"] > 1.08
+    reports = [
+        path
+        for path in Path("optswarm-out/crashes").glob("*/report.txt")
+        if "before: it" in path.read_text()
+    ]
+    assert action in reports[0].read_text()
+    path = f"{OPTSWARM.parent}:{os.environ['PATH']}"
+    assert (
+        " differs:" in run(reports[0].parent / "reproduce.sh", status=1, env={"PATH": path}).stdout
+    )
+
+
+def test_the_check_rejects_newgvn_on_csmiths_seed_132():
+    options = ["--extra-action", "newgvn", "--episodes", 60, "--seed", 1]
+    program = search("generator://csmith/132", *options)["programs"][0]
+    assert program["status"] == "improved"
+    run("clang-22", "-w", program["input"], "-o", "before")
+    run("clang-22", program["object"], "-o", "after")
+    assert run("timeout", 60, "./after").stdout == run("./before").stdout
+
+
+def test_a_failing_check_costs_only_the_choice_at_fault():
+    frameless = "! llvm-objdump-22 --disassemble-symbols=lz_pack {} | grep -q 'movq.%rsp, %rbp'"
+    plain = search(SAMPLE, "--episodes", 30)["programs"][0]
+    done = optswarm("search", SAMPLE, "--episodes", 30, "--json", "--check", frameless)
+    program = json.loads(done.stdout)["programs"][0]
+    assert "frame-pointer=all on lz_pack is at fault" in done.stderr
+    assert program["episodes"] == 30
+    assert plain["best"] < program["best"] < plain["best"] + 100
+
+
+def test_what_was_checked_is_said():
+    checked = search(small(), "--episodes", 20)
+    assert checked["programs"][0]["comparison"]["coverage"] == 1
+    assert "3 same, 0 different, 0 unknown" in checked["checks"]
+    assert "3 same" in optswarm("validate", "optswarm-out").stdout
+    unchecked = search("small.c", "--episodes", 20, "--no-compare", "--out", "other")
+    assert unchecked["programs"][0]["comparison"] is None
+    assert "it was never run" in unchecked["checks"]
