@@ -46,9 +46,12 @@ Words with_bitcode(const std::string& printed) {
     std::erase_if(words, [](const std::string& word) { return word.starts_with("-B"); });
     words.emplace_back("-fuse-ld=lld");
   }
-  for (std::string& word : words) {
-    const fs::path bitcode = fs::path(word).replace_extension(".bc");
-    if (word.ends_with(".rcgu.o") && fs::exists(bitcode)) word = bitcode;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const fs::path bitcode = fs::path(*word).replace_extension(".bc");
+    if (!word->ends_with(".rcgu.o") || !fs::exists(bitcode)) continue;
+    *word = bitcode;
+    // Or clang would compile it.
+    if (words[0] == llvm_tool("clang")) word = words.insert(word, "-Xlinker") + 1;
   }
   return words;
 }

@@ -92,14 +92,12 @@ class Service:
         finally:
             self.give_back(connection)
 
-def request(self) -> Message:
+    def request(self) -> Message:
         request = Request()
         request.session.client = self.client
         return request
 
-    def program(
-        self, benchmark: str, flags: Sequence[str], *, anew: bool = False
-    ) -> str:
+    def program(self, benchmark: str, flags: Sequence[str], *, anew: bool = False) -> str:
         """The service's name for a benchmark. It is sent once, or again if its file has changed."""
         key = (
             benchmark,

@@ -86,9 +86,9 @@ def test_a_worker_needs_none_of_the_links_files(cluster):
 
 def test_webassembly_is_scored_as_it_ships():
     link = sample_link(*WASM, "--no-wasm-opt", "-s")
-    shipped = searched(link, "--ship", "wasm-opt -Oz {} -o {}", episodes=20)
+    shipped = searched(link, "--ship", "wasm-opt -Oz -all {} -o {}", episodes=20)
     run(*link)
-    run("wasm-opt", "-Oz", "app", "-o", "app")
+    run("wasm-opt", "-Oz", "-all", "app", "-o", "app")
     assert shipped["baseline"] == Path("app").stat().st_size
     assert shipped["best"] == Path(shipped["linked"]).stat().st_size <= shipped["baseline"]
     assert RIGHT in run(*NODE, shipped["linked"]).stdout

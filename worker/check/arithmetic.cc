@@ -108,6 +108,8 @@ Cell bitwise(const llvm::User& operation, unsigned opcode, const Cell& a, const 
   if (opcode == Instruction::And) {
     result.bits = a.bits & b.bits;
     result.vague &= (a.bits | a.vague) & (b.bits | b.vague);
+    // Both versions' own memory has the same alignment.
+    if (a.own && !b.own && b.bits < 16) result.poison = false;
     // An address that is rounded down stays one.
     if (a.own && !b.own && (b.bits | 15) == mask_of(width))
       std::tie(result.own, result.poison) = std::pair(true, false);

@@ -50,8 +50,7 @@ constexpr const char* kDetours[] = {  // NOLINT(*-c-arrays)
     "loop-rotate,indvars,loop-deletion,simplifycfg",
     "scalarizer,instcombine",
     "reassociate,early-cse",
-    "jump-threading,simplifycfg-hoist-sink",
-    "lower-gep,early-cse"};
+    "jump-threading,simplifycfg-hoist-sink"};
 constexpr const char* kTails[] = {  // NOLINT(*-c-arrays)
     "mergefunc",
     "ipsccp,deadargelim,globalopt,adce",

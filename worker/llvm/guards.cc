@@ -87,8 +87,8 @@ void Guards::trim(pb::Recipe& recipe, std::vector<std::string>& notes) const {
   }
   recipe.set_keeps_functions(llvm::any_of(
       functions_, [](const auto& entry) { return !entry.second.kept_because().empty(); }));
-  if (early && recipe.scope() == "module" && recipe.pipeline().find("slsr") != std::string::npos)
-    notes.emplace_back("slsr is left out where an index may wrap");
+  if (early && recipe.scope() == "module" && forgets_wrapping(recipe.pipeline()))
+    notes.emplace_back("slsr and its like are left out where an index may wrap");
   erase_from(*recipe.mutable_calls(), [&](const pb::CallChoice& choice) {
     return !allow_choices_for(choice.caller()) || !allow_choices_for(choice.callee());
   });

@@ -130,6 +130,11 @@ void forbid_outlining(llvm::Module& module, bool whole_too) {
   }
 }
 
+bool forgets_wrapping(const std::string& passes) {
+  return llvm::any_of(std::array{"slsr", "separate-const-offset-from-gep", "nary-reassociate"},
+                      [&](const char* pass) { return passes.find(pass) != std::string::npos; });
+}
+
 bool has_wrapping_index(const llvm::Function& function) {
   const auto wraps = [](const llvm::Value* value, bool is_signed) {
     const auto* sum = llvm::dyn_cast<llvm::OverflowingBinaryOperator>(value);

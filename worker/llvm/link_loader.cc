@@ -189,6 +189,14 @@ class LinkLoader {
     if (!thin && source_.fences().ByteSizeLong() == 0) return bitcode.str();
     Context context;
     const auto module = parse_bitcode(bitcode, context);
+    // Thin and full objects disagree on it, and it only concerns the summary, which goes.
+    if (llvm::NamedMDNode* flags = module->getModuleFlagsMetadata(); flags != nullptr && thin) {
+      const llvm::SmallVector<llvm::MDNode*> all(flags->operands());
+      flags->clearOperands();
+      for (llvm::MDNode* flag : all) {
+        if (!flag->getOperand(1).equalsStr("EnableSplitLTOUnit")) flags->addOperand(flag);
+      }
+    }
     fence_off(*module, source_.fences(), directory_, fences_met_);
     return bitcode_of(*module);
   }

@@ -48,7 +48,9 @@ pb::LinkedFile Linker::link(const std::string& object, const Words& choices, boo
   Command command{.argv = {llvm_tool(link_.linker()), "--threads=1"},
                   .directory = inside(folder_, link_.directory())};
   llvm::append_range(command.argv, link_.arguments());
-  const Words allowed = link_choices(link_);
+  Words allowed = link_choices(link_);
+  // It would share the ends of names in debug information too, which some readers refuse.
+  if (object.find(".debug_str_offsets") != std::string::npos) std::erase(allowed, "-Wl,-O2");
   for (const std::string& choice : choices) {
     if (llvm::is_contained(allowed, choice))
       command.argv.push_back(choice.substr(kForLinker.size()));

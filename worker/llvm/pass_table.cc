@@ -19,11 +19,13 @@ struct Row {
 
 const std::vector<Row>& rows() {
   static const std::vector<Row> table{
-      // These compute addresses anew, as slsr does, or rebuild a function's control flow.
-      {{"", 0, kLightlyTested}, "nary-reassociate separate-const-offset-from-gep reg2mem"},
+      // These rebuild a function's data or control flow.
+      {{"", 0, kLightlyTested}, "reg2mem"},
       {{"", kLoop, kLightlyTested}, "lnicm"},
       {{"", kBranch, kLightlyTested}, "gvn-hoist mergereturn sink"},
       {{"", kVector, kLightlyTested}, "scalarizer"},
+      // The second forgets that a narrow index wraps, as slsr does, and the first works alike.
+      {{"", 0, kNotSearched}, "nary-reassociate separate-const-offset-from-gep"},
       // LLVM issue 107305.
       {{"", 0, kNotSearched}, "load-store-vectorizer"},
       // They cut code out into new functions, which get or lack attributes blindly.

@@ -122,7 +122,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
       }
     }
     if (!run_function(found != recipes.end() ? *found->second : *baseline, function, runner)) {
-      result.add_overruled(fmt::format("slsr was left out of {}, where an index may wrap",
+      result.add_overruled(fmt::format("slsr or its like was left out of {}, where an index may wrap",
                                        valid_utf8(function.getName())));
     }
   }

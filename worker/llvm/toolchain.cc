@@ -59,7 +59,7 @@ void Toolchain::after_action(const pb::Action& action, const llvm::Module& modul
 
 void Toolchain::run_guarded(const std::string& step, llvm::Module& module,
                             PassRunner& runner) const {
-  if (guards && step == "function(slsr)" && llvm::any_of(module, has_wrapping_index)) return;
+  if (guards && forgets_wrapping(step) && llvm::any_of(module, has_wrapping_index)) return;
   std::optional<Shield> shield;
   if (guards) shield.emplace(module, step, forbids_outlining(environment.program()));
   before_passes(step, module);
@@ -68,7 +68,7 @@ void Toolchain::run_guarded(const std::string& step, llvm::Module& module,
 
 bool Toolchain::run_guarded(const std::string& step, llvm::Function& function,
                             PassRunner& runner) const {
-  if (guards && step == "slsr" && has_wrapping_index(function)) return false;
+  if (guards && forgets_wrapping(step) && has_wrapping_index(function)) return false;
   if (monitor.capturing()) before_passes("function(" + step + ")", *function.getParent());
   runner.run_alone(step, function);
   return true;

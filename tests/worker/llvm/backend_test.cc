@@ -181,6 +181,7 @@ pb::Candidate search(Opened& opened, int rounds) {
 TEST(Catalog, LearnedOddsBringBackNoMoveThatWasLeftOut) {
   const auto long_moves = [](std::initializer_list<const char*> without) {
     pb::SearchOptions options = Opened::objective("size");
+    options.set_scope("function");
     for (const char* part : without) options.add_without(part);
     const Opened opened(Opened::ir(kTriangle), options);
     return std::ranges::count_if(opened.environment->catalog().moves(),
