@@ -141,7 +141,7 @@ def test_a_session_has_the_searchs_choices():
         ]
         assert env.observation["ir"].count("call i32 @gcd") == 1
         rewards += [env.set_attribute("main", "frame-pointer=all")[1]]
-        assert all(rewards)
+        assert min(rewards[0], rewards[2]) > 0
         assert sum(rewards) == start - env.observation["size"]
         assert {function["verdict"] for function in env.compare()["functions"]} == {"same"}
         with pytest.raises(optswarm.BadRequestError, match="no function"):

@@ -12,7 +12,7 @@ namespace {
 using llvm::Attribute;
 
 /// The most that a call writes through one pointer.
-constexpr uint64_t kLongestScramble = 256;
+constexpr uint64_t kLongestScramble = 1024;
 /// The type of an exception that no handler names.
 constexpr uint64_t kOtherType = 2;
 

@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include <cmath>
 #include <list>
 #include <set>
 
@@ -22,7 +23,7 @@ constexpr uint64_t kWorkPerInstruction = 200;
 constexpr uint32_t kPatience = 48;
 /// Under a deadline, the first round does less, and each further one twice as much.
 constexpr double kFirstRound = 0.25;
-constexpr int kMostRounds = 11;
+constexpr int kMostRounds = 13;
 
 /// Stock passes that learn from a function's callers. None of the first two inlines.
 constexpr std::array kWitnesses{
@@ -145,8 +146,11 @@ class ModuleComparer {
       for (Entry& entry : entries_) {
         if (!entry.explorer || (round > 0 && !has_time())) continue;
         if (options_.progress) options_.progress(entry.function.getName());
-        entry.explorer->explore(static_cast<uint64_t>(effort * static_cast<double>(entry.work)),
-                                static_cast<uint32_t>(effort * kPatience));
+        // Later rounds go mostly to the functions that still have blocks to reach.
+        const double share =
+            round > 1 && entry.explorer->is_saturated() ? std::sqrt(effort) : effort;
+        entry.explorer->explore(static_cast<uint64_t>(share * static_cast<double>(entry.work)),
+                                static_cast<uint32_t>(share * kPatience));
       }
     }
     pb::Comparison comparison;

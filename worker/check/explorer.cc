@@ -1,5 +1,6 @@
 #include "worker/check/explorer.h"
 
+#include <llvm/IR/CFG.h>
 #include <llvm/IR/Constants.h>
 
 namespace optswarm::check {
@@ -10,10 +11,13 @@ constexpr uint64_t kRunOverhead = 60;
 constexpr uint16_t kHintsForASite = 6;
 constexpr size_t kLongestQueue = 512;
 constexpr int kShrinkingTrials = 200;
+constexpr uint8_t kRescuesForABlock = 4;
+constexpr uint64_t kMoreStamina = 8;
+constexpr uint64_t kMostStamina = 512;
 enum Outcome : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kOtherSign = 8 };
 
 struct Unobserved final : Observer {
-  void enter(const llvm::BasicBlock& /*block*/) override {}
+  void enter(const llvm::BasicBlock& /*block*/, size_t /*draws*/) override {}
   void compare(const llvm::Instruction& /*instruction*/, const Cell& /*left*/,
                const Cell& /*right*/, unsigned /*width*/) override {}
   void commit() override {}
@@ -32,6 +36,7 @@ Trial try_input(Code& code, const llvm::Function& first, const llvm::Function& s
     original.enter(first, second);
   } catch (const Stop& stop) {
     if (stop.why == Stop::kUnsupported) trial.unsupported = stop.detail;
+    trial.out_of_fuel = stop.why == Stop::kOutOfFuel;
     trace.events.resize(trace.certain);
   }
   trial.work = kRunOverhead + original.steps();
@@ -75,8 +80,8 @@ Explorer::Explorer(Code& code, const llvm::Function& first, const llvm::Function
       confirm_(std::move(confirm)),
       fuel_(1200 + 3 * first.getInstructionCount()) {}
 
-void Explorer::enter(const llvm::BasicBlock& block) {
-  if (!covered_.contains(&block)) uncovered_.insert(&block);
+void Explorer::enter(const llvm::BasicBlock& block, size_t draws) {
+  if (!covered_.contains(&block) && uncovered_.insert(&block)) draws_before_.push_back(draws);
   novel_ |= reached_.insert(&block).second;
 }
 
@@ -177,6 +182,7 @@ Input Explorer::next_input() {
   // Later inputs go deeper.
   const Kept& parent = kept_[std::max(roll() % kept_.size(), roll() % kept_.size())];
   Input input = parent.input;
+  if (roll() % 2 == 0) input.flat.reset();
   if (roll() % 4 == 0) {
     // The same start, and other values from some point on.
     for (size_t i = 0, end = roll() % (parent.draws.size() + 1); i < end; ++i)
@@ -186,6 +192,36 @@ Input Explorer::next_input() {
     mutate(input, parent.draws);
   }
   return input;
+}
+
+void Explorer::rescue(const Input& input, const Trial& trial) {
+  // The block that has had the fewest tries, and of those the last.
+  size_t chosen = committed_;
+  for (size_t i = committed_; i < uncovered_.size(); ++i) {
+    if (rescues_.lookup(uncovered_[i]) <= rescues_.lookup(uncovered_[chosen])) chosen = i;
+  }
+  if (chosen == uncovered_.size() || rescues_.lookup(uncovered_[chosen]) >= kRescuesForABlock)
+    return;
+  const uint8_t attempt = rescues_.lookup(uncovered_[chosen]);
+  for (size_t i = committed_; i <= chosen; ++i)
+    rescues_[uncovered_[i]] = std::max<uint8_t>(rescues_[uncovered_[i]], attempt + 1);
+  if (trial.out_of_fuel && input.stamina < kMostStamina && attempt % 2 == 0)
+    queue_.emplace_back(input).stamina *= kMoreStamina;
+  Input& next = queue_.emplace_front(input);
+  next.chosen.clear();
+  for (size_t i = 0; i < std::min(draws_before_[chosen], trial.draws.size()); ++i)
+    next.chosen[trial.draws[i].key] = trial.draws[i].value;
+  next.seed = roll();
+  next.flat = attempt < 2 ? std::optional(attempt) : std::nullopt;
+}
+
+bool Explorer::is_saturated() const {
+  return llvm::all_of(reached_, [&](const llvm::BasicBlock* block) {
+    return covered_.contains(block) &&
+           llvm::all_of(llvm::successors(block), [&](const llvm::BasicBlock* next) {
+             return covered_.contains(next) || llvm::isa<llvm::UnreachableInst>(next->front());
+           });
+  });
 }
 
 void Explorer::shrink(Input input, uint64_t fuel) {
@@ -207,13 +243,16 @@ void Explorer::explore(uint64_t work, uint32_t patience) {
   // A program's own first run is often a long one, and the most telling.
   constexpr uint64_t kLongRun = 40;
   for (auto& [site, state] : sites_) state.second = 0;
+  rescues_.clear();
   const uint64_t end = work_done + work;
   for (uint32_t idle = 0; work_done < end && !difference && (idle < patience || !queue_.empty());
        ++idle) {
     const Input input = next_input();
-    const uint64_t fuel = runs_ % 64 == 0 ? std::clamp(work / 8, fuel_, kLongRun * fuel_) : fuel_;
+    const uint64_t fuel = runs_ % 64 == 0 ? std::clamp(work / 8, fuel_, kLongRun * fuel_)
+                                          : std::clamp(work / 2, fuel_, input.stamina * fuel_);
     ++runs_;
     uncovered_.clear();
+    draws_before_.clear();
     hinted_.clear();
     hints_.clear();
     committed_ = 0;
@@ -234,6 +273,7 @@ void Explorer::explore(uint64_t work, uint32_t patience) {
       return;
     }
     follow_hints(input, trial);
+    if (trial.unsupported.empty() && queue_.size() < kLongestQueue) rescue(input, trial);
     if (!novel_) continue;
     idle = 0;
     kept_.push_back({.input = input, .draws = std::move(trial.draws)});

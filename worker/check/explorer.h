@@ -17,6 +17,7 @@ struct Trial {
   enum Result : uint8_t { kDropped, kSame, kDiffers };
 
   Result result = kDropped;
+  bool out_of_fuel = false;
   /// In instructions run.
   uint64_t work = 0;
   std::vector<Draw> draws{};
@@ -46,6 +47,9 @@ class Explorer final : Observer {
   /// nothing new.
   void explore(uint64_t work, uint32_t patience);
 
+  /// Whether all that it has come to is covered, with all that follows it.
+  [[nodiscard]] bool is_saturated() const;
+
   uint32_t compared = 0;
   uint64_t work_done = 0;
   std::string unsupported;
@@ -64,7 +68,7 @@ class Explorer final : Observer {
     bool own;
   };
 
-  void enter(const llvm::BasicBlock& block) override;
+  void enter(const llvm::BasicBlock& block, size_t draws) override;
   void compare(const llvm::Instruction& instruction, const Cell& left, const Cell& right,
                unsigned width) override;
   void commit() override;
@@ -73,6 +77,8 @@ class Explorer final : Observer {
   Input next_input();
   void mutate(Input& input, const std::vector<Draw>& draws);
   void follow_hints(const Input& input, const Trial& trial);
+  /// For a run that came to blocks not yet covered, and then went wrong: ways to end it well.
+  void rescue(const Input& input, const Trial& trial);
   void shrink(Input input, uint64_t fuel);
 
   Code& code_;
@@ -86,12 +92,15 @@ class Explorer final : Observer {
   std::vector<Kept> kept_;
   std::deque<Input> queue_;
   Blocks reached_;
+  llvm::DenseMap<const llvm::BasicBlock*, uint8_t> rescues_;
   /// For each comparison: the outcomes seen, and the hints followed.
   llvm::DenseMap<const llvm::Instruction*, std::pair<uint8_t, uint16_t>> sites_;
 
   // Of the run under way.
   llvm::SmallSetVector<const llvm::BasicBlock*, 16> uncovered_;
   size_t committed_ = 0;
+  /// The values generated before each of those blocks.
+  std::vector<size_t> draws_before_;
   llvm::SmallDenseSet<const llvm::Instruction*, 16> hinted_;
   std::vector<Hint> hints_;
   bool novel_ = false;

@@ -157,7 +157,7 @@ void Machine::take_phis(Frame& frame, const Plan::Block& block, uint32_t from) {
 
 std::optional<uint32_t> Machine::run_block(Frame& frame, const Plan::Block& block) {
   spend(block.steps.size());
-  if (observer_ != nullptr) observer_->enter(*block.source);
+  if (observer_ != nullptr) observer_->enter(*block.source, world_.draws.size());
   for (const Step& step : block.steps) {
     if (step.shape == nullptr) unsupported("a value of an unusual type");
     if (&step == &block.steps.back()) break;

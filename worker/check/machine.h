@@ -17,7 +17,8 @@ using Cells = llvm::SmallVector<Cell, 2>;
 class Observer {
  public:
   virtual ~Observer() = default;
-  virtual void enter(const llvm::BasicBlock& block) = 0;
+  /// `draws` values have been generated before.
+  virtual void enter(const llvm::BasicBlock& block, size_t draws) = 0;
   /// `instruction` is a comparison or a switch.
   virtual void compare(const llvm::Instruction& instruction, const Cell& left, const Cell& right,
                        unsigned width) = 0;

@@ -78,6 +78,7 @@ Bits World::pointer(uint64_t key, uint64_t roll, const Demand& demand) {
 }
 
 Bits World::integer(uint64_t key, uint64_t roll, unsigned width) {
+  if (input.flat) return *input.flat;
   if (!is_wild(input.seed, roll))
     return roll % 5 == 0 ? 0 : (roll >> 8) % ((input.seed >> 3) % 2 == 0 ? 4 : 17);
   const Bits near = static_cast<Bits>((roll >> 4) % 3) - 1;
@@ -196,7 +197,10 @@ std::string World::describe_input() const {
     }
   }
   if (parts.size() < draws.size()) parts.emplace_back("all else is 0");
-  if (input.from_start) parts.emplace_back("variables have their first values");
+  const bool has_variables = llvm::any_of(
+      layout_.modules[0]->globals(),
+      [](const llvm::GlobalVariable& one) { return !one.isConstant() && one.hasInitializer(); });
+  if (input.from_start && has_variables) parts.emplace_back("variables have their first values");
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -18,6 +18,10 @@ struct Input {
   std::map<uint64_t, Bits> chosen{};
   /// Variables begin with their initialisers, not with generated values.
   bool from_start = false;
+  /// The seed gives this number for every integer, which tends to end a run soon.
+  std::optional<uint8_t> flat{};
+  /// How many times the usual fuel it gets.
+  uint64_t stamina = 1;
 };
 
 /// What a generated value has to be.
