@@ -134,7 +134,8 @@ def linked(seconds: int = 120) -> None:
 def rust(seconds: int = 120) -> None:
     home = crate()
     run("rm", "-rf", home / "out")
-    run(OPTSWARM, "cc", "--recipes", home, "cargo", "build", "--release", cwd=home)
+    (home / "none").mkdir(exist_ok=True)
+    run(OPTSWARM, "cc", "--recipes", "none", "cargo", "build", "--release", cwd=home)
     expected = run(home / "target/release/tally").stdout
     words = ("--cargo", "--json", "--workers", "1", "--time", f"{seconds}s", "--out", "out")
     won = json.loads(run(OPTSWARM, "search", *words, cwd=home).stdout)["programs"][0]

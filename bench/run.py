@@ -29,6 +29,7 @@ USUAL: list[Callable[..., None]] = [
 LONG: list[Callable[..., None]] = [
     linked.linked,
     linked.rust,
+    sessions.released_client,
     speed.memory,
     gains.strategies,
     gains.parts,

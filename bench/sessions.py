@@ -1,9 +1,11 @@
 """Steps from Python, against `opt`, against C++, and against ZeroMQ's own round trip."""
 
+import os
 import random
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
@@ -11,7 +13,7 @@ import zmq
 
 import corpus
 import optswarm
-from daemons import BUILD, OPTSWARM, children
+from daemons import BUILD, OPTSWARM, ROOT, children
 from harness import geomean, report, resident_mib
 from speed import action_space, opt_per_step
 
@@ -47,6 +49,33 @@ def bare_round_trip() -> float:
         line.close(0)
         echo.kill()
     return seconds
+
+
+STEPPER = """
+import random, sys, time, optswarm
+with optswarm.CompilerEnv(sys.argv[1], address=sys.argv[2]) as env:
+    choose, start = random.Random(0), time.perf_counter()
+    for _ in range(20):
+        env.reset()
+        for _ in range(200):
+            env.step(choose.randrange(len(env.action_names) - 1))
+    print(4000 / (time.perf_counter() - start))
+"""
+
+
+def released_client(turns: int = 7) -> None:
+    """This Python package and that of release 0.1.0 take turns on one server."""
+    with tempfile.TemporaryDirectory() as old, optswarm.Server(binary=str(OPTSWARM)) as server:
+        package = subprocess.check_output(["git", "-C", ROOT, "archive", "c3afb5a", "python"])
+        subprocess.run(["tar", "-x", "-C", old], input=package, check=True)
+
+        def rate(home: str) -> float:
+            command = [sys.executable, "-c", STEPPER, f"{ROOT}/examples/lzpack.c", server.address]
+            path = f"{home}/python:{os.environ['PYTHONPATH']}"
+            return float(subprocess.check_output(command, env={**os.environ, "PYTHONPATH": path}))
+
+        ratios = [rate(str(ROOT)) / rate(old) for _ in range(turns)]
+    report("steps a second, against the released package", statistics.median(ratios), "x")
 
 
 def measure(program: corpus.Program, address: str, pipelines: list[str]) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 #include "project/compiler_args.h"
 
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Support/Error.h>
 
 #include <algorithm>
 

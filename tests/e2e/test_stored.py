@@ -76,3 +76,8 @@ def test_a_request_of_version_1_is_served(cluster):
         client.send((V1 / "add_program.pb").read_bytes())
         response = messages.Response.FromString(client.recv())
     assert (response.error, len(response.session.program)) == ("", 32)
+
+
+def test_a_recipe_of_version_2_still_applies():
+    recipe = ROOT / "tests/stored/v2/recipe.json"
+    assert optswarm("apply", recipe, V1 / "input.ll", "-o", "again.o").stderr == ""

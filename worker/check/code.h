@@ -1,6 +1,7 @@
 // Functions and constants, made ready to run.
 #pragma once
 
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 
 #include <deque>

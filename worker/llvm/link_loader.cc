@@ -92,6 +92,11 @@ class LinkLoader {
     ask_compiler();
     if (!source_.without_baseline()) link_as_usual();
     unpack();
+    if (!program().compiler_build().linked().overflow().empty()) {
+      *program().mutable_compiler_build()->mutable_linked() =
+          run_linker(command_of(llvm_tool(link().linker()), call_, root() / link().directory()),
+                     scratch_ / "usual" / link().output(), "", root());
+    }
     merge();
     pack();
     read_options();
@@ -139,7 +144,7 @@ class LinkLoader {
     if (!file.content().empty()) return;
     try {
       file = run_linker(command_of(usual_.program, usual_, directory_),
-                        scratch_ / "usual" / link().output(), usual_.wasm_opt);
+                        scratch_ / "usual" / link().output(), usual_.wasm_opt, "");
     } catch (const Error& error) {
       refuse("the link command fails by itself: {}", error.what());
     }

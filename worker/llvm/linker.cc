@@ -3,7 +3,12 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/Compression.h>
+#include <llvm/Support/Regex.h>
 #include <unistd.h>
+
+#include <map>
+#include <regex>
+#include <set>
 
 #include "project/compilers.h"
 #include "project/linker_call.h"
@@ -29,6 +34,32 @@ fs::path inside(const TempFolder& folder, const std::string& name) {
 void require_success(const Completed& done, std::string_view what) {
   if (done.status != 0)
     fail("{} {}\n{}", what, done.ending(), trim(done.err + done.out).substr(0, kMaxComplaint));
+}
+
+/// lld writes no file that overflows a region, so for its figures the scripts under `folder` get
+/// larger ones. Returns what they said before.
+std::map<fs::path, std::string> widen(const std::set<std::string>& regions,
+                                      const fs::path& folder) {
+  constexpr size_t kLargestScript = size_t{1} << 20;
+  std::map<fs::path, std::string> before;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_regular_file() || entry.file_size() > kLargestScript) continue;
+    const std::string text = read_file(entry.path(), kLargestScript);
+    if (text.find('\0') != std::string::npos) continue;
+    std::string wider = text;
+    for (const std::string& region : regions) {
+      // The length ends with its line, a comment, the block, or the next region's name.
+      const std::regex length(
+          R"((\b)" + llvm::Regex::escape(region) +
+          R"(\s*(?:\([^)]*\))?\s*:\s*(?:ORIGIN|org|o)\s*=[^\n]*?\s*,?\s*\b(?:LENGTH|len|l)\s*=))"
+          R"((.+?)(?=[\r\n}]|/\*|\s\w+\s*(?:\([^)]*\))?\s*:\s*(?:ORIGIN|org|o)\b))");
+      wider = std::regex_replace(wider, length, "$1 ($2) + 0x1000000 ");
+    }
+    if (wider == text) continue;
+    before[entry.path()] = text;
+    write_scratch(entry.path(), wider);
+  }
+  return before;
 }
 
 }  // namespace
@@ -57,31 +88,30 @@ pb::LinkedFile Linker::link(const std::string& object, const Words& choices, boo
   }
   if (reports) llvm::append_range(command.argv, link_.reports());
   return run_linker(command, folder_ / "out" / fs::path(link_.output()).filename(),
-                    link_.wasm_opt());
+                    link_.wasm_opt(), folder_ / "root");
 }
 
-pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt) {
+pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt,
+                          const fs::path& copies) {
   make_folder(output.parent_path());
   command.argv.insert(command.argv.end(), {"-o", output});
   Completed done = run(command, kPatience);
   pb::LinkedFile file;
-  if (done.status != 0) {
-    Words errors = split(done.err, '\n');
-    std::erase_if(errors,
-                  [](const auto& line) { return line.find("error: ") == std::string::npos; });
-    // Sections that overflow one region may also run into the next.
-    const auto overflows = [](llvm::StringRef line) {
-      return line.contains("will not fit in region");
-    };
-    const auto follows = [&](llvm::StringRef line) {
-      return overflows(line) || line.contains("overlaps");
-    };
-    if (llvm::any_of(errors, overflows) && llvm::all_of(errors, follows)) {
-      const std::string line = *llvm::find_if(llvm::reverse(errors), overflows);
-      file.set_overflow(valid_utf8(line.substr(line.find("error: ") + sizeof "error:")));
-      command.argv.emplace_back("--noinhibit-exec");
-      done = run(command, kPatience);
-    }
+  static const llvm::Regex overflow("section [^\n]* will not fit in region [`']([^']+)'[^\n]*");
+  std::set<std::string> regions;
+  llvm::SmallVector<llvm::StringRef> match;
+  for (const std::string& line : split(done.err, '\n')) {
+    if (done.status == 0 || !overflow.match(line, &match)) continue;
+    file.set_overflow(valid_utf8(match[0]));
+    regions.insert(match[1].str());
+  }
+  if (!regions.empty() && copies.empty()) return file;
+  if (!regions.empty()) {
+    const std::map<fs::path, std::string> scripts = widen(regions, copies);
+    // Sections that overflow one region may run into the next, and fail the script's assertions.
+    command.argv.insert(command.argv.end(), {"--noinhibit-exec", "--no-check-sections"});
+    done = run(command, kPatience);
+    for (const auto& [path, text] : scripts) write_scratch(path, text);
   }
   require_success(done, "the linker");
   write_all(STDOUT_FILENO, done.out);

@@ -29,7 +29,10 @@ class Linker {
 };
 
 /// Runs a linker's `command`, which lacks only its output, and then wasm-opt at that level, if any.
-pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt);
+/// `copies` is the folder of its files, if they are ours to change. Without that, a file that
+/// overflows a memory region has no content.
+pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt,
+                          const fs::path& copies);
 
 /// A search's flags for the linker start with this.
 inline constexpr std::string_view kForLinker = "-Wl,";

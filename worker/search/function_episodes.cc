@@ -217,11 +217,17 @@ int64_t evaluate(FunctionLab& lab, const std::string& function, const pb::Genome
   return lab.measure(function, genome);
 }
 
-/// Gives a function that breaks a guard no attributes, or else no passes either.
-void retreat(FunctionLab& lab, pb::FunctionPlan& function) {
-  pb::Genome plain = function.genome();
-  plain.clear_attributes();
-  for (const pb::Genome& genome : {plain, pb::Genome()}) {
+/// Gives a function that breaks a guard no attributes, or no passes, or else one other attribute.
+void retreat(FunctionLab& lab, pb::FunctionPlan& function, const pb::Catalog& catalog) {
+  std::vector<pb::Genome> genomes(2);
+  *genomes[0].mutable_actions() = function.genome().actions();
+  for (int attribute = catalog.attributes_size() - 1; attribute >= 0; --attribute) {
+    // The others seldom change a frame.
+    if (catalog.attributes(attribute).text() == "-minsize" ||
+        catalog.attributes(attribute).text().ends_with("licm"))
+      genomes.emplace_back().add_attributes(attribute);
+  }
+  for (const pb::Genome& genome : genomes) {
     const int64_t score = evaluate(lab, function.name(), genome);
     if (score >= kPenalty) continue;
     function.set_score(score);
@@ -269,7 +275,8 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
         *function.mutable_genome() = general;
       }
     }
-    if (function.score() >= kPenalty && !(same_code && same_flags)) retreat(lab, function);
+    if (function.score() >= kPenalty && !(same_code && same_flags))
+      retreat(lab, function, episode.judge.catalog());
     total += function.score();
     *candidate.add_functions() = std::move(function);
   }

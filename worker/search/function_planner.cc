@@ -127,6 +127,7 @@ class FunctionPlanner::Turn {
       *state_.mutable_incumbent() = next;
     } else if (winner != nullptr && (phase == Scope::SEEDS || winner->score() < before)) {
       promote(state_, *winner);
+      relieve_frames();
     }
     if (scope_.has_merged() &&
         scope_.merged().SerializeAsString() == state_.incumbent().module().SerializeAsString())
@@ -255,6 +256,23 @@ class FunctionPlanner::Turn {
                              [](const auto& winner) { return winner.first; });
     if (!winners.empty()) *scope_.mutable_merged() = current();
     for (const auto& [change, choice] : winners) choose(*scope_.mutable_merged(), *choice);
+  }
+
+  /// Other inlining than the baseline's may have made stack frames too large. It is undone next.
+  void relieve_frames() {
+    std::set<std::string> hosts;
+    for (const pb::FunctionPlan& function : state_.incumbent().functions()) {
+      if (function.score() >= kPenalty) hosts.insert(function.name());
+    }
+    if (hosts.empty()) return;
+    *scope_.mutable_merged() = current();
+    for (const pb::CallChoice& choice :
+         CallGraph(brief_.survey, state_.incumbent()).choices_to_relieve(hosts, brief_.survey)) {
+      const auto same = [&](const pb::CallChoice& made) {
+        return made.callee() == choice.callee() && made.caller().empty() && !made.inlined();
+      };
+      if (std::ranges::none_of(current().calls(), same)) choose(*scope_.mutable_merged(), choice);
+    }
   }
 
   double add_flag_tracks() {

@@ -71,6 +71,22 @@ std::vector<pb::CallChoice> CallGraph::choices() const {
   return best;
 }
 
+std::vector<pb::CallChoice> CallGraph::choices_to_relieve(const std::set<std::string>& hosts,
+                                                          const pb::Survey& survey) const {
+  std::vector<pb::CallChoice> choices;
+  for (const auto& [name, callee] : callees_) {
+    if (!survey.function_scores().contains(name) || function(name).calls() >= callee.sites)
+      continue;
+    pb::CallChoice choice;
+    choice.set_callee(name);
+    std::set<std::string> touched = footprint(choice);
+    touched.erase(name);
+    if (std::ranges::any_of(touched, [&](const std::string& host) { return hosts.contains(host); }))
+      choices.push_back(choice);
+  }
+  return choices;
+}
+
 void CallGraph::add_hosts(const std::string& name, std::set<std::string>& hosts) const {
   for (std::vector<const std::string*> open{&name}; !open.empty();) {
     const std::string& next = *open.back();

@@ -18,6 +18,10 @@ class CallGraph {
   /// Choices that would change something, the most promising first.
   [[nodiscard]] std::vector<pb::CallChoice> choices() const;
 
+  /// Choices that keep out of `hosts` what the candidate has inlined into them, and the baseline
+  /// has as functions.
+  [[nodiscard]] std::vector<pb::CallChoice> choices_to_relieve(const std::set<std::string>& hosts,
+                                                               const pb::Survey& survey) const;
   /// The functions that a choice may change. Choices whose footprints do not meet can be tried in
   /// one go, and told apart by these functions' scores.
   [[nodiscard]] std::set<std::string> footprint(const pb::CallChoice& choice) const;

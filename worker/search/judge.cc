@@ -71,6 +71,10 @@ pb::Prepared Judge::prepare() {
   }
   survey.set_baseline(build.score());
   *survey.mutable_function_scores() = build.function_scores();
+  for (const auto& [name, reason] : survey.kept()) {
+    if (build.function_scores().contains(name))
+      survey.set_outside(survey.outside() + build.function_scores().at(name));
+  }
   *survey.mutable_frames() = build.frames();
   *survey.mutable_sections() = build.linked().sections();
   survey.set_overflow(build.linked().overflow());
