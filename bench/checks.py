@@ -79,7 +79,7 @@ def alarms(winner: Json, folder: Path) -> int:
 
 
 def fate_of_fault(winner: Json, number: int, folder: Path) -> tuple[str, str] | None:
-    """Puts one fault into a winner. None where it has no such instruction, or is then no valid IR."""
+    """Puts one fault into a winner. None if it has no such instruction, or is then not valid."""
     chance = random.Random(number)
     kind = list(FAULTS)[number % len(FAULTS)]
     text = subprocess.check_output(["llvm-dis-22", winner["bitcode"], "-o", "-"], text=True)

@@ -47,12 +47,14 @@ def statement(chance: random.Random, earlier: int) -> str:
             f"for (uint8_t i = a, n = b % 7; n-- > 0; i += 77) table[i] += {value};",
             "{ int8_t i = a, j = i + 85, k = i + 170; const uint32_t *c = table + 512;"
             " note(0, c[i] + 3 * c[j] + 5 * c[k]); }",
-            f"switch (b % 5) {{ case 0: a = {value}; case 1: b ^= 9; break; case 3: return {other}; }}",
+            f"switch (b % 5) {{ case 0: a = {value}; case 1: b ^= 9; break;"
+            f" case 3: return {other}; }}",
             f"note(SELF, {other});",
             f"note({callee}, b);",
             f"if (depth < 3) {{ ++depth; a ^= {callee}(b, {other}); --depth; }}",
             f"if (depth < 3) {{ ++depth; b = (a & 1 ? SELF : {callee})({other}, a); --depth; }}",
-            f'{{ char t[{chance.choice([16, 600])}]; a += snprintf(t, sizeof t, "%x", b) + t[0]; }}',
+            f"{{ char t[{chance.choice([16, 600])}];"
+            ' a += snprintf(t, sizeof t, "%x", b); a += t[0]; }',
         ]
     )
 

@@ -1,6 +1,7 @@
 """Gains in the linked file, against the best that stock flags give."""
 
 import json
+import random
 import re
 import statistics
 import subprocess
@@ -43,8 +44,8 @@ class Linked:
         self.command += [] if self.platform.ship else ["-Wl,--icf=all"]
 
     def output(self, file: Path | str) -> str:
-        done = run(*self.platform.run, file, stdin=subprocess.DEVNULL)
-        return done.stdout + done.stderr
+        done = run(*self.platform.run, file, stdin=subprocess.DEVNULL, status=None)
+        return f"{done.returncode} {done.stdout}{done.stderr}"
 
     def native_bytes(self) -> int:
         """What the stock link did not compile from bitcode. wasm-opt leaves no way to tell."""
@@ -95,6 +96,20 @@ def seconds_of(*command: object) -> float:
     return time.monotonic() - start
 
 
+def output_by_chance(program: Linked, recipe: Json) -> str:
+    """With the recipe's attributes dealt out at random, since no check sees the code generator."""
+    chance = random.Random(0)
+    functions = recipe.get("functions", [])
+    attributes = sorted({one for function in functions for one in function.get("attributes", [])})
+    for function in functions:
+        function["attributes"] = chance.sample(attributes, len(attributes) // 3)
+    folder = program.home / "shuffled"
+    folder.mkdir(exist_ok=True)
+    (folder / f"{program.application.name}.json").write_text(json.dumps(recipe))
+    run(OPTSWARM, "cc", "--strict", "--recipes", folder, *program.command)
+    return program.output(program.stock)
+
+
 def measure(program: Linked, seconds: int) -> dict[str, float]:
     native = program.native_bytes()
     expected = program.output(program.stock)
@@ -102,17 +117,20 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
     plain = seconds_of(*program.command)
     by_recipe = seconds_of(OPTSWARM, "cc", "--recipes", program.home / "out", *program.command)
     gcc = program.gcc_bytes()
-    presets = won["history"][min(1, len(won["history"]) - 1)]["best"]
+    recipe = json.loads(Path(won["recipe"]).read_text())
     figures = {
         "own": (won["baseline"] - native) / (won["best"] - native),
         "whole": won["ratio"],
         "differs": program.output(won["linked"]) != expected,
+        "shuffled": output_by_chance(program, recipe) != expected,
         "beaten": gcc is not None and gcc < won["best"],
         "time": by_recipe / plain,
     }
     print(
         f"{program.home.name}: {won['baseline']} -> {won['best']} bytes, {native} of them native; "
-        f"presets about {presets}; gcc {gcc}; {figures['own']:.3f}x; link {figures['time']:.1f}x",
+        f"gcc {gcc}; {figures['own']:.3f}x; link {figures['time']:.1f}x"
+        + " WRONG"
+        * bool(figures["differs"] or figures["shuffled"]),
         flush=True,
     )
     return figures
@@ -127,8 +145,20 @@ def linked(seconds: int = 120) -> None:
         report("  the median", statistics.median(f["own"] for f in own), "x")
         report("  the whole file", geomean(f["whole"] for f in own), "x")
     report("programs whose output differs", sum(f["differs"] for f in figures), "", most=0)
+    report("  with choices at random", sum(f["shuffled"] for f in figures), "", most=0)
     report("programs that GCC makes smaller", sum(f["beaten"] for f in figures), "", most=0)
     report("the slowest link by recipe", max(f["time"] for f in figures), "x", most=2.5)
+
+
+def presets() -> None:
+    """The starting recipes alone, with no search after them."""
+    for target in TARGETS:
+
+        def gain(program: Linked) -> float:
+            native, won = program.native_bytes(), program.search("--episodes", "2")["programs"][0]
+            return float((won["baseline"] - native) / (won["best"] - native))
+
+        report(f"{target} without search", geomean(on_each_core(gain, programs(target))), "x")
 
 
 def rust(seconds: int = 120) -> None:

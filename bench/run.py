@@ -28,6 +28,7 @@ USUAL: list[Callable[..., None]] = [
 ]
 LONG: list[Callable[..., None]] = [
     linked.linked,
+    linked.presets,
     linked.rust,
     sessions.released_client,
     speed.memory,

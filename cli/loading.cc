@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/inputs.h"
+#include "cli/progress.h"
 #include "project/compilers.h"
 #include "system/signals.h"
 #include "system/text.h"
@@ -69,13 +70,23 @@ void load(Input& input, Slot& slot) {
 
 void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOptions& options) {
   std::atomic<size_t> next = 0;
+  std::atomic<size_t> loaded = 0;
+  std::atomic<size_t> finished = 0;
   std::vector<std::jthread> threads;
   while (threads.size() < std::min<size_t>(parallel, inputs.size())) {
     threads.emplace_back([&] {
       Slot slot(options);
-      for (size_t i = next++; i < inputs.size() && stop_signal() == 0; i = next++)
+      for (size_t i = next++; i < inputs.size() && stop_signal() == 0; i = next++) {
         load(inputs[i], slot);
+        ++loaded;
+      }
+      ++finished;
     });
+  }
+  Progress progress;
+  while (finished < threads.size()) {
+    progress.show_loading(loaded, inputs.size());
+    std::this_thread::sleep_for(2ms);
   }
 }
 

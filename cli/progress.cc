@@ -55,12 +55,19 @@ Progress::~Progress() {
   if (terminal_) write_all(STDERR_FILENO, kClearLine);
 }
 
-void Progress::show(const pb::JobStatus& job) {
+void Progress::show(const pb::JobStatus& job) { show(fraction_done(job), words_for(job)); }
+
+void Progress::show_loading(size_t loaded, size_t inputs) {
+  if (Clock::now() < next_line_) return;
+  show(0, fmt::format("loaded {} of {}", loaded, inputs));
+  if (terminal_) next_line_ = Clock::now() + 100ms;
+}
+
+void Progress::show(double done, const std::string& words) {
   const TimePoint now = Clock::now();
   if (!terminal_ && now < next_line_) return;
-  const double done = fraction_done(job);
   const std::string line =
-      fmt::format("{:3.0f}% {:.0f}s {}", 100 * done, to_seconds(now - started_), words_for(job));
+      fmt::format("{:3.0f}% {:.0f}s {}", 100 * done, to_seconds(now - started_), words);
   if (terminal_) {
     const std::string bar = fmt::format(
         "[{:<{}}] {}", std::string(static_cast<size_t>(done * kBarWidth), '#'), kBarWidth, line);

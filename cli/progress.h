@@ -17,8 +17,11 @@ class Progress {
   ~Progress();
 
   void show(const pb::JobStatus& job);
+  void show_loading(size_t loaded, size_t inputs);
 
  private:
+  void show(double done, const std::string& words);
+
   bool terminal_;
   TimePoint started_ = Clock::now();
   TimePoint next_line_ = started_ + 1s;

@@ -205,9 +205,9 @@ class SearchCommand final : public Subcommand {
     common.mutable_flags()->Add(invocation.rest.begin(), invocation.rest.end());
     std::vector<Input> inputs = gather_inputs(arguments_, common, invocation.backend.extensions);
     if (const auto lto = std::ranges::find_if(inputs, &Input::lto); lto != inputs.end()) {
-      refuse(
+      log::warning(
           "{}: its build has -flto, so the link would undo a gain in single units\n"
-          "  search the link, with --link; or add `-- -fno-lto` if you will build without",
+          "  search the link instead, with --link",
           lto->source.path());
     }
     return inputs;

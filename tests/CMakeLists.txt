@@ -3,12 +3,13 @@ include(GoogleTest)
 add_executable(unit_tests main.cc
   cli/cli_test.cc
   coordinator/faults_test.cc coordinator/scheduler_test.cc coordinator/session_router_test.cc
+  project/linker_call_test.cc
   proto/proto_test.cc
   system/system_test.cc
   worker/host/slot_test.cc
   worker/llvm/action_space_test.cc worker/llvm/backend_test.cc worker/llvm/ir_hash_test.cc
   worker/llvm/llvm_session_test.cc
-  worker/search/search_test.cc
+  worker/search/narrowing_test.cc worker/search/search_test.cc
   worker/session/runtime_test.cc)
 target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)
 target_compile_definitions(unit_tests PRIVATE OPTSWARM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

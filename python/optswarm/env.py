@@ -136,7 +136,7 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         return self._addressed(kind)
 
     def _replay(self) -> None:
-        """After Ctrl-C in a step, os.fork() or unpickling, a new session takes the old one's place."""
+        """A new session for the old one: after Ctrl-C in a step, os.fork() or unpickling."""
         self._release()
         self._session = self._with_program("start", pinned=self._program).session
         for event in self._history:
@@ -303,7 +303,7 @@ class CompilerEnv(gymnasium.Env[Any, Any]):
         return self._choose("attribute", function, attribute)
 
     def set_inlining(self, caller: str, callee: str, inline: bool = True, site: int = 0) -> Step:
-        """Inlines one call now, or keeps later passes from it. `site` counts the open calls from 0."""
+        """Inlines one call now, or keeps later passes from it. `site` counts from 0."""
         return self._choose("inline", caller, callee, site, "yes" if inline else "no")
 
     def compare(self) -> dict[str, Any]:

@@ -119,3 +119,11 @@ def test_a_full_disk_is_named_and_loses_nothing():
     assert Path("status").read_text() == "1\n"
     assert "disk/out/run.db" in Path("full.log").read_text()
     assert "No space left" in Path("full.log").read_text()
+
+
+def test_too_little_memory_names_its_flag():
+    errors = optswarm(
+        "search", "generator://csmith/1", "--sandbox-memory", "8M", status=None
+    ).stderr
+    assert "--sandbox-memory" in errors
+    assert "damaged" not in errors

@@ -97,7 +97,8 @@ def test_a_difference_is_told_in_words():
 
 
 def test_assembly_is_unknown_and_no_call_leaves_the_check():
-    text = 'int system(const char*); void f(void) { __asm__("nop"); } void g(void) { system("touch ran"); }'
+    text = 'void f(void) { __asm__("nop"); }'
+    text += 'int system(const char*); void g(void) { system("touch ran"); }'
     first = compiled("a.c", text, "-O2")
     assert [f["verdict"] for f in compare(first, first, 0)["functions"]] == ["unknown", "same"]
     assert not Path("ran").exists()

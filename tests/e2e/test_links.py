@@ -69,7 +69,7 @@ def test_what_cannot_be_searched_says_what_to_do():
     assert "gone.o" in optswarm("search", "--link", "--", *CLANG, "gone.o", status=2).stderr
     entry = {"directory": ".", "file": "small.c", "command": "clang-22 -flto -c small.c"}
     Path("compile_commands.json").write_text(json.dumps([entry]))
-    assert "--link" in optswarm("search", "compile_commands.json", status=2).stderr
+    assert "--link" in optswarm("search", "compile_commands.json", "--episodes", 1).stderr
 
 
 def test_a_worker_needs_none_of_the_links_files(cluster):

@@ -166,9 +166,11 @@ def test_no_frame_grows_past_its_limit():
 def test_a_guard_overrules_a_released_recipe_and_says_so():
     recipe = json.loads((ROOT / "tests/stored/v1/recipe.json").read_text())
     recipe |= {"scope": "module", "pipeline": "default<Oz>,mergefunc", "functions": []}
+    recipe["llc_flags"] = ["-machine-outliner-reruns=2"]
     Path("recipe.json").write_text(json.dumps(recipe))
     done = optswarm("apply", "recipe.json", FAULTS / "own_address.c", "-o", "old.o")
     assert "poll_left is not outlined or merged, because it uses its own address" in done.stderr
+    assert "as unsafe: -machine-outliner-reruns=2" in done.stderr
     run("clang-22", "old.o", FAULTS / "own_address_main.c")
     assert run("./a.out").stdout == "left right armed\n"
 

@@ -35,6 +35,23 @@ uint64_t offset_of(llvm::Type* type, unsigned part, const llvm::DataLayout& data
   return part * data.getTypeAllocSize(part_of(type, 0));
 }
 
+/// Unoptimised code keeps every value in such a variable, so they are worth a short cut.
+bool is_plain_variable(const llvm::Instruction& instruction) {
+  const auto* slot = dyn_cast<llvm::AllocaInst>(&instruction);
+  if (slot == nullptr || !slot->isStaticAlloca() || slot->isArrayAllocation()) return false;
+  const llvm::Type* type = slot->getAllocatedType();
+  return (type->isIntOrPtrTy() || type->isFloatingPointTy()) &&
+         llvm::all_of(slot->users(), [&](const llvm::User* user) {
+           if (const auto* load = dyn_cast<llvm::LoadInst>(user))
+             return load->isSimple() && load->getType() == type &&
+                    !load->hasMetadata(llvm::LLVMContext::MD_noundef);
+           if (const auto* store = dyn_cast<llvm::StoreInst>(user))
+             return store->isSimple() && store->getValueOperand() != slot &&
+                    store->getValueOperand()->getType() == type;
+           return llvm::cast<llvm::Instruction>(user)->isLifetimeStartOrEnd();
+         });
+}
+
 bool has_parts(llvm::Type* type) {
   return type->isAggregateType() || isa<llvm::FixedVectorType>(type);
 }
@@ -240,12 +257,21 @@ const Plan& Code::plan_of(const llvm::Function& function) {
       }
     }
   }
+  llvm::DenseMap<const llvm::Value*, uint32_t> variables;
+  for (const llvm::Instruction& instruction : function.getEntryBlock()) {
+    if (!is_plain_variable(instruction)) continue;
+    variables[&instruction] = places.lookup(&instruction);
+    for (const llvm::User* user : instruction.users())
+      variables[user] = places.lookup(&instruction);
+  }
   for (Plan::Block& block : plan.blocks) {
     for (const llvm::Instruction& instruction : *block.source) {
       if (instruction.isDebugOrPseudoInst()) continue;
       Step& step = (isa<llvm::PHINode>(instruction) ? block.phis : block.steps)
                        .emplace_back(Step{.instruction = &instruction,
                                           .result = places.lookup(&instruction)});
+      if (const auto variable = variables.find(&instruction); variable != variables.end())
+        step.variable = variable->second;
       try {
         fill(step, plan, places);
       } catch (const Stop&) {

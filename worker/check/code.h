@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct Step {
   llvm::SmallVector<Index, 2> indexes{};
   /// For a load or a store: what its metadata says that it cannot alias.
   uint16_t tag = 0;
+  /// If it concerns a variable whose address goes nowhere: the place that holds its value.
+  std::optional<uint32_t> variable{};
 };
 
 struct Plan {

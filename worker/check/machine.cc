@@ -123,8 +123,12 @@ Cells Machine::run(const llvm::Function& function, llvm::ArrayRef<Cell> argument
     memory.copy(copy.word(), memory.access(*cell, size, 1, /*writes=*/false), size);
     frame.variables.push_back((*cell = copy).word());
   }
-  for (uint32_t block = 0; const auto next = run_block(frame, plan.blocks[block]); block = *next)
+  for (uint32_t block = 0;;) {
+    const std::optional<uint32_t> next = run_block(frame, plan.blocks[block]);
+    if (!next) break;
     take_phis(frame, plan.blocks[*next], block);
+    block = *next;
+  }
   if (exception_) {
     require(!function.doesNotThrow());
   } else if (strict_) {
@@ -225,6 +229,18 @@ std::optional<uint32_t> Machine::branch(Frame& frame, const Step& step) {
 void Machine::execute(Frame& frame, const Step& step) {
   const Instruction& instruction = *step.instruction;
   Cell* result = frame.cells + step.result;
+  if (step.variable) {
+    Cell& value = frame.cells[*step.variable];
+    if (llvm::isa<llvm::LoadInst>(instruction)) {
+      *result = value;
+      result->vague &= mask_of((*step.shape)[0].width);
+    } else if (llvm::isa<llvm::StoreInst>(instruction)) {
+      value = *frame.operand(step, 0);
+    } else if (strict_ || llvm::isa<llvm::AllocaInst>(instruction)) {
+      value = {.vague = ~Bits{0}};
+    }
+    return;
+  }
   switch (instruction.getOpcode()) {
     case Instruction::Load:
       return load(frame, step);

@@ -142,12 +142,9 @@ pb::Reply Slot::call(pb::Task task, const Assignment& assignment) {
   try {
     const auto crash = persist([&] { return task; }, assignment,
                                [&](pb::Reply& reply) { answer = std::move(reply); });
-    if (crash && crash->cause().ends_with("of memory")) {
-      refuse("{}{}{}\n  raise --sandbox-memory", task.load().path(), task.has_load() ? ": " : "",
-             describe(*crash));
-    }
     if (crash && task.has_load())
-      refuse("{}: it is damaged: {}", task.load().path(), describe(*crash));
+      refuse("{}: {}{}", task.load().path(),
+             crash->exhausted() ? "" : "it is damaged: ", describe(*crash));
     if (crash) fail("{}", describe(*crash));
   } catch (const Recalled&) {
     fail("interrupted");

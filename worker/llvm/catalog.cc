@@ -128,7 +128,6 @@ class CatalogMaker {
       if (chooses_by_function()) {
         add_knobs(profile_.link_attributes, *catalog_.mutable_attributes(), "choices");
         std::erase_if(flags, [](const TargetProfile::Knob& flag) { return !flag.whole_module; });
-        for (TargetProfile::Knob& flag : flags) flag.preset = flag.text != kOutlineEverywhere;
       }
       add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
       add_knobs(flags, *catalog_.mutable_flags(), "flags");

@@ -59,6 +59,7 @@ std::string Guards::exact_code(const CodeGenerator::Flags& flags) const {
 }
 
 bool Guards::allow_flag(const std::string& flag) const {
+  if (is_withdrawn_flag(flag)) return false;
   CodeGenerator::Flags flags = tools_.flags();
   flags.push_back(flag);
   return exact_code(flags) == exact_code_;
@@ -108,7 +109,7 @@ void Guards::trim(pb::Recipe& recipe, std::vector<std::string>& notes) const {
     });
   }
   if (!dropped.empty()) {
-    notes.push_back(fmt::format("left out for your own flags or for kept functions: {}",
+    notes.push_back(fmt::format("left out for your own flags, for kept functions, or as unsafe: {}",
                                 fmt::join(dropped, " ")));
   }
 }

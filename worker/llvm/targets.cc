@@ -51,8 +51,7 @@ std::vector<TargetProfile> make_profiles() {
                         {"-disable-preheader-prot"}};
   const Knobs lsr{{"-disable-lsr"}};
   const Knobs placement{{"-apply-ext-tsp-for-size", "", true}};
-  const Knobs outliner{{kOutlineEverywhere, "", false, true},
-                       {"-machine-outliner-reruns=2", "", false, true}};
+  const Knobs outliner{{kOutlineEverywhere, "", false, true}};
   // From bench/mine.py. Each leaves out a pass that -O0 does without, or moves a heuristic's
   // threshold, and is read anew for each function.
   const auto in_loops = [](std::string_view text, bool preset = false) {
@@ -93,7 +92,7 @@ std::vector<TargetProfile> make_profiles() {
                      cpu_attributes +
                      Knobs{{"tune-cpu=znver3", "tuning"}, {"tune-cpu=atom", "tuning"}},
        .flags = cpu_flags + Knobs{{"-disable-lsr", "", true}} + placement +
-                Knobs{{"-x86-br-merging-base-cost=-1"}} + outliner,
+                Knobs{{"-x86-br-merging-base-cost=-1"}},
        .link_attributes =
            Knobs{{"optswarm-skip-x86-fixup-leas", "", true}, {"optswarm-skip-machine-scheduler"}} +
            for_any(false) + Knobs{at_branches("optswarm-set-x86-br-merging-base-cost=-1")}},
@@ -206,11 +205,15 @@ const TargetProfile& profile_for(const Triple& triple) {
   return profiles().back();
 }
 
+// Outlining what was outlined before gives wrong code on Thumb: Duktape then crashes.
+bool is_withdrawn_flag(std::string_view flag) { return flag == "-machine-outliner-reruns=2"; }
+
 bool is_offered_flag(std::string_view flag) {
-  return std::ranges::any_of(profiles(), [&](const TargetProfile& profile) {
-    return std::ranges::find(profile.flags, flag, &TargetProfile::Knob::text) !=
-           profile.flags.end();
-  });
+  return is_withdrawn_flag(flag) ||
+         std::ranges::any_of(profiles(), [&](const TargetProfile& profile) {
+           return std::ranges::find(profile.flags, flag, &TargetProfile::Knob::text) !=
+                  profile.flags.end();
+         });
 }
 
 Triple checked_triple(const std::string& triple, const std::string& cpu) {

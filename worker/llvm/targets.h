@@ -60,7 +60,10 @@ void initialize_llvm();
 /// Targets without a profile of their own get a generic one.
 const TargetProfile& profile_for(const llvm::Triple& triple);
 
-/// Whether any profile offers this code-generator flag.
+/// Whether stored recipes and searches may have this flag, which is now known to go wrong.
+bool is_withdrawn_flag(std::string_view flag);
+
+/// Whether any profile offers this code-generator flag, or once did.
 bool is_offered_flag(std::string_view flag);
 
 /// Normalises a triple; empty is this machine's. Throws a usage Error that lists the valid

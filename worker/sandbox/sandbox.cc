@@ -47,7 +47,9 @@ std::string describe(const pb::Crash& crash) {
   const std::string subject =
       crash.function().empty() ? crash.action() : crash.action() + " on " + crash.function();
   const std::string_view output = trim(crash.output());
-  return fmt::format("{} {}{}{}", subject, crash.cause(), output.empty() ? "" : ": ", output);
+  const char* limit = crash.cause().ends_with("of memory") ? ", the limit of --sandbox-memory" : "";
+  return fmt::format("{} {}{}{}{}", subject, crash.cause(), limit, output.empty() ? "" : ": ",
+                     output);
 }
 
 bool is_hang(const pb::Crash& crash) { return crash.cause().starts_with(kHung); }
