@@ -9,8 +9,8 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Instrument.cmake)
 
-foreach(folder system proto telemetry project coordinator worker/session worker/check worker/llvm worker/search
-        worker/sandbox worker/host actors launcher cli)
+foreach(folder system proto telemetry search project coordinator worker/session worker/check
+        worker/llvm worker/search worker/sandbox worker/host actors launcher client cli)
   add_subdirectory(${folder})
 endforeach()
 

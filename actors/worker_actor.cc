@@ -68,7 +68,9 @@ class WorkerActor final : public caf::event_based_actor {
   WorkerActor(caf::actor_config& config, const WorkerOptions& options,
               std::shared_ptr<WorkerMetrics> metrics, std::shared_ptr<NodeState> state)
       : event_based_actor(config),
-        slot_options_{.memory_limit = options.memory_limit, .metrics = std::move(metrics)},
+        slot_options_{.memory_limit = options.memory_limit,
+                      .metrics = std::move(metrics),
+                      .neighbours = options.slots},
         state_(std::move(state)),
         slot_count_(options.slots),
         worker_(hello_of(options),

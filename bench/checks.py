@@ -121,7 +121,7 @@ def behaviour_check(faults: int = 300, with_linked: int = 1) -> None:
     report(f"of {fates.total()} faults, found", 100 * caught / fates.total(), "%", least=85)
 
 
-def check_cost(episodes: int = 1000) -> None:
+def check_cost(episodes: int = 150) -> None:
     """The same episodes with the check, with untested passes trusted, and without it."""
 
     def saved_and_seconds(program: corpus.Program, *options: str) -> tuple[int, float]:

@@ -36,9 +36,6 @@ PARTS = [
     "head",
     "endings",
     "exits",
-    "bandit",
-    "detours",
-    "crossover",
 ]
 
 

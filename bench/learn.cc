@@ -13,10 +13,10 @@
 #include <iostream>
 #include <numeric>
 
+#include "search/edits.h"
+#include "search/rng.h"
 #include "system/files.h"
 #include "worker/llvm/llvm_backend.h"
-#include "worker/search/edits.h"
-#include "worker/search/rng.h"
 
 namespace optswarm {
 namespace {

@@ -9,6 +9,7 @@
 
 #include <iostream>
 
+#include "search/rng.h"
 #include "system/files.h"
 #include "system/text.h"
 #include "system/units.h"
@@ -16,7 +17,6 @@
 #include "worker/llvm/modules.h"
 #include "worker/llvm/pass_runner.h"
 #include "worker/llvm/targets.h"
-#include "worker/search/rng.h"
 
 int main(int argc, char** argv) try {
   using namespace optswarm;

@@ -8,10 +8,12 @@ from collections.abc import Callable
 
 import checks
 import cluster
+import engine
 import flag_sweep
 import gains
 import harness
 import linked
+import run_time
 import sessions
 import soak
 import speed
@@ -30,6 +32,12 @@ LONG: list[Callable[..., None]] = [
     linked.linked,
     linked.presets,
     linked.rust,
+    run_time.run_time,
+    run_time.price_of_size,
+    engine.usable_cores,
+    engine.large_module,
+    engine.small_units,
+    engine.edit,
     sessions.released_client,
     speed.memory,
     gains.strategies,

@@ -1,10 +1,9 @@
 # The commands that work with any backend.
 optswarm_library(cli
-  SOURCES actions.cc command_line.cc coordinator.cc csv.cc data_set.cc flags.cc inputs.cc
-          earlier.cc jobs.cc keygen.cc loading.cc manual.cc progress.cc report.cc results.cc search.cc
-          serve.cc shared_flags.cc summary.cc watch.cc worker.cc
-  USES optswarm::actors optswarm::project)
-target_link_libraries(optswarm_cli PRIVATE ${CSV_LIBRARY} CLI11::CLI11 nlohmann_json::nlohmann_json)
+  SOURCES actions.cc command_line.cc coordinator.cc flags.cc jobs.cc keygen.cc manual.cc progress.cc
+          search.cc serve.cc shared_flags.cc summary.cc watch.cc worker.cc
+  USES optswarm::client)
+target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(optswarm apply.cc cc.cc compare.cc demo.cc main.cc recipe_audit.cc replay.cc status.cc validate.cc)
 optswarm_embed(optswarm kSampleProgram ${PROJECT_SOURCE_DIR}/examples/lzpack.c)

@@ -6,6 +6,7 @@
 
 #include "cli/replay.h"
 #include "proto/recipe_json.h"
+#include "search/objective.h"
 #include "system/resources.h"
 #include "system/text.h"
 
@@ -31,7 +32,8 @@ RecipeState state_of(const Input& input, const std::optional<FoundRecipe>& found
     if (!found || found->recipe.compilers_own()) return state;
     const pb::Build build = replay(slot, program, found->recipe);
     // The launcher keeps the smaller of the two.
-    if (found->recipe.objective() == "size") state.bytes = std::min(state.bytes, build.score());
+    if (objective_of(found->recipe).counts_bytes())
+      state.bytes = std::min(state.bytes, build.score());
     if (build.uncovered().empty() && build.overruled().empty()) return state;
     state.state = "stale";
     state.detail = build.uncovered().empty()

@@ -1,7 +1,7 @@
 // Which of a folder's recipes still apply to a project.
 #pragma once
 
-#include "cli/inputs.h"
+#include "client/inputs.h"
 
 namespace optswarm {
 

@@ -1,12 +1,4 @@
+// Installed under this name too, for programs that include it.
 #pragma once
 
-#include <string>
-
-#include "cli/results.h"
-
-namespace optswarm {
-
-/// report.html: one file, with no script and nothing to fetch.
-std::string report_html(const JobResult& result);
-
-}  // namespace optswarm
+#include "client/report.h"

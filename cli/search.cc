@@ -1,23 +1,27 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <thread>
 
 #include "cli/command_line.h"
-#include "cli/earlier.h"
-#include "cli/inputs.h"
+#include "cli/progress.h"
 #include "cli/shared_flags.h"
 #include "cli/summary.h"
 #include "cli/watch.h"
+#include "client/earlier.h"
+#include "client/hot_code.h"
+#include "client/inputs.h"
 #include "proto/digest.h"
 #include "proto/options.h"
+#include "search/objective.h"
+#include "search/strategies.h"
 #include "system/signals.h"
 #include "system/text.h"
 #include "telemetry/log.h"
-#include "worker/search/strategies.h"
 
 namespace optswarm {
 namespace {
@@ -28,6 +32,17 @@ constexpr Millis kWatchPatience = 30min;
 std::string new_job_id() {
   std::random_device device;
   return fmt::format("{:08x}{:04x}", device(), device() & 0xFFFFU);
+}
+
+/// "5%" or "5", as a share.
+double parse_percent(const std::string& text) {
+  const std::string_view number =
+      trim(std::string_view(text).substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+  double percent = -1;
+  if (std::from_chars(number.begin(), number.end(), percent).ptr != number.end() ||
+      !(percent >= 0 && percent <= 1e4))
+    refuse("\"{}\" is no percentage, such as 5%", text);
+  return percent / 100;
 }
 
 class SearchCommand final : public Subcommand {
@@ -85,7 +100,14 @@ class SearchCommand final : public Subcommand {
     flags.toggle("--trust-untested",
                  "Keep lightly tested passes in code that the behaviour check did not run",
                  trust_untested_);
-    flags.text("--run", "'CMD {}'", "runtime: the command to time; {} is the linked program", run_);
+    flags.repeated("--run", "'CMD {}'",
+                   "A command to time; {} is the linked program. Of several, the last only decides",
+                   runs_);
+    flags.text("--figure", "TEXT", "--run prints its own cost, such as cycles, after this text",
+               figure_);
+    flags.value("--max-slowdown", "PERCENT",
+                "size with --run: how much longer a winner may take, such as 5%",
+                [this](const std::string& given) { slowdown_ = parse_percent(given); });
     flags.duration("--pass-timeout",
                    "CPU time for one pass (default: 25 builds of the program, at least 5s)",
                    pass_timeout_);
@@ -113,6 +135,11 @@ class SearchCommand final : public Subcommand {
     Fd lock = !detach_ && fs::exists(out_, unused) ? lock_folder(out_) : Fd();
     earlier_ = EarlierRun(lock ? out_ : "");
     if (!earlier_.job_id().empty()) spec.set_id(earlier_.job_id());
+    // Release 0.1.0 had only module scope for run time, and its runs go on in that.
+    if (const pb::SearchOptions& before = earlier_.options();
+        scope_.empty() && objective_of(before).is_timed() && before.objective() == objective_ &&
+        before.scope() == "module")
+      spec.mutable_options()->set_scope(before.scope());
 
     std::vector<Input> inputs = load(invocation, spec);
     if (stop_signal() != 0) return 128 + stop_signal();
@@ -153,9 +180,12 @@ class SearchCommand final : public Subcommand {
       refuse("a link has its own target, so give no --target or --cpu");
     if (!from_.empty() && !fs::is_directory(from_))
       refuse("{}: there is no such folder of recipes", from_);
-    for (const std::string* command : {&check_, &run_, &ship_}) {
-      if (!command->empty() && command->find("{}") == std::string::npos)
-        refuse("\"{}\" lacks {{}}, which stands for the file to test", *command);
+    std::erase(runs_, "");
+    std::vector<std::string> commands = runs_;
+    commands.insert(commands.end(), {check_, ship_});
+    for (const std::string& command : commands) {
+      if (!command.empty() && command.find("{}") == std::string::npos)
+        refuse("\"{}\" lacks {{}}, which stands for the file to test", command);
     }
     for (const std::string& part : without_) {
       if (std::ranges::count(optional_parts(), part) == 0)
@@ -178,7 +208,12 @@ class SearchCommand final : public Subcommand {
     options.set_no_compare(no_compare_);
     options.set_trust_untested(trust_untested_);
     options.set_check(check_);
-    options.set_run(run_);
+    if (!runs_.empty()) {
+      options.set_run(runs_[0]);
+      options.mutable_more_runs()->Add(runs_.begin() + 1, runs_.end());
+    }
+    options.set_figure(figure_);
+    if (slowdown_) options.set_max_slowdown(*slowdown_);
     if (stack_growth_) options.set_max_stack_growth(*stack_growth_);
     if (!ship_.empty()) options.mutable_shipping()->set_command(ship_);
     if (gzip_) options.mutable_shipping()->set_gzip(true);
@@ -193,6 +228,7 @@ class SearchCommand final : public Subcommand {
     common.set_target(target_);
     common.set_cpu(cpu_);
     common.set_objective(objective_);
+    common.set_runs(!runs_.empty());
     pb::Fences& fences = *common.mutable_fences();
     fences.mutable_functions()->Add(kept_functions_.begin(), kept_functions_.end());
     fences.mutable_sections()->Add(kept_sections_.begin(), kept_sections_.end());
@@ -234,7 +270,12 @@ class SearchCommand final : public Subcommand {
     for (const Input& input : inputs) spec.add_programs()->set_name(input.name);
     check_spec(spec, rules_for(invocation.backend));
 
-    load_inputs(inputs, sandboxes_.count(), sandboxes_.slot_options());
+    {
+      Progress progress;
+      load_inputs(inputs, sandboxes_.count(), sandboxes_.slot_options(),
+                  [&](size_t loaded) { progress.show_loading(loaded, inputs.size()); });
+    }
+    if (slowdown_) spare_hot_functions(inputs, spec.options(), sandboxes_.slot_options());
     if (stop_signal() != 0) return inputs;
     for (const Input& input : inputs) {
       if (!input.error.empty()) log::error("{}", input.error);
@@ -311,7 +352,9 @@ class SearchCommand final : public Subcommand {
 
   TimePoint started_ = Clock::now();
   std::vector<std::string> arguments_, extra_actions_, without_;
-  std::string objective_, scope_, target_, cpu_, check_, run_;
+  std::string objective_, scope_, target_, cpu_, check_, figure_;
+  std::vector<std::string> runs_;
+  std::optional<double> slowdown_;
   std::string strategy_ = strategy_names().at(0);
   std::string out_ = "optswarm-out";
   std::optional<Millis> time_, pass_timeout_, check_timeout_;

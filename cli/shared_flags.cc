@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "search/strategies.h"
 #include "system/resources.h"
 #include "telemetry/log.h"
-#include "worker/search/strategies.h"
 
 namespace optswarm {
 
@@ -32,7 +32,7 @@ void SandboxFlags::add_to(Flags& flags, const std::string& count_flag) {
   flags.number(count_flag, "Sandboxes at once (default: the cores that cgroups and affinity allow)",
                1, 4096, sandboxes);
   flags.value("--sandbox-memory", "SIZE",
-              "Limit for each sandbox (default: its share of the memory, up to 8G)",
+              "Limit for each sandbox (default: 80% of the memory, up to 8G)",
               [this](const std::string& given) { memory = parse_bytes(given); });
 }
 
@@ -44,7 +44,8 @@ unsigned SandboxFlags::count() const {
 }
 
 SlotOptions SandboxFlags::slot_options() const {
-  return {.memory_limit = memory.value_or(default_memory_limit(count()))};
+  // Not a share, or the number of workers would decide which episodes fail.
+  return {.memory_limit = memory.value_or(default_memory_limit(1))};
 }
 
 WorkerOptions SandboxFlags::worker_options(const BackendInfo& backend, bool allow_exec) const {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/comparison.h"
+#include "search/objective.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 #include "worker/sandbox/sandbox.h"
@@ -36,7 +37,9 @@ Json json_of(const ProgramResult& program) {
                {"target", program.recipe.target()},
                {"episodes", status.episodes()},
                {"steps", status.steps()},
-               {"crashes", status.crashes()}});
+               {"crashes", status.crashes()},
+               {"work_seconds", static_cast<double>(status.work_ms()) / 1e3},
+               {"chain_seconds", static_cast<double>(status.chain_ms()) / 1e3}});
   for (const std::string& flag : program.recipe.llc_flags()) json["llc_flags"].push_back(flag);
   for (const std::string& action : status.set_aside()) json["set_aside"].push_back(action);
   if (program.timing) {
@@ -83,6 +86,7 @@ void warn_of_trouble(const ProgramResult& program) {
                  crash.count() > 1 ? fmt::format(" ({} times)", crash.count()) : "",
                  folder.string());
   }
+  for (const std::string& note : program.notes) log::warning("{}: {}", name, note);
   if (status.needs_ms() != 0) {
     log::warning("{}: the time ran out before any search; it needs about --time {}s", name,
                  (status.needs_ms() + 999) / 1000);
@@ -111,10 +115,11 @@ void print_gains(const std::string& heading, const std::vector<FunctionGain>& ga
 
 void print_text(const JobResult& result, double seconds) {
   const pb::JobStatus& job = result.job;
-  const bool timed = job.options().objective() == "runtime";
-  const std::string unit = timed ? "ms" : result.unit();
+  const bool timed = objective_of(job.options()).is_timed();
+  const bool in_ms = result.unit() == "ns";
+  const std::string unit = in_ms ? "ms" : result.unit();
   const auto amount = [&](int64_t score) {
-    return timed ? fmt::format("{:.2f}", static_cast<double>(score) / 1e6) : std::to_string(score);
+    return in_ms ? fmt::format("{:.2f}", static_cast<double>(score) / 1e6) : std::to_string(score);
   };
   std::vector<std::vector<std::string>> rows{{"program", "status",
                                               fmt::format("{} {}", result.baseline_name(), unit),
@@ -127,7 +132,7 @@ void print_text(const JobResult& result, double seconds) {
     rows.back().insert(rows.back().end(), {amount(status.baseline()), amount(status.best()),
                                            fmt::format("{:.1f}%", 100 - 100 / program.ratio()),
                                            fmt::format("{:.3f}x", program.ratio())});
-    if (program.timing)
+    if (program.timing && timed)
       rows.back().back() +=
           fmt::format(" (95%: {:.3f} to {:.3f})", program.timing->low(), program.timing->high());
   }
@@ -140,6 +145,12 @@ void print_text(const JobResult& result, double seconds) {
   for (const std::string& line : result.fit()) std::cout << line << '\n';
   print_table(rows, 2);
   for (const ProgramResult& program : result.programs) {
+    if (program.timing && !timed) {
+      const auto longer = [](double speedup) { return 100 / speedup - 100; };
+      std::cout << fmt::format("Run time of {}: {:+.1f}% (95%: {:+.1f}% to {:+.1f}%)\n",
+                               program.status.entry().name(), longer(program.timing->speedup()),
+                               longer(program.timing->high()), longer(program.timing->low()));
+    }
     if (program.linked.empty()) continue;
     print_gains("section of " + program.status.entry().name(), program.sections, SIZE_MAX, false);
     print_gains("largest gains", program.functions, kShownGains, true);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/results.h"
+#include "client/results.h"
 
 namespace optswarm {
 

@@ -3,13 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command_line.h"
-#include "cli/csv.h"
 #include "cli/recipe_audit.h"
 #include "cli/replay.h"
 #include "cli/summary.h"
+#include "client/csv.h"
 #include "coordinator/store.h"
 #include "proto/comparison.h"
 #include "proto/recipe_json.h"
+#include "search/objective.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 
@@ -56,7 +57,8 @@ class FolderCheck {
       fail("{} is gone, and with it the link's other files", (folder_ / "run.db").string());
     pb::Build build = replay(slot_, program, recipe, options);
     for (const std::string& note : build.overruled()) log::warning("{}: {}", finding.name, note);
-    if (objective != "runtime") {  // A time cannot be measured to be the same again.
+    if (!objective_named(objective)
+             .is_timed()) {  // A time cannot be measured to be the same again.
       pb::Task task;
       task.mutable_lease()->mutable_prepare();
       const pb::Build baseline =
@@ -247,7 +249,7 @@ class ValidateCommand final : public Subcommand {
       std::erase_if(rows, [](const CsvRow& row) {
         const std::string status = lower_case(row.cells.at("status"));
         return status == "failed" ||
-               (status == "no_gain" && row.cells.at("objective") == "runtime");
+               (status == "no_gain" && objective_named(row.cells.at("objective")).is_timed());
       });
       findings = check_rows(FolderCheck(path, slot, invocation.backend.compiler), rows, "program");
     } else {

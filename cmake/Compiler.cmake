@@ -15,7 +15,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -ffile-prefix-map=${PROJECT_S
 add_compile_options(-ffp-contract=off)
 
 # optswarm_library(NAME SOURCES file... USES target...) makes optswarm::NAME of the current folder.
-# A folder can call only what it USES.
+# A folder can include only what it USES, or what those use.
 function(optswarm_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
   add_library(optswarm_${name} STATIC ${ARG_SOURCES})
@@ -29,6 +29,25 @@ function(optswarm_library name)
     target_precompile_headers(optswarm_${name} REUSE_FROM common_headers)
   endif()
   set_property(GLOBAL APPEND PROPERTY OPTSWARM_LIBRARIES optswarm_${name})
+  optswarm_check_layers(optswarm_${name} "${ARG_SOURCES}" "${ARG_USES}")
+endfunction()
+
+# Has the build of a library fail if one of its files includes a header of a folder that it may not.
+function(optswarm_check_layers target sources uses)
+  file(RELATIVE_PATH folders ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  list(FILTER uses INCLUDE REGEX "^optswarm::")
+  foreach(used IN LISTS uses)
+    get_target_property(more ${used} OPTSWARM_FOLDERS)
+    list(APPEND folders ${more})
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  set_target_properties(${target} PROPERTIES OPTSWARM_FOLDERS "${folders}")
+  list(FILTER sources EXCLUDE REGEX "^/")
+  set(headers ${sources})
+  list(TRANSFORM headers REPLACE "\\.cc$" ".h")
+  add_custom_command(TARGET ${target} PRE_LINK VERBATIM WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${sources};${headers}" "-DFOLDERS=${folders}"
+            -P ${PROJECT_SOURCE_DIR}/cmake/Layers.cmake)
 endfunction()
 
 # optswarm_embed(TARGET VARIABLE FILE) compiles FILE's text in, as `optswarm::VARIABLE`.

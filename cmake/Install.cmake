@@ -12,7 +12,7 @@ install(EXPORT optswarm NAMESPACE optswarm:: FILE optswarm-targets.cmake DESTINA
 write_basic_package_version_file(optswarm-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/optswarm-config.cmake ${PROJECT_BINARY_DIR}/optswarm-config-version.cmake
   DESTINATION ${package_dir})
-install(DIRECTORY actors cli coordinator project proto system telemetry worker
+install(DIRECTORY actors cli client coordinator project proto search system telemetry worker
                   ${PROJECT_BINARY_DIR}/generated/proto
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/optswarm
   FILES_MATCHING PATTERN *.h PATTERN *.proto PATTERN llvm EXCLUDE PATTERN check EXCLUDE)
@@ -31,7 +31,7 @@ install(FILES ${manual}.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-comp
 function(optswarm_packages group variable)
   file(STRINGS packages.txt lines REGEX "^${group} ")
   list(TRANSFORM lines REPLACE "^${group} +([^ ].*)" "\\1")
-  string(REGEX REPLACE "(clang|llvm|lld)-[0-9]+" "\\1-${OPTSWARM_LLVM}" names "${lines}")
+  string(REGEX REPLACE "(clang|clang-rt|llvm|lld)-[0-9]+" "\\1-${OPTSWARM_LLVM}" names "${lines}")
   string(REGEX REPLACE "[ ;]" ", " names "${names}")
   set(${variable} ${names} PARENT_SCOPE)
 endfunction()

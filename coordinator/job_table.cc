@@ -7,6 +7,7 @@
 
 #include "coordinator/soundness.h"
 #include "proto/digest.h"
+#include "search/objective.h"
 #include "telemetry/log.h"
 
 namespace optswarm {
@@ -53,8 +54,14 @@ void check_spec(const pb::JobSpec& spec, const JobRules& rules) {
     refuse("unknown objective \"{}\"; there are {}", options.objective(),
            fmt::join(rules.objectives, ", "));
   }
-  if ((options.objective() == "runtime") == options.run().empty())
+  const Objective objective = objective_of(options);
+  if (objective.is_timed() == options.run().empty() && !objective.counts_bytes())
     refuse("--objective runtime and --run 'CMD {{}}' go together");
+  if (options.run().empty() &&
+      (!options.more_runs().empty() || !options.figure().empty() || options.has_max_slowdown()))
+    refuse("--figure and --max-slowdown need --run");
+  if (options.has_max_slowdown() && (objective.is_timed() || !(options.max_slowdown() >= 0)))
+    refuse("--max-slowdown is a share of 0 or more, for a search for size");
   rules.planner_for(options);
   if ((spec.budget().time_ms() == 0) == (spec.budget().episodes() == 0))
     refuse("a job's budget is either a time or a number of episodes");

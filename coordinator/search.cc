@@ -6,6 +6,8 @@
 #include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "proto/episode_range.h"
+#include "search/objective.h"
+#include "search/shares.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 
@@ -17,8 +19,8 @@ using Record = pb::SearchRecord;
 constexpr uint32_t kCrashesToSetAside = 2;
 constexpr int kSuspectLosses = 2;
 constexpr int kMostCrashReports = 32;
-/// About so many, in an episode that builds a function-scope candidate.
-constexpr uint64_t kBuildsPerEpisode = 5;
+/// The most work on functions in one lease, unless one episode has more.
+constexpr double kLeaseWork = 20'000;
 constexpr int kMostPoints = 512;
 
 }  // namespace
@@ -55,9 +57,10 @@ bool Search::is_open() const {
   return record_.stage() != Record::DONE && record_.stage() != Record::FAILED;
 }
 
-bool Search::is_done(uint64_t place) const {
-  return is_searching() &&
-         (static_cast<uint8_t>(record_.done()[place / 8]) >> (place % 8) & 1U) != 0;
+const pb::Track* Search::track_at(uint64_t place) const {
+  return is_searching() && place < graph_.size()
+             ? &record_.round().tracks(static_cast<int>(graph_.track_of(place)))
+             : nullptr;
 }
 
 Brief Search::brief() {
@@ -75,6 +78,7 @@ Brief Search::brief() {
 
 void Search::enter(Record::Stage stage) {
   record_.set_stage(stage);
+  record_.set_chain_us(record_.chain_us() + graph_.longest_us());
   log::trace("{}: {} at {} ms", name_, Record::Stage_Name(stage), record_.elapsed_ms());
   dirty = true;
   open_stage();
@@ -84,56 +88,77 @@ void Search::open_stage() {
   stopping_ = false;
   stopping_for_ = {};
   losses_.clear();
-  track_ends_.clear();
-  allowed_ = is_open() ? 1 : 0;
+  graph_ = WorkGraph({}, is_open() ? 1 : 0);
   std::string identity = fmt::format("{} {}", static_cast<int>(record_.stage()),
                                      is_searching() ? record_.first() : record_.episodes());
   if (is_searching()) {
-    uint64_t end = 0;
-    for (const pb::Track& track : record_.round().tracks())
-      track_ends_.push_back(end += track.count());
+    const uint64_t end = episode_count(record_.round().tracks());
     record_.mutable_done()->resize((end + 7) / 8);
     const uint64_t limit = budget().episodes();
-    allowed_ = limit == 0 ? end : std::min(end, limit - std::min(limit, record_.first()));
+    graph_ = WorkGraph(record_.round().tracks(),
+                       limit == 0 ? end : std::min(end, limit - std::min(limit, record_.first())));
+    for (uint64_t place = 0; place < graph_.size(); ++place) {
+      if ((static_cast<uint8_t>(record_.done()[place / 8]) >> (place % 8) & 1U) == 0) continue;
+      const auto best = record_.bests().find(graph_.track_of(place));
+      graph_.finish(place, best != record_.bests().end() ? best->second.busy_us() : 0);
+    }
     identity += canonical_bytes(record_.round());
   }
   for (const pb::Finalist& finalist : record_.finalists()) identity += canonical_bytes(finalist);
   stage_ = hash_of(identity);
-  is_queued_.assign(allowed_, false);
-  queued_ = 0;
-  give_back(stage_, {.begin = 0, .end = allowed_});
-  left_ = queued_;
-  cursor_ = 0;
 }
 
 void Search::give_back(uint64_t stage, Range range) {
-  if (stage != stage_) return;
-  for (uint64_t place = range.begin; place < std::min(range.end, allowed_); ++place) {
-    if (is_done(place) || is_queued_[place]) continue;
-    is_queued_[place] = true;
-    ++queued_;
-    cursor_ = std::min(cursor_, place);
-  }
+  for (uint64_t place = range.begin; stage == stage_ && place < range.end; ++place)
+    graph_.give_back(place);
 }
 
 bool Search::next_is_suspect() const {
-  if (losses_.empty()) return false;
-  const auto next =
-      std::find(is_queued_.begin() + static_cast<ptrdiff_t>(cursor_), is_queued_.end(), true);
-  const auto lost = losses_.find(next - is_queued_.begin());
+  const auto lost = losses_.find(graph_.next());
   return lost != losses_.end() && lost->second >= kSuspectLosses;
 }
 
-Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& lease) {
-  while (!is_queued_[cursor_]) ++cursor_;
-  Range range{.begin = cursor_, .end = cursor_};
+Range Search::take_range(uint64_t most) {
+  Range range{.begin = graph_.next(), .end = graph_.next()};
+  const pb::Track* first = track_at(range.begin);
+  double work = 0;
+  const auto fits = [&](const pb::Track* track) {
+    if (track == nullptr) return false;
+    work += track->function().trials() * trial_work(track->function().start());
+    return work <= kLeaseWork && track->module().kind() == first->module().kind();
+  };
+  fits(first);
   // A task that was on a lost worker goes alone, so that the guilty one stands out.
   do {
-    is_queued_[range.end++] = false;
-    --queued_;
-  } while (range.end - range.begin < most && range.end < allowed_ && is_queued_[range.end] &&
-           !losses_.contains(range.begin) && !losses_.contains(range.end));
+    graph_.take(range.end++);
+  } while (range.end - range.begin < most && graph_.is_ready(range.end) &&
+           fits(track_at(range.end)) && !losses_.contains(range.begin) &&
+           !losses_.contains(range.end));
+  return range;
+}
 
+void Search::add_episodes(Range range, pb::Lease& lease) const {
+  pb::Episodes& episodes = *lease.mutable_episodes();
+  episodes.set_first(record_.first() + range.begin);
+  *episodes.mutable_tracks() = slice(record_.round().tracks(), range.begin, range.end);
+  for (pb::Track& track : *episodes.mutable_tracks())
+    continue_chain(record_.round(), record_.bests(), track);
+  parts_.supply(episodes);
+  const pb::RoundContext& context = record_.round().context();
+  const pb::Track& first = episodes.tracks(0);
+  if (first.has_function()) {
+    *episodes.mutable_context()->mutable_incumbent()->mutable_module() =
+        context.incumbent().module();
+    *episodes.mutable_context()->mutable_set_aside() = context.set_aside();
+  } else {
+    *episodes.mutable_context() = context;
+  }
+  lease.set_quiet(objective_of(lease.options()).is_timed() &&
+                  first.module().kind() != pb::ModuleEpisode::LINK);
+}
+
+Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& lease) {
+  const Range range = take_range(most);
   lease.mutable_work()->set_job(home_.job.spec().id());
   lease.mutable_work()->set_search(key_);
   lease.mutable_work()->set_stage(stage_);
@@ -141,6 +166,7 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
   lease.set_catalog(record_.catalog());
   *lease.mutable_options() = home_.job.spec().options();
   lease.set_build_ms(survey_.build_ms());
+  lease.set_build_cpu_ms(survey_.build_cpu_ms());
   lease.set_check_ms(survey_.check_ms());
   lease.set_baseline(survey_.baseline());
   lease.set_name(name_);
@@ -149,20 +175,19 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
   if (budget().time_ms() != 0)
     lease.set_time_left_ms(budget().time_ms() - std::min(budget().time_ms(), spent));
   if (is_searching()) {
-    pb::Episodes& episodes = *lease.mutable_episodes();
-    episodes.set_first(record_.first() + range.begin);
-    *episodes.mutable_context() = record_.round().context();
-    *episodes.mutable_tracks() = slice(record_.round().tracks(), range.begin, range.end);
+    add_episodes(range, lease);
   } else if (record_.stage() == Record::SHORTLISTING) {
     pb::Shortlist& task = *lease.mutable_shortlist();
     for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
       *task.add_candidates() = std::move(candidate);
     task.set_steps(record_.steps());
+    lease.set_quiet(objective_of(lease.options()).is_timed());
     // It gets less if the last episodes ran late.
     const Millis left = Millis(budget().time_ms()) - Millis(record_.elapsed_ms()) - closing_time();
     if (shortening) task.set_time_ms(std::clamp(left, 0ms, *shortening).count());
   } else if (record_.stage() == Record::DECIDING) {
     *lease.mutable_decide()->mutable_finalists() = record_.finalists();
+    lease.set_quiet(!lease.options().run().empty());
     // A seed's winner must not depend on where an earlier run was interrupted.
     const bool replaceable =
         record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
@@ -178,9 +203,8 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
 }
 
 void Search::blame(uint64_t stage, Range range) {
-  for (uint64_t place = range.begin; stage == stage_ && place < std::min(range.end, allowed_);
-       ++place) {
-    if (is_done(place) || ++losses_[place] < kMostLosses) continue;
+  for (uint64_t place = range.begin; stage == stage_ && place < range.end; ++place) {
+    if (!graph_.is_due(place) || ++losses_[place] < kMostLosses) continue;
     const std::string cause =
         fmt::format("was set aside: {} workers were lost while they held it", kMostLosses);
     if (!is_searching()) {
@@ -205,18 +229,20 @@ void Search::on_result(const pb::LeaseResult& result) {
   if (!result.error().empty()) {
     give_up(result.error());
   } else if (is_searching()) {
-    for (const pb::Outcome& outcome : result.outcomes()) count(outcome);
-    if (!result.outcomes().empty()) {
-      const pb::Candidate& first = result.outcomes(0).best();
-      if (first.built() && first.function_scope())
-        build_ms_ = result.busy_us() / 1000 / kBuildsPerEpisode;
-      const double each = static_cast<double>(result.busy_us()) / result.outcomes_size();
-      episode_us_ = episode_us_ == 0 ? each + 1 : (3 * episode_us_ + each + 1) / 4;
+    for (pb::Outcome outcome : result.outcomes()) {
+      // One that crashed has no time of its own.
+      if (outcome.busy_us() == 0) outcome.set_busy_us(result.busy_us() / result.outcomes_size());
+      count(std::move(outcome));
     }
     close_round_if_done();
-  } else if (result.handed_back()) {
-    return;
-  } else if (record_.stage() == Record::PREPARING) {
+  } else if (!result.handed_back()) {
+    end_stage(result);
+  }
+}
+
+void Search::end_stage(const pb::LeaseResult& result) {
+  record_.set_chain_us(record_.chain_us() + result.busy_us());
+  if (record_.stage() == Record::PREPARING) {
     if (result.has_prepared()) begin(result.prepared());
   } else if (record_.stage() == Record::SHORTLISTING) {
     take_finalists(result);
@@ -271,18 +297,27 @@ void Search::next_round() {
   }
   record_.set_first(record_.first() + episode_count(record_.round().tracks()));
   *record_.mutable_round() = home_.planner.plan(known, *record_.mutable_state());
+  parts_.keep_for(record_.round(), record_.state().incumbent());
   record_.clear_done();
   record_.clear_bests();
-  log::trace("{}: round {} ({}) of {} episodes from {} at {} ms", name_, record_.state().rounds(),
-             pb::FunctionScopeState::Phase_Name(record_.state().function_scope().phase()),
+  log::trace("{}: round {} of {} episodes from {} at {} ms", name_, record_.state().rounds(),
              episode_count(record_.round().tracks()), record_.best(), record_.elapsed_ms());
   enter(Record::SEARCHING);
-  if (left_ == 0) conclude();
+  if (graph_.left() == 0) conclude();
 }
 
-void Search::count(const pb::Outcome& outcome) {
+void Search::note_time(const pb::Track& track, uint64_t busy_us) {
+  const pb::ModuleEpisode& episode = track.module();
+  if (episode.kind() == pb::ModuleEpisode::BUILD)
+    build_ms_ = busy_us / 1000 / (episode.trials() + (episode.only_edits() ? 0 : 1));
+  double& usual = episode_us_.at(episode.kind());
+  const auto each = static_cast<double>(busy_us + 1);
+  usual = usual == 0 ? each : (7 * usual + each) / 8;
+}
+
+void Search::count(pb::Outcome outcome) {
   const uint64_t place = outcome.episode() - record_.first();
-  if (outcome.episode() < record_.first() || place >= allowed_ || is_done(place)) return;
+  if (outcome.episode() < record_.first() || !graph_.is_due(place)) return;
   if (outcome.cut()) {
     // Half an episode counts only where the clock, not a seed, decides.
     if (!stopping_ || budget().episodes() != 0) return;
@@ -290,9 +325,9 @@ void Search::count(const pb::Outcome& outcome) {
   }
   char& byte = (*record_.mutable_done())[place / 8];
   byte = static_cast<char>(static_cast<uint8_t>(byte) | 1U << (place % 8));
-  queued_ -= is_queued_[place] ? 1 : 0;
-  is_queued_[place] = false;
-  --left_;
+  graph_.finish(place, outcome.busy_us());
+  note_time(*track_at(place), outcome.busy_us());
+  parts_.take(outcome);
   dirty = true;
   record_.set_episodes(record_.episodes() + 1);
   record_.set_steps(record_.steps() + outcome.steps());
@@ -302,8 +337,7 @@ void Search::count(const pb::Outcome& outcome) {
   home_.stats.remembered_steps += outcome.remembered();
   if (outcome.has_crash()) note_crash(outcome.crash());
 
-  const auto track =
-      static_cast<uint32_t>(std::ranges::upper_bound(track_ends_, place) - track_ends_.begin());
+  const uint32_t track = graph_.track_of(place);
   const auto rank = [](const pb::Outcome& o) {
     return std::tuple(!o.has_best(), o.best().score(), o.episode());
   };
@@ -347,9 +381,9 @@ void Search::note_best(int64_t score) {
 }
 
 void Search::close_round_if_done() {
-  if (!is_searching() || left_ != 0) return;
+  if (!is_searching() || graph_.left() != 0) return;
   // A round that the budget ends stays open, so that a larger budget goes on as if it had not.
-  if (track_ends_.empty() || allowed_ < track_ends_.back() || stopping_) {
+  if (graph_.size() == 0 || graph_.size() < episode_count(record_.round().tracks()) || stopping_) {
     conclude();
     return;
   }
@@ -420,7 +454,7 @@ void Search::finish(const pb::Verdict& verdict) {
     pb::Verdict kept = verdict;
     kept.clear_rejected();
     record_.set_verdict(home_.blobs.put(kept));
-    if (home_.job.spec().options().objective() == "size")
+    if (objective_of(home_.job.spec().options()).counts_bytes())
       home_.stats.bytes_saved +=
           std::max<int64_t>(0, record_.verdict_score() - verdict.build().score());
     record_.set_verdict_score(verdict.build().score());
@@ -435,6 +469,7 @@ void Search::finish(const pb::Verdict& verdict) {
   }
   if (home_.job.cancelled()) record_.clear_finished_under();
   catalog_.reset();
+  parts_ = {};
   enter(Record::DONE);
 }
 
@@ -446,8 +481,11 @@ void Search::give_up(const std::string& error) {
 
 std::optional<Clock::duration> Search::task_time() const {
   if (is_searching()) {
-    return episode_us_ == 0 ? std::nullopt
-                            : std::optional(std::chrono::microseconds(std::llround(episode_us_)));
+    const pb::Track* track = track_at(graph_.next());
+    const double usual = track != nullptr ? episode_us_.at(track->module().kind()) : 0;
+    if (usual != 0) return std::chrono::microseconds(std::llround(usual));
+    // It goes alone until that is known.
+    return survey_.build_ms() > 1000 ? std::optional(Millis(survey_.build_ms())) : std::nullopt;
   }
   return record_.stage() == Record::PREPARING ? std::nullopt : std::optional(closing_time());
 }
@@ -461,7 +499,7 @@ Millis Search::closing_time() const {
 }
 
 double Search::share() const {
-  const bool by_size = home_.job.spec().options().objective() != "runtime";
+  const bool by_size = !objective_of(home_.job.spec().options()).is_timed();
   return static_cast<double>(record_.busy_us()) /
          (by_size ? static_cast<double>(survey_.baseline() + 200) : 1);
 }
@@ -492,6 +530,8 @@ void Search::describe(pb::ProgramStatus& status, bool details) const {
   status.set_remembered_steps(record_.remembered_steps());
   status.set_crashes(record_.crashes());
   status.set_elapsed_ms(record_.elapsed_ms());
+  status.set_work_ms(record_.busy_us() / 1000);
+  status.set_chain_ms(record_.chain_us() / 1000);
   if (!details) return;
   status.set_verdict(record_.verdict());
   status.set_survey(record_.survey());

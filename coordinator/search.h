@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "coordinator/blobs.h"
+#include "coordinator/parts.h"
 #include "proto/planner.h"
+#include "search/work_graph.h"
 #include "system/units.h"
 #include "telemetry/coordinator_metrics.h"
 
@@ -39,7 +42,7 @@ class Search {
   void reopen();
 
   /// Tasks that are ready and leased to nobody.
-  [[nodiscard]] uint64_t queued() const { return stopping_ ? 0 : queued_; }
+  [[nodiscard]] uint64_t queued() const { return stopping_ ? 0 : graph_.ready(); }
   /// Whether the next task was on several workers when they were lost.
   [[nodiscard]] bool next_is_suspect() const;
   /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
@@ -82,17 +85,23 @@ class Search {
 
  private:
   [[nodiscard]] const pb::Budget& budget() const { return home_.job.spec().budget(); }
-  [[nodiscard]] bool is_done(uint64_t place) const;
+  /// Null outside a round.
+  [[nodiscard]] const pb::Track* track_at(uint64_t place) const;
+  Range take_range(uint64_t most);
+  void add_episodes(Range range, pb::Lease& lease) const;
+  void note_time(const pb::Track& track, uint64_t busy_us);
   Brief brief();
   void enter(pb::SearchRecord::Stage stage);
   void open_stage();
+  /// Takes the result of a stage with one task.
+  void end_stage(const pb::LeaseResult& result);
   void begin(const pb::Prepared& prepared);
   /// Names what a result has to pass.
   [[nodiscard]] std::string checks() const;
   /// Goes on after its baseline has passed other checks than before.
   void check_again(const pb::Verdict& earlier);
   void next_round();
-  void count(const pb::Outcome& outcome);
+  void count(pb::Outcome outcome);
   void note_crash(pb::Crash crash);
   void note_best(int64_t score);
   void close_round_if_done();
@@ -108,18 +117,14 @@ class Search {
   std::optional<pb::Catalog> catalog_;
 
   uint64_t stage_ = 0;
-  /// Where each track of the round ends; how many tasks the budget allows; how many are left.
-  std::vector<uint64_t> track_ends_;
-  uint64_t allowed_ = 0;
-  uint64_t left_ = 0;
-  std::vector<bool> is_queued_;
-  uint64_t queued_ = 0;
-  /// No place before it is queued.
-  uint64_t cursor_ = 0;
+  /// The tasks that the budget allows.
+  WorkGraph graph_;
+  PartCache parts_;
   std::map<uint64_t, int> losses_;
   bool stopping_ = false;
   Millis stopping_for_{};
-  double episode_us_ = 0;
+  /// What an episode lately took, by its ModuleEpisode.Kind; a function's come first.
+  std::array<double, pb::ModuleEpisode::Kind_ARRAYSIZE> episode_us_{};
   /// What a build of the incumbent lately took.
   uint64_t build_ms_ = 0;
 };

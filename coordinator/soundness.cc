@@ -39,6 +39,7 @@ void check_candidate(const pb::Candidate& candidate, const pb::Catalog& catalog)
   check_indexes(plan.tail(), catalog.actions());
   check_indexes(plan.flags(), catalog.flags());
   check_indexes(plan.whole_module_flags(), catalog.flags());
+  check_indexes(plan.speed_choices(), catalog.speed_choices());
   check_genome(plan.fallback(), catalog);
   require(!candidate.function_scope() || !catalog.tails().empty(), "a scope that was not offered");
   for (const pb::FunctionPlan& function : candidate.functions()) {
@@ -57,7 +58,9 @@ void check_sound(const pb::Prepared& prepared) {
   check_score(survey.baseline());
   check_score(survey.outside());
   check_candidate(survey.earlier(), catalog);
-  require(std::max(survey.build_ms(), survey.check_ms()) <= kLongestMs, "a time out of range");
+  require(std::max({survey.build_ms(), survey.build_cpu_ms(), survey.check_ms(),
+                    survey.run_us() / 1000}) <= kLongestMs,
+          "a time out of range");
   require(std::cmp_less_equal(catalog.space(), catalog.actions_size()),
           "an action space larger than its catalog");
   require(!survey.has_function_scope() || (!catalog.heads().empty() && !catalog.tails().empty() &&
@@ -65,6 +68,9 @@ void check_sound(const pb::Prepared& prepared) {
           "a function scope without starting points");
   for (const pb::CallEdge& edge : survey.calls())
     require(edge.sites() <= kMostInModule, "a count of calls out of range");
+  for (const pb::SpeedChoice& choice : catalog.speed_choices())
+    require(std::abs(choice.hope()) <= 1 && choice.spread() > 0 && choice.spread() <= 1,
+            "a guess out of range");
   check_indexes(catalog.baseline().actions(), catalog.actions());
   check_indexes(catalog.baseline_steps().actions(), catalog.actions());
   for (const auto* list : {&catalog.heads(), &catalog.function_seeds(), &catalog.moves(),
@@ -81,6 +87,10 @@ void check_sound(const pb::LeaseResult& result, const pb::Catalog& catalog) {
   check_score(result.verdict().build().score());
   for (const pb::Outcome& outcome : result.outcomes()) {
     check_candidate(outcome.best(), catalog);
+    require(outcome.busy_us() / 1000 <= kLongestMs, "a time out of range");
+    for (const pb::Placing& placing : outcome.placings())
+      require(std::abs(placing.gain()) <= 100 && placing.error() >= 0 && placing.error() <= 100,
+              "a timing out of range");
     for (const pb::Edit& edit : outcome.edits()) {
       check_indexes(edit.insert(), catalog.actions());
       check_indexes(edit.toggle_attributes(), catalog.attributes());

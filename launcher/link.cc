@@ -9,6 +9,7 @@
 #include "project/cargo.h"
 #include "project/linker_call.h"
 #include "proto/digest.h"
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/process.h"
 #include "system/text.h"
@@ -37,7 +38,7 @@ class Relink {
 
   /// Whether the plain link's output, if it has one, gives way.
   [[nodiscard]] bool beats_plain() const {
-    if (found_.recipe.objective() == "runtime" || found_.recipe.has_shipping()) return true;
+    if (objective_of(found_.recipe).is_timed() || found_.recipe.has_shipping()) return true;
     const int64_t size = linked_score(read_file(scratch_ / "linked", SIZE_MAX));
     const int64_t plain = linked_score(read_file(output_, SIZE_MAX));
     log::info("optswarm: {}: {} gives {} bytes, and the plain link {}", output_.string(),

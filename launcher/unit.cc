@@ -3,6 +3,7 @@
 
 #include "launcher/launch.h"
 #include "project/compilers.h"
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/process.h"
 #include "system/text.h"
@@ -16,7 +17,7 @@ using Words = std::vector<std::string>;
 
 constexpr Millis kPatience = 30min;
 
-bool is_for_speed(const pb::Recipe& recipe) { return recipe.objective() == "runtime"; }
+bool is_for_speed(const pb::Recipe& recipe) { return objective_of(recipe).is_timed(); }
 
 /// Why the build's flags rule recipes out, if they do.
 std::optional<std::string> objection_to_flags(const CompilerArgs& args) {

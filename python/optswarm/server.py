@@ -76,7 +76,10 @@ class Server:
         self.address = greeting.split()[-1]
 
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        if self._process.poll() is not None:
+            return False
+        # One that was just killed has no program left, though its threads are still ending.
+        return Path(f"/proc/{self.pid}/exe").exists()
 
     def close(self) -> None:
         self._finalizer()

@@ -9,17 +9,17 @@
 namespace optswarm {
 namespace {
 
-constexpr uint64_t kEpisodes = 24;
+constexpr uint64_t kEpisodes = 48;
 constexpr Millis kStep = 200ms;
 constexpr int kPatience = 20'000;
 
 class FaultyCluster : public Simulation {
  public:
-  FaultyCluster(uint64_t seed, bool faulty)
+  FaultyCluster(uint64_t seed, bool faulty, const std::string& scope)
       : rng_(seed, 0), faults_left_(faulty ? 12 : 0), kills_left_(faulty ? 3 : 0) {
     machines_.resize(1 + rng_.below(3));
     for (Machine& machine : machines_) boot(machine);
-    submit("job", kEpisodes, 2, "auto");
+    submit(spec("job", kEpisodes, 2, "auto", scope));
   }
 
   /// Returns the job's last status.
@@ -128,17 +128,46 @@ class FaultyCluster : public Simulation {
   std::multimap<int, std::function<void()>> events_;
 };
 
-TEST(Faults, ChangeNeitherTheCountNorTheWinner) {
-  const pb::JobStatus calm = FaultyCluster(0, false).run();
+class Faults : public testing::TestWithParam<const char*> {};
+
+TEST_P(Faults, ChangeNeitherTheCountNorTheWinner) {
+  const pb::JobStatus calm = FaultyCluster(0, false, GetParam()).run();
   ASSERT_EQ(calm.programs(0).status(), "improved");
-  for (uint64_t seed = 1; seed <= (kInstrumented ? 100 : 1000) && !HasFailure(); ++seed) {
+  for (uint64_t seed = 1; seed <= (kInstrumented ? 30 : 500) && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    const pb::JobStatus job = FaultyCluster(seed, true).run();
+    const pb::JobStatus job = FaultyCluster(seed, true, GetParam()).run();
     EXPECT_EQ(job.state(), "done");
     EXPECT_EQ(job.episodes(), 2 * kEpisodes);
     EXPECT_EQ(job.steps(), 2 * kEpisodes * kStepsPerEpisode);
     for (int i = 0; i < 2; ++i) EXPECT_EQ(job.programs(i).verdict(), calm.programs(i).verdict());
   }
+}
+
+INSTANTIATE_TEST_SUITE_P(EachScope, Faults, testing::Values("function", "module"));
+
+TEST(Worker, RunsNothingBesideALeaseThatMeasures) {
+  std::vector<std::pair<size_t, uint64_t>> started;
+  Worker worker(Simulation().hello(2), {.send = [](const pb::ToCoordinator&) {},
+                                        .start =
+                                            [&](size_t slot, const Assignment& given) {
+                                              started.emplace_back(slot, given.lease.id());
+                                            }});
+  pb::ToWorker message;
+  for (uint64_t id = 1; id <= 4; ++id) {
+    message.mutable_lease()->set_id(id);
+    message.mutable_lease()->set_program(digest_of("program"));
+    message.mutable_lease()->set_quiet(id == 2);
+    worker.on_message(message);
+  }
+  message.mutable_blob()->set_digest(digest_of("program"));
+  message.mutable_blob()->set_content("program");
+  worker.on_message(message);
+  for (const uint64_t alone : {1, 2}) {
+    ASSERT_EQ(started.size(), alone);
+    EXPECT_EQ(started.back().second, alone);
+    worker.on_slot_done(started.back().first, {});
+  }
+  EXPECT_EQ(started.size(), 4);
 }
 
 }  // namespace

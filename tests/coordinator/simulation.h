@@ -6,9 +6,10 @@
 
 #include "coordinator/scheduler.h"
 #include "proto/digest.h"
+#include "search/rng.h"
+#include "search/strategies.h"
 #include "telemetry/log.h"
-#include "worker/search/rng.h"
-#include "worker/search/strategies.h"
+#include "tests/search/toy_program.h"
 
 namespace optswarm {
 
@@ -21,7 +22,10 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
   pb::LeaseResult result;
   result.set_lease(lease.id());
   *result.mutable_work() = lease.work();
-  if (lease.has_prepare()) {
+  const bool by_function = lease.options().scope() == "function";
+  if (lease.has_prepare() && by_function) {
+    *result.mutable_prepared() = toy_program();
+  } else if (lease.has_prepare()) {
     result.mutable_prepared()->mutable_survey()->set_baseline(kBaseline);
     result.mutable_prepared()->mutable_catalog()->add_actions()->set_name("pass");
   }
@@ -31,7 +35,9 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
     for (uint32_t i = 0; i < track.count(); ++i, ++episode) {
       pb::Outcome& outcome = *result.add_outcomes();
       outcome.set_episode(episode);
+      if (by_function) outcome = toy_outcome(lease.episodes().context(), track, episode);
       outcome.set_steps(kStepsPerEpisode);
+      if (by_function) continue;
       // Few values, so that there are ties.
       const int gain = Rng(start.score(), episode).below(4);
       if (gain == 0) continue;
@@ -46,7 +52,7 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
   for (const pb::Candidate& candidate : lease.shortlist().candidates()) {
     pb::Finalist& finalist = *result.add_finalists();
     finalist.set_score(candidate.score());
-    finalist.mutable_recipe()->set_pipeline(candidate.module().ShortDebugString());
+    finalist.mutable_recipe()->set_pipeline(candidate.ShortDebugString());
   }
   if (!lease.decide().finalists().empty() &&
       lease.decide().finalists(0).score() < lease.decide().bar()) {

@@ -82,7 +82,8 @@ def test_handlers_return_from_their_own_interrupts():
     flags = [*RV32, "-falign-functions=4"]
     program = won("handlers_outlined.c", *flags)
     assert handlers(program) == {"on_uart", "on_timer", "on_pins"}
-    script = small("virt.ld", "SECTIONS { . = 0x80000000; .text : { *(.text.first) *(.text*) } }")
+    sections = "*(.text.first) *(.text*) *(.rodata*)"
+    script = small("virt.ld", f"SECTIONS {{ . = 0x80000000; .text : {{ {sections} }} }}")
     run(
         "clang-22",
         *flags,

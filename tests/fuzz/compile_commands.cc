@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "cli/inputs.h"
+#include "client/inputs.h"
 #include "system/files.h"
 #include "system/text.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,4 +1,4 @@
-#include "cli/csv.h"
+#include "client/csv.h"
 
 #include <cmath>
 

@@ -237,6 +237,20 @@ void Code::fill(Step& step, Plan& plan, llvm::DenseMap<const llvm::Value*, uint3
   step.shape = &shape_of(instruction.getType());
 }
 
+const std::vector<Bits>& Code::dictionary_of(const llvm::Function& first,
+                                             const llvm::Function& second) {
+  if (const auto known = dictionaries_.find(&first); known != dictionaries_.end())
+    return known->second;
+  std::vector<Bits> numbers = plan_of(first).dictionary;
+  try {
+    for (const Bits number : plan_of(second).dictionary) {
+      if (!llvm::is_contained(numbers, number)) numbers.push_back(number);
+    }
+  } catch (const Stop&) {  // NOLINT(bugprone-empty-catch): its first run says what cannot be run.
+  }
+  return dictionaries_[&first] = std::move(numbers);
+}
+
 const Plan& Code::plan_of(const llvm::Function& function) {
   if (const auto known = plans_.find(&function); known != plans_.end()) return known->second;
   Plan plan;

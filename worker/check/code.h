@@ -74,6 +74,8 @@ class Code {
   explicit Code(const Layout& addresses) : layout(addresses) {}
 
   const Plan& plan_of(const llvm::Function& function);
+  /// The numbers that either version of a function compares with.
+  const std::vector<Bits>& dictionary_of(const llvm::Function& first, const llvm::Function& second);
   /// Throws Stop for a type that is too wide or too large.
   const Shape& shape_of(llvm::Type* type);
   /// Empty if it is all zero.
@@ -93,6 +95,7 @@ class Code {
   void fill(Step& step, Plan& plan, llvm::DenseMap<const llvm::Value*, uint32_t>& places);
 
   std::unordered_map<const llvm::Function*, Plan> plans_;
+  std::unordered_map<const llvm::Function*, std::vector<Bits>> dictionaries_;
   std::unordered_map<const llvm::Type*, Shape> shapes_;
   std::unordered_map<const llvm::GlobalVariable*, std::vector<InitialByte>> images_;
   llvm::DenseMap<const llvm::BasicBlock*, uint64_t> labels_;

@@ -29,7 +29,7 @@ Trial try_input(Code& code, const llvm::Function& first, const llvm::Function& s
                 const Input& input, uint64_t fuel, Observer* observer) {
   Trial trial;
   Unobserved nobody;
-  World world(code.layout, input, code.plan_of(first).dictionary);
+  World world(code.layout, input, code.dictionary_of(first, second));
   Trace trace;
   Machine original(code, world, trace, 0, fuel, observer != nullptr ? observer : &nobody);
   try {
@@ -164,7 +164,7 @@ void Explorer::mutate(Input& input, const std::vector<Draw>& draws) {
                               : draw.value ^ (Bits{1} << roll() % draw.leaf->width);
     } else {
       const Input other{.seed = roll()};
-      value = World(code_.layout, other, code_.plan_of(first_).dictionary)
+      value = World(code_.layout, other, code_.dictionary_of(first_, second_))
                   .draw(draw.key, *draw.leaf, {}, nullptr)
                   .bits;
     }

@@ -79,8 +79,10 @@ void Host::run_episodes(Judge& judge, const pb::Episodes& episodes, const Emit& 
   for (const pb::Track& track : episodes.tracks()) {
     for (uint32_t i = 0; i < track.count() && !judge.monitor().stop_requested(); ++i, ++number) {
       pb::Reply reply;
+      const TimePoint begin = Clock::now();
       try {
-        *reply.mutable_outcome() = run_episode(judge, episodes.context(), track, number);
+        *reply.mutable_outcome() =
+            run_episode(judge, episodes.context(), track, number, episodes.parts());
       } catch (const Error& error) {
         reply.mutable_outcome()->set_episode(number);
         pb::Crash& crash = *reply.mutable_outcome()->mutable_crash();
@@ -89,6 +91,7 @@ void Host::run_episodes(Judge& judge, const pb::Episodes& episodes, const Emit& 
         crash.set_cause("failed");
         crash.set_output(valid_utf8(error.what()));
       }
+      reply.mutable_outcome()->set_busy_us((Clock::now() - begin) / std::chrono::microseconds(1));
       emit(std::move(reply));
     }
   }
@@ -112,7 +115,7 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
   } else if (judge->recall_survey(lease); task.has_verify()) {
     *reply.mutable_verdict() = judge->verify(task.verify());
   } else if (lease.has_prepare()) {
-    *reply.mutable_prepared() = judge->prepare();
+    *reply.mutable_prepared() = judge->prepare(lease.prepare().heat());
     if (auto earlier = lease.prepare().has_earlier()
                            ? judge->environment().candidate(lease.prepare().earlier())
                            : std::nullopt)

@@ -1,13 +1,13 @@
 #include "worker/host/slot.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "proto/digest.h"
 #include "proto/episode_range.h"
 #include "system/instrumented.h"
 #include "system/resources.h"
 #include "system/signals.h"
+#include "worker/search/decision.h"
 
 namespace optswarm {
 namespace {
@@ -16,8 +16,6 @@ constexpr Millis kPoll = 25ms;
 /// For work whose cost is not known yet.
 constexpr Millis kOpenLimit = 10min;
 constexpr int kOutsideDeaths = 8;
-/// The choices that are taken back one by one, before earlier candidates get their turn.
-constexpr int kMostRepairs = 6;
 /// LLVM's contexts never free constants or metadata, so a sandbox is replaced once it has grown to
 /// this, or to twice its first size.
 constexpr uint64_t kBloated = uint64_t{400} << 20;
@@ -25,7 +23,9 @@ constexpr uint64_t kBloated = uint64_t{400} << 20;
 Millis stage_limit(const pb::Lease& lease) {
   if (!lease.has_episodes() && !lease.has_shortlist()) return kOpenLimit;
   const uint64_t given = lease.options().pass_timeout_ms();
-  return given != 0 ? Millis(given) : std::max<Millis>(5s, Millis(25 * lease.build_ms()));
+  // Searches that release 0.1.0 began know only the wall time.
+  const uint64_t build = lease.build_cpu_ms() != 0 ? lease.build_cpu_ms() : lease.build_ms();
+  return given != 0 ? Millis(given) : std::max<Millis>(5s, Millis(25 * build));
 }
 
 /// How long a recalled task has to hand in what it has.
@@ -215,37 +215,9 @@ pb::Verdict Slot::verify_afresh(const Assignment& assignment, const pb::Finalist
 }
 
 void Slot::decide(const Assignment& assignment, pb::LeaseResult& result) {
-  const pb::Decide& task = assignment.lease.decide();
-  const bool timed = assignment.lease.options().objective() == "runtime";
-  google::protobuf::RepeatedPtrField<pb::Crash> rejected;
-  const TimePoint deadline = Clock::now() + Millis(assignment.lease.time_left_ms());
-  std::deque<pb::Finalist> finalists(task.finalists().begin(), task.finalists().end());
-  for (int repairs = 0; !finalists.empty();) {
-    pb::Finalist finalist = std::move(finalists.front());
-    finalists.pop_front();
-    if (finalist.score() >= task.bar()) continue;
-    pb::Verdict verdict = verify_afresh(assignment, finalist);
-    if (finalist.bitcode_digest().empty() && verdict.has_recipe()) {
-      if (!timed && verdict.build().score() >= task.bar()) continue;
-      finalist.set_score(timed ? finalist.score() : verdict.build().score());
-      finalist.set_bitcode_digest(digest_of(verdict.build().bitcode()));
-      verdict = verify_afresh(assignment, finalist);
-    }
-    if (verdict.rejected().empty()) {
-      // Also if it is no faster: a second try would double the chance of a false gain.
-      result.mutable_verdict()->Swap(&verdict);
-      break;
-    }
-    rejected.MergeFrom(verdict.rejected());
-    if (verdict.rejected(0).exhausted() && assignment.lease.has_time_left_ms() &&
-        Clock::now() > deadline)
-      break;
-    if (!verdict.has_recipe() || ++repairs > kMostRepairs) continue;
-    *finalist.mutable_recipe() = verdict.recipe();
-    finalist.clear_bitcode_digest();
-    finalists.push_front(std::move(finalist));
-  }
-  result.mutable_verdict()->mutable_rejected()->Swap(&rejected);
+  *result.mutable_verdict() = choose_winner(assignment.lease, [&](const pb::Finalist& finalist) {
+    return verify_afresh(assignment, finalist);
+  });
   result.set_handed_back(*assignment.recalled);
 }
 
@@ -275,8 +247,8 @@ void Slot::retire_if_bloated() {
   const uint64_t memory = resident_bytes(sandbox_->pid());
   if (options_.metrics) options_.metrics->sandbox_memory.Set(static_cast<double>(memory));
   if (first_memory_ == 0) first_memory_ = memory;
-  if (memory > std::min(std::max(kBloated, 2 * first_memory_), options_.memory_limit / 4 * 3))
-    retire();
+  const uint64_t share = std::min(options_.memory_limit, default_memory_limit(options_.neighbours));
+  if (memory > std::min(std::max(kBloated, 2 * first_memory_), share / 4 * 3)) retire();
 }
 
 void Slot::retire() {

@@ -15,6 +15,8 @@ struct SlotOptions {
   uint64_t memory_limit = 0;
   /// May be null.
   std::shared_ptr<WorkerMetrics> metrics{};
+  /// How many slots share the machine. Between leases, a sandbox past its share is replaced.
+  unsigned neighbours = 1;
 };
 
 /// The memory limit for each of `slots` sandboxes, from what the machine and cgroups allow.

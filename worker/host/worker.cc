@@ -121,6 +121,8 @@ void Worker::start_ready() {
       ++next;
       continue;
     }
+    // Nothing overtakes a quiet lease, or it might wait for ever.
+    if (!running_.empty() && (next->lease.quiet() || running_.begin()->second.quiet)) return;
     std::optional<size_t> chosen;
     for (size_t slot = 0; slot < hello_.slots(); ++slot) {
       if (!running_.contains(slot) && (!chosen || last_program_[slot] == next->lease.program()))
@@ -128,7 +130,8 @@ void Worker::start_ready() {
     }
     const size_t slot = chosen.value_or(0);
     last_program_[slot] = next->lease.program();
-    running_[slot] = {.lease = next->lease.id(), .recalled = next->recalled};
+    running_[slot] = {
+        .lease = next->lease.id(), .recalled = next->recalled, .quiet = next->lease.quiet()};
     ports_.start(slot, std::move(*next));
     next = waiting_.erase(next);
   }

@@ -66,6 +66,7 @@ class Worker {
     /// 0 once the connection that it came by is gone.
     uint64_t lease;
     std::shared_ptr<std::atomic<bool>> recalled;
+    bool quiet = false;
   };
   std::map<size_t, Running> running_;
   /// The program that each slot had last, and so has warm caches for.

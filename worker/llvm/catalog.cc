@@ -4,6 +4,7 @@
 #include <map>
 #include <sstream>
 
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/codegen.h"
@@ -37,20 +38,6 @@ constexpr const char* kCleanups[] = {  // NOLINT(*-c-arrays)
     "instcombine,simplifycfg-hoist-sink",
     "gvn-no-pre,instcombine",
     "adce"};
-/// Moves that first grow the code, so that the cleaning after them finds more.
-constexpr const char* kDetours[] = {  // NOLINT(*-c-arrays)
-    "reg2mem,sroa",
-    "reg2mem,simplifycfg-hoist-sink,sroa",
-    "reg2mem,instcombine,simplifycfg-late,sroa",
-    "reg2mem,gvn-hoist,sroa",
-    "lower-switch,simplifycfg-late",
-    "break-crit-edges,sink,simplifycfg",
-    "break-crit-edges,gvn-hoist,simplifycfg-hoist-sink",
-    "loop-rotate,licm,instcombine",
-    "loop-rotate,indvars,loop-deletion,simplifycfg",
-    "scalarizer,instcombine",
-    "reassociate,early-cse",
-    "jump-threading,simplifycfg-hoist-sink"};
 constexpr const char* kTails[] = {  // NOLINT(*-c-arrays)
     "mergefunc",
     "ipsccp,deadargelim,globalopt,adce",
@@ -95,7 +82,8 @@ Steps function_passes(const ActionSpace& space, const Stages& stages) {
 }
 
 std::string stock_pipeline(const TargetProfile& profile, const std::string& objective) {
-  return std::string(objective == "runtime" ? profile.speed_baseline : profile.size_baseline);
+  return std::string(objective_named(objective).is_timed() ? profile.speed_baseline
+                                                           : profile.size_baseline);
 }
 
 class CatalogMaker {
@@ -123,7 +111,7 @@ class CatalogMaker {
     add_baseline();
     add_moves();
     if (!leaves_out("learned")) add_learned();
-    if (options_.objective() == "size") {
+    if (objective_of(options_).counts_bytes()) {
       std::vector<TargetProfile::Knob> flags = profile_.flags;
       if (chooses_by_function()) {
         add_knobs(profile_.link_attributes, *catalog_.mutable_attributes(), "choices");
@@ -247,8 +235,6 @@ class CatalogMaker {
     for (const char* text : kCleanups) offer(text, 1, *catalog_.mutable_cleanups());
     for (const char* text : kTails) offer(text, 1, *catalog_.mutable_tails());
     if (merges_exits(options_)) offer("mergereturn,simplifycfg-late", 6, *catalog_.mutable_moves());
-    if (leaves_out("detours")) return;
-    for (const char* text : kDetours) offer(text, 1, *catalog_.mutable_moves());
   }
 
   /// Lines are "seed|move OBJECTIVE WEIGHT STEPS".

@@ -142,6 +142,15 @@ std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& 
   return edges;
 }
 
+void force_inlining(llvm::Function& caller, llvm::StringRef callee, llvm::TargetMachine& machine) {
+  for_free_calls(
+      *caller.getParent(), machine,
+      [&](const llvm::Function& one) { return one.getName() == callee; },
+      [&](llvm::CallBase& call, uint32_t) {
+        if (call.getCaller() == &caller) call.addFnAttr(Attribute::AlwaysInline);
+      });
+}
+
 void mark_calls(llvm::Module& module, const CallChoices& choices, llvm::TargetMachine& machine) {
   if (choices.empty()) return;
   llvm::StringMap<std::vector<const pb::CallChoice*>> by_callee;

@@ -45,6 +45,9 @@ void hide_noreturn(llvm::Module& module, Hiding hiding);
 /// The calls whose inlining is free to choose, by caller and callee.
 std::vector<pb::CallEdge> free_calls(llvm::Module& module, llvm::TargetMachine& machine);
 
+/// Has the stock inliner take each free call of `callee` in `caller`.
+void force_inlining(llvm::Function& caller, llvm::StringRef callee, llvm::TargetMachine& machine);
+
 /// Marks calls for the stock inliner; later choices overrule earlier ones. Calls that are not free,
 /// or no longer there, are passed over.
 void mark_calls(llvm::Module& module, const CallChoices& choices, llvm::TargetMachine& machine);

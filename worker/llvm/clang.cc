@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/process.h"
 #include "system/text.h"
@@ -31,9 +32,8 @@ Clang::Clang(const pb::Source& source, std::string language)
     : source_(source), language_(std::move(language)), flags_(target_flags(source)) {
   flags_.insert(flags_.end(), source.flags().begin(), source.flags().end());
   // After the user's, so that they hold. Warnings are for the user's own build to report.
-  flags_.insert(flags_.end(),
-                {source.objective() == "runtime" ? "-O3" : "-Oz", "-fno-lto", "-w",
-                 "-Qunused-arguments", "-fno-color-diagnostics", "-fno-crash-diagnostics"});
+  flags_.insert(flags_.end(), {objective_of(source).level, "-fno-lto", "-w", "-Qunused-arguments",
+                               "-fno-color-diagnostics", "-fno-crash-diagnostics"});
   if (!language_.empty()) flags_.insert(flags_.end(), {"-x", language_});
 }
 
@@ -91,7 +91,7 @@ void link_program(const fs::path& object, const std::vector<std::string>& flags,
                   const fs::path& executable, const fs::path& directory) {
   Command command{.argv = {llvm_tool("clang++"), "-Qunused-arguments", "-Wl,--as-needed", object,
                            "-o", executable},
-                  .directory = directory};
+                  .directory = fs::is_directory(directory) ? directory : ""};
   llvm::append_range(command.argv, flags);
   const Completed done = run(command, kCompileTimeout);
   if (done.status != 0) fail("it does not link: {}", trim(done.err).substr(0, kMaxComplaint));

@@ -127,6 +127,7 @@ pb::Build Guards::build_within(pb::Recipe recipe, bool with_object, RecipeBuilde
       {"its passes",
        [&] {
          recipe.set_scope("module");
+         recipe.clear_tweaks();
          recipe.set_pipeline(tools_.baseline);
        }},
       {"its code-generator flags",

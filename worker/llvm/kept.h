@@ -60,8 +60,8 @@ bool moves_code(const std::string& pipeline);
 /// Closes kept functions to the machine outliner; with `whole_too`, also those that stay whole.
 void forbid_outlining(llvm::Module& module, bool whole_too);
 
-/// Whether the passes forget that narrow arithmetic wraps before it is widened, as `slsr` does (LLVM
-/// pull request 204278). No search takes them, but stored recipes and searches name them.
+/// Whether the passes forget that narrow arithmetic wraps before it is widened, as `slsr` does
+/// (LLVM pull request 204278). No search takes them, but stored recipes and searches name them.
 bool forgets_wrapping(const std::string& passes);
 /// Whether they could go wrong here.
 bool has_wrapping_index(const llvm::Function& function);

@@ -9,6 +9,7 @@
 
 #include "project/compilers.h"
 #include "project/linker_call.h"
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/name_set.h"
 #include "system/text.h"
@@ -87,7 +88,7 @@ class LinkLoader {
       : source_(source), directory_(fs::canonical(fs::path(".") / source.directory())) {}
 
   pb::LoadedProgram load() {
-    if (source_.objective() == "instructions")
+    if (objective_of(source_).counts_instructions())
       refuse("a link is searched for size or for run time");
     ask_compiler();
     if (!source_.without_baseline()) link_as_usual();

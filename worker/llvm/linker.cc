@@ -1,8 +1,10 @@
 #include "worker/llvm/linker.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/BinaryFormat/Wasm.h>
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/Compression.h>
+#include <llvm/Support/DataExtractor.h>
 #include <llvm/Support/Regex.h>
 #include <unistd.h>
 
@@ -62,6 +64,25 @@ std::map<fs::path, std::string> widen(const std::set<std::string>& regions,
   return before;
 }
 
+bool is_wasm(std::string_view content) { return content.starts_with(std::string_view("\0asm", 4)); }
+
+/// LLVM's own reader aborts on features that it does not know, which wasm-opt may use.
+void note_wasm_sections(pb::LinkedFile& file) {
+  llvm::DataExtractor data(llvm::StringRef(file.content()), /*IsLittleEndian=*/true, 4);
+  llvm::DataExtractor::Cursor cursor(8);
+  while (cursor && !data.eof(cursor)) {
+    const uint8_t kind = data.getU8(cursor);
+    const llvm::StringRef body = data.getBytes(cursor, data.getULEB128(cursor));
+    llvm::StringRef name =
+        kind <= llvm::wasm::WASM_SEC_LAST_KNOWN ? llvm::wasm::sectionTypeToString(kind) : "OTHER";
+    if (kind == llvm::wasm::WASM_SEC_CUSTOM && !body.empty())
+      name = body.substr(1, body.bytes_begin()[0]);
+    if (!body.empty())
+      (*file.mutable_sections())[valid_utf8(name)] += static_cast<int64_t>(body.size());
+  }
+  llvm::consumeError(cursor.takeError());
+}
+
 }  // namespace
 
 Linker::Linker(const pb::Link& link) : link_(link) {
@@ -74,11 +95,18 @@ Linker::Linker(const pb::Link& link) : link_(link) {
   for (const auto& [name, content] : link.files()) write_scratch(inside(folder_, name), content);
 }
 
-pb::LinkedFile Linker::link(const std::string& object, const Words& choices, bool reports) const {
+pb::LinkedFile Linker::link(const std::string& object, const Words& choices, bool reports,
+                            const Words& more) const {
   write_scratch(inside(folder_, link_.directory() + "/" + link_.object()), object);
   Command command{.argv = {llvm_tool(link_.linker()), "--threads=1"},
                   .directory = inside(folder_, link_.directory())};
   llvm::append_range(command.argv, link_.arguments());
+  // With the --chroot of the packed files, a full path has to be inside it.
+  for (const std::string& word : more) {
+    if (word.starts_with('/'))
+      write_scratch(inside(folder_, word.substr(1)), read_file(word, SIZE_MAX));
+    command.argv.push_back(word);
+  }
   Words allowed = link_choices(link_);
   // It would share the ends of names in debug information too, which some readers refuse.
   if (object.find(".debug_str_offsets") != std::string::npos) std::erase(allowed, "-Wl,-O2");
@@ -153,24 +181,24 @@ std::string way_to_root(const std::string& directory) {
 int64_t ship(pb::LinkedFile& file, const pb::Shipping& shipping, const std::string& directory) {
   if (!shipping.command().empty()) {
     const TempFolder folder;
-    const fs::path path =
-        folder / (file.content().starts_with(std::string("\0asm", 4)) ? "program.wasm" : "program");
+    const fs::path path = folder / (is_wasm(file.content()) ? "program.wasm" : "program");
     write_scratch(path, file.content());
     require_success(run_shell(shipping.command(), path, directory, kPatience), "--ship");
     file.set_content(read_file(path, kMaxProgramBytes));
   }
   auto score = static_cast<int64_t>(file.content().size());
   file.clear_sections();
-  if (const auto parsed = llvm::expectedToStdOptional(
-          llvm::object::ObjectFile::createObjectFile({file.content(), "linked"}))) {
-    const bool whole = (*parsed)->isWasm();
-    if (!whole) score = 0;
+  if (is_wasm(file.content())) {
+    note_wasm_sections(file);
+  } else if (const auto parsed = llvm::expectedToStdOptional(
+                 llvm::object::ObjectFile::createObjectFile({file.content(), "linked"}))) {
+    score = 0;
     for (const llvm::object::SectionRef& section : (*parsed)->sections()) {
-      if (!whole && !section.isBerkeleyText() && !section.isBerkeleyData()) continue;
+      if (!section.isBerkeleyText() && !section.isBerkeleyData()) continue;
       const auto size = static_cast<int64_t>(section.getSize());
       const llvm::StringRef name = llvm::expectedToStdOptional(section.getName()).value_or("");
       if (size > 0) (*file.mutable_sections())[valid_utf8(name)] += size;
-      if (!whole) score += size;
+      score += size;
     }
   }
   if (!shipping.gzip()) return score;

@@ -18,10 +18,11 @@ class Linker {
   explicit Linker(const pb::Link& link);
 
   /// `choices` are among link_choices. With `reports`, it also writes the map file and the like.
+  /// `more` are further arguments, of our own.
   /// Throws Error with the linker's words, unless the file merely overflows a memory region.
   [[nodiscard]] pb::LinkedFile link(const std::string& object,
-                                    const std::vector<std::string>& choices,
-                                    bool reports = false) const;
+                                    const std::vector<std::string>& choices, bool reports = false,
+                                    const std::vector<std::string>& more = {}) const;
 
  private:
   const pb::Link& link_;

@@ -8,6 +8,7 @@
 #include <llvm/IR/Instructions.h>
 
 #include "proto/digest.h"
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
@@ -22,6 +23,7 @@
 #include "worker/llvm/loader.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/recipe_build.h"
+#include "worker/llvm/speed_choices.h"
 
 namespace optswarm {
 namespace {
@@ -81,9 +83,7 @@ class LlvmEnvironment final : public Environment {
     return std::make_unique<LlvmSession>(tools_, memory_, origin(), *origin()->input);
   }
 
-  [[nodiscard]] std::string guide() const override {
-    return options().objective() == "size" ? "size_estimate" : "instructions";
-  }
+  [[nodiscard]] std::string guide() const override { return objective_of(options()).guide; }
 
   pb::Recipe recipe(const pb::Candidate& candidate) override {
     pb::Recipe recipe = Environment::recipe(candidate);
@@ -105,6 +105,7 @@ class LlvmEnvironment final : public Environment {
     recipe.set_unguarded(!tools_.guards);
     recipe.set_keeps_functions(tools_.keeps_functions());
     if (options().has_max_stack_growth()) recipe.set_max_stack_growth(options().max_stack_growth());
+    spell_speed_choices(plan, catalog(), recipe);
     if (!candidate.function_scope()) return recipe;
 
     recipe.add_attributes("minsize");
@@ -131,7 +132,7 @@ class LlvmEnvironment final : public Environment {
       return builder_.build(recipe, with_object, catalog().baseline_functions());
     pb::Recipe adapted = with_own_flags(recipe, program());
     tools_.follow(recipe);
-    const bool is_baseline = recipe.scope() == "module" &&
+    const bool is_baseline = recipe.scope() == "module" && recipe.tweaks().empty() &&
                              llvm::none_of(recipe.llc_flags(), is_offered_flag) &&
                              (recipe.pipeline() == tools_.baseline ||
                               recipe.pipeline() == program().compiler_pipeline());
@@ -176,18 +177,22 @@ class LlvmEnvironment final : public Environment {
       prepared.mutable_catalog()->add_forbidden_imports(name);
     }
     pb::Survey& survey = *prepared.mutable_survey();
-    survey.set_has_function_scope(options().objective() != "runtime");
+    survey.set_has_function_scope(!objective_of(options()).is_timed());
     for (const auto& [name, function] : guards.functions()) {
       if (!function.kept_because().empty())
         (*survey.mutable_kept())[name] = function.kept_because();
     }
-    if (options().scope() != "module") {
+    if (options().scope() != "module" && survey.has_function_scope()) {
       for (pb::CallEdge& edge : free_calls(*origin()->input, *tools_.machine)) {
         if (guards.allow_choices_for(edge.caller()) && guards.allow_choices_for(edge.callee()))
           *survey.add_calls() = std::move(edge);
       }
     }
     return prepared;
+  }
+
+  void profile(const Workloads& run, pb::Prepared& prepared) override {
+    (objective_of(options()).is_timed() ? add_speed_choices : find_heat)(tools_, run, prepared);
   }
 
   FunctionLab* function_lab() override {
@@ -208,12 +213,12 @@ class LlvmEnvironment final : public Environment {
 
   void link(const std::string& object, const std::string& executable) override {
     if (program().has_link()) {
-      write_scratch(executable, tools_.linker().link(read_file(object, SIZE_MAX), {}).content());
+      write_program_file(executable,
+                         tools_.linker().link(read_file(object, SIZE_MAX), {}).content());
       return;
     }
-    std::error_code unused;
     link_program(object, {program().link_flags().begin(), program().link_flags().end()}, executable,
-                 fs::is_directory(options().directory(), unused) ? options().directory() : "");
+                 options().directory());
   }
 
  private:
@@ -250,22 +255,22 @@ class LlvmEnvironment final : public Environment {
   void prefer_compiler(pb::Verdict& baseline) {
     const pb::Build& own = program().compiler_build();
     pb::Build target;
-    if (options().objective() == "instructions") {
+    if (objective_of(options()).counts_instructions()) {
       target = builder_.finish(own.bitcode(), tools_.flags(), /*with_object=*/false);
-    } else if (options().objective() == "size") {
+    } else if (objective_of(options()).counts_bytes()) {
       target.set_score(measure_object(own.object(), tools_.profile).total);
     }
-    if (options().objective() != "runtime" && target.score() >= baseline.build().score()) return;
+    if (!objective_of(options()).is_timed() && target.score() >= baseline.build().score()) return;
     if (PassRunner(*tools_.machine)
             .objection(program().compiler_pipeline(), PassRunner::Level::kModule)) {
-      if (options().objective() == "runtime") return;
+      if (objective_of(options()).is_timed()) return;
     } else {
       baseline.mutable_recipe()->set_pipeline(program().compiler_pipeline());
       *baseline.mutable_build() = build(baseline.recipe(), /*with_object=*/true);
     }
-    if (options().objective() == "runtime" || baseline.build().score() <= target.score()) return;
+    if (objective_of(options()).is_timed() || baseline.build().score() <= target.score()) return;
     // The stock tools fall short of clang here, so the baseline is clang's very output.
-    if (options().objective() == "instructions") {
+    if (objective_of(options()).counts_instructions()) {
       *baseline.mutable_build() =
           builder_.finish(own.bitcode(), tools_.flags(), /*with_object=*/true);
     } else {
@@ -339,7 +344,7 @@ pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe) {
     fail("its recipe is for {}, not {}", recipe.target(), program.target());
   Subject subject{.program = program, .catalog = {}, .options = {}};
   // Counting instructions needs no object, but the guards of other inputs need real stack frames.
-  const bool bitcode_is_enough = !program.has_link() && recipe.objective() != "runtime" &&
+  const bool bitcode_is_enough = !program.has_link() && !objective_of(recipe).is_timed() &&
                                  program.fixed_attributes().empty() &&
                                  !forbids_outlining(program) &&
                                  recipe.input_digest() == digest_of(program.content());

@@ -6,6 +6,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "proto/digest.h"
+#include "search/objective.h"
 #include "system/error.h"
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/features.h"
@@ -21,6 +22,7 @@ constexpr size_t kTransitions = 400'000;
 constexpr size_t kSizes = 100'000;
 /// In instructions, of some 200 bytes each; a module costs about as much as kModuleCost of them.
 constexpr size_t kSnapshotInstructions = 250'000;
+constexpr size_t kPieceInstructions = 120'000;
 constexpr size_t kModuleCost = 60;
 
 uint64_t transition_key(uint64_t state, uint32_t action) {
@@ -55,12 +57,12 @@ LlvmLab::LlvmLab(Toolchain& tools)
                   ? tools.environment.options().max_stack_growth()
                   : kUsualStackGrowth),
       splits_(kSplits),
+      pieces_(kPieceInstructions),
       transitions_(kTransitions),
       snapshots_(kSnapshotInstructions),
       sizes_(kSizes) {
   context_.llvm().setDiscardValueNames(true);
-  input_ = parse_bitcode(tools.environment.program().content(), context_);
-  llvm::StripDebugInfo(*input_);
+
   for (const pb::Knob& attribute : tools.environment.catalog().attributes()) {
     uint32_t& needs = attribute_needs_.emplace_back();
     for (const auto& knob : llvm::concat<const TargetProfile::Knob>(tools.profile.attributes,
@@ -69,9 +71,56 @@ LlvmLab::LlvmLab(Toolchain& tools)
   }
 }
 
-const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
+std::unique_ptr<llvm::Module> LlvmLab::parse(std::string_view bitcode) {
+  auto module = parse_bitcode(bitcode, context_);
+  hasher_.release_names(*module);
+  return module;
+}
+
+void LlvmLab::select_flags(const pb::ModulePlan& plan) {
   flags_ = tools_.flags(plan.flags());
   std::erase_if(flags_, [](const std::string& flag) { return flag.starts_with(kForLinker); });
+}
+
+const LlvmLab::Root& LlvmLab::root_of(const std::string& function) const {
+  const auto root = parts_->roots.find(function);
+  // Module passes that vary from run to run can make other functions here than they did elsewhere.
+  if (root == parts_->roots.end()) fail("the module passes left no function {}", function);
+  return root->second;
+}
+
+std::string LlvmLab::code_of(const std::string& function) {
+  return tools_.caches ? bare_bitcode_of(*root_of(function).code.module) : "";
+}
+
+bool LlvmLab::select_alone(const pb::ModulePlan& plan, const pb::FunctionPlan& function,
+                           const std::string& code) {
+  select_flags(plan);
+  const auto has_it = [&] {
+    const auto root = parts_->roots.find(function.name());
+    return root != parts_->roots.end() && root->second.state.hash == function.start_hash();
+  };
+  if (parts_ && has_it()) return true;
+  if (const auto* known = pieces_.find(function.start_hash())) {
+    parts_ = *known;
+    return has_it();
+  }
+  tools_.monitor.enter("reading a function");
+  LoneFunction read{.module = parse(code)};
+  read.function = read.module->getFunction(function.name());
+  if (read.function == nullptr || read.function->isDeclaration()) return false;
+  parts_ = pieces_.put(function.start_hash(), std::make_shared<Parts>(),
+                       function.instructions() + kModuleCost);
+  order_uses(*read.function);
+  Root& root = parts_->roots[function.name()];
+  root.state = facts_of(*read.function, hasher_.hash(*read.function));
+  root.code = std::move(read);
+  tools_.monitor.count_cache("functions", has_it());
+  return has_it();
+}
+
+const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
+  select_flags(plan);
   pb::ModulePlan beginning;
   *beginning.mutable_calls() = plan.calls();
   *beginning.mutable_head() = plan.head();
@@ -83,6 +132,10 @@ const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
 
 std::unique_ptr<llvm::Module> LlvmLab::begin(const CallChoices& calls) {
   tools_.monitor.enter("copying the program");
+  if (!input_) {
+    input_ = parse(tools_.environment.program().content());
+    llvm::StripDebugInfo(*input_);
+  }
   auto module = llvm::CloneModule(*input_);
   pb::Recipe beginning;
   beginning.set_scope("function");
@@ -124,7 +177,7 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
   tools_.monitor.enter("splitting the program");
   auto parts = std::make_shared<Parts>();
   const Extractor extractor(*module);
-  if (tools_.environment.options().objective() == "size" &&
+  if (objective_of(tools_.environment.options()).counts_bytes() &&
       tools_.profile.measure == TargetProfile::Measure::kObjectBytes) {
     parts->split.rest = static_cast<int64_t>(extractor.shared_bytes());
   }
@@ -196,11 +249,8 @@ LlvmLab::State LlvmLab::step(Walk& walk, uint32_t action) {
 
 LlvmLab::Walk LlvmLab::walk(const std::string& function, const pb::Genome& genome,
                             std::vector<bool>* changed) {
-  const auto root = parts_->roots.find(function);
-  // Module passes that vary from run to run can make other functions here than they did elsewhere.
-  if (root == parts_->roots.end()) fail("the module passes left no function {}", function);
   Walk walk;
-  walk.root = &root->second;
+  walk.root = &root_of(function);
   walk.states.push_back(walk.root->state);
   for (const uint32_t action : genome.actions()) {
     const State next = step(walk, action);
@@ -230,7 +280,7 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
     done = walk(function, genome, nullptr);
   }
   const State& state = done.states.back();
-  const bool counts_instructions = tools_.environment.options().objective() == "instructions";
+  const bool counts_instructions = objective_of(tools_.environment.options()).counts_instructions();
 
   std::vector<uint32_t> attributes(genome.attributes().begin(), genome.attributes().end());
   std::erase_if(attributes, [&](uint32_t attribute) {

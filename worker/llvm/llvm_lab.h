@@ -23,6 +23,9 @@ class LlvmLab final : public FunctionLab {
   explicit LlvmLab(Toolchain& tools);
 
   const Split& select(const pb::ModulePlan& plan) override;
+  std::string code_of(const std::string& function) override;
+  bool select_alone(const pb::ModulePlan& plan, const pb::FunctionPlan& function,
+                    const std::string& code) override;
   Trace run(const std::string& function, const pb::Genome& genome) override;
   int64_t measure(const std::string& function, const pb::Genome& genome) override;
   Vetted vet(const std::string& function, const pb::Genome& genome) override;
@@ -49,6 +52,9 @@ class LlvmLab final : public FunctionLab {
 
   using Digests = std::map<std::string, uint64_t>;
 
+  void select_flags(const pb::ModulePlan& plan);
+  std::unique_ptr<llvm::Module> parse(std::string_view bitcode);
+  [[nodiscard]] const Root& root_of(const std::string& function) const;
   /// A copy of the program, ready for a plan's module passes.
   std::unique_ptr<llvm::Module> begin(const CallChoices& calls);
   Digests kept_digests(const llvm::Module& module);
@@ -67,6 +73,7 @@ class LlvmLab final : public FunctionLab {
 
   Toolchain& tools_;
   Context context_;
+  /// Only once module passes are needed.
   std::unique_ptr<llvm::Module> input_;
   IrHasher hasher_;
   PassRunner runner_;
@@ -77,6 +84,8 @@ class LlvmLab final : public FunctionLab {
   std::shared_ptr<Parts> parts_;
   CodeGenerator::Flags flags_;
   LruCache<uint64_t, std::shared_ptr<Parts>> splits_;
+  /// Each of one function that came as bitcode, by its hash.
+  LruCache<uint64_t, std::shared_ptr<Parts>> pieces_;
   LruCache<uint64_t, State> transitions_;
   LruCache<uint64_t, LoneFunction> snapshots_;
   LruCache<uint64_t, int64_t> sizes_;

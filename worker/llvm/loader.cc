@@ -7,6 +7,7 @@
 
 #include <map>
 
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/action_space.h"
@@ -114,8 +115,8 @@ class Loader {
     const bool text =
         profile_for(triple_of(*module_)).measure == TargetProfile::Measure::kPtxInstructions;
     pb::Build& build = *program().mutable_compiler_build();
-    if (source_.objective() == "instructions") build.set_bitcode(clang.optimised_bitcode());
-    if (source_.objective() == "size") build.set_object(clang.object(text));
+    if (objective_of(source_).counts_instructions()) build.set_bitcode(clang.optimised_bitcode());
+    if (objective_of(source_).counts_bytes()) build.set_object(clang.object(text));
     if (usual || text) return;
     confirm_back_end(source_, language, flags,
                      build.object().empty() ? clang.object(text) : build.object());
@@ -183,7 +184,7 @@ class Loader {
       if (!function.hasOptNone()) continue;
       function.removeFnAttr(llvm::Attribute::OptimizeNone);
       function.removeFnAttr(llvm::Attribute::NoInline);
-      if (source_.objective() == "runtime") continue;
+      if (objective_of(source_).is_timed()) continue;
       function.addFnAttr(llvm::Attribute::OptimizeForSize);
       function.addFnAttr(llvm::Attribute::MinSize);
     }
@@ -194,7 +195,7 @@ class Loader {
   }
 
   void note_link_flags() {
-    if (source_.objective() != "runtime") return;
+    if (!objective_of(source_).is_timed() && !source_.runs()) return;
     if (module_->getPICLevel() == llvm::PICLevel::NotPIC) program().add_link_flags("-no-pie");
     for (const std::string& flag : source_.flags()) {
       if (flag.starts_with("-l") || flag.starts_with("-L") || flag.starts_with("-Wl,") ||

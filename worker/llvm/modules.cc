@@ -64,6 +64,16 @@ std::string bitcode_of(const llvm::Module& module) {
   return bitcode;
 }
 
+std::string bare_bitcode_of(const llvm::Module& module) {
+  llvm::SmallVector<char, 0> bitcode;
+  {
+    llvm::BitcodeWriter writer(bitcode);
+    writer.writeModule(module);
+    writer.writeStrtab();
+  }
+  return {bitcode.begin(), bitcode.end()};
+}
+
 std::string text_of(const llvm::Module& module) {
   std::string text;
   llvm::raw_string_ostream stream(text);

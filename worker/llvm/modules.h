@@ -35,6 +35,9 @@ std::unique_ptr<llvm::Module> parse_bitcode(std::string_view bitcode, Context& c
 /// With the order of use lists, which passes see, as `opt` writes it.
 std::string bitcode_of(const llvm::Module& module);
 
+/// Faster, without the order of use lists or a table of symbols.
+std::string bare_bitcode_of(const llvm::Module& module);
+
 std::string text_of(const llvm::Module& module);
 
 /// What the verifier objects to, if anything.

@@ -8,6 +8,11 @@
 #include "system/text.h"
 #include "worker/llvm/function_order.h"
 
+namespace polly {
+/// Null where LLVM was built without Polly. Debian installs no header for it.
+[[gnu::weak]] void registerPollyPasses(llvm::PassBuilder& builder);
+}  // namespace polly
+
 namespace optswarm {
 
 namespace {
@@ -23,9 +28,10 @@ struct OrderFunctions : llvm::PassInfoMixin<OrderFunctions> {
 }  // namespace
 
 struct PassRunner::Managers {
-  explicit Managers(llvm::TargetMachine& machine)
+  Managers(llvm::TargetMachine& machine, bool with_polly)
       : builder(&machine, {}, std::nullopt, &callbacks) {
     optnone.registerCallbacks(callbacks);
+    if (with_polly && polly::registerPollyPasses != nullptr) polly::registerPollyPasses(builder);
     builder.registerPipelineParsingCallback([](llvm::StringRef name,
                                                llvm::ModulePassManager& passes,
                                                llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
@@ -58,8 +64,12 @@ struct PassRunner::Managers {
   llvm::ModuleAnalysisManager modules;
 };
 
-PassRunner::PassRunner(llvm::TargetMachine& machine)
-    : managers_(std::make_unique<Managers>(machine)) {}
+PassRunner::PassRunner(llvm::TargetMachine& machine, bool polly)
+    : managers_(std::make_unique<Managers>(machine, polly)) {}
+
+void PassRunner::run(llvm::ModulePassManager& passes, llvm::Module& module) {
+  passes.run(module, managers_->modules);
+}
 
 PassRunner::~PassRunner() = default;
 

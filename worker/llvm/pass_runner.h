@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PassManager.h>
 
 #include <memory>
 #include <optional>
@@ -18,13 +19,16 @@ class PassRunner {
  public:
   enum class Level : uint8_t { kModule, kFunction };
 
-  explicit PassRunner(llvm::TargetMachine& machine);
+  /// With `polly`, default pipelines have Polly's passes, if the option -polly is set too.
+  explicit PassRunner(llvm::TargetMachine& machine, bool polly = false);
   PassRunner(const PassRunner&) = delete;
   PassRunner& operator=(const PassRunner&) = delete;
   ~PassRunner();
 
   /// Returns whether the passes claim a change. Throws a usage Error if the text is not valid.
   bool run(const std::string& pipeline, llvm::Module& module);
+
+  void run(llvm::ModulePassManager& passes, llvm::Module& module);
 
   /// Runs a function pipeline on each of `functions` as one `function(...)` adaptor would.
   /// `before` and `after` are told of each; `after` also whether the passes claim a change.

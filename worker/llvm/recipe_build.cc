@@ -5,11 +5,13 @@
 #include <algorithm>
 
 #include "proto/digest.h"
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
+#include "worker/llvm/speed_build.h"
 
 namespace optswarm {
 namespace {
@@ -122,8 +124,9 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
       }
     }
     if (!run_function(found != recipes.end() ? *found->second : *baseline, function, runner)) {
-      result.add_overruled(fmt::format("slsr or its like was left out of {}, where an index may wrap",
-                                       valid_utf8(function.getName())));
+      result.add_overruled(
+          fmt::format("slsr or its like was left out of {}, where an index may wrap",
+                      valid_utf8(function.getName())));
     }
   }
   tools_.monitor.enter("the verifier");
@@ -135,8 +138,12 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
 
 void RecipeBuilder::audit(const llvm::Module& module, const pb::Recipe& recipe,
                           const pb::Build& build, const BaselineFunctions& baseline) {
-  const StackLimits limits(
-      baseline, recipe.has_max_stack_growth() ? recipe.max_stack_growth() : kUsualStackGrowth);
+  const bool roomy = objective_of(recipe).is_timed() && tools_.triple.isOSLinux() &&
+                     !recipe.has_max_stack_growth();
+  const StackLimits limits =
+      roomy ? StackLimits::for_speed(baseline)
+            : StackLimits(baseline, recipe.has_max_stack_growth() ? recipe.max_stack_growth()
+                                                                  : kUsualStackGrowth);
   IrHasher hasher;
   for (const llvm::Function& function : module) {
     if (function.isDeclarationForLinker()) continue;
@@ -162,10 +169,17 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   const auto module = parse_bitcode(
       beginning != nullptr ? beginning->bitcode() : tools_.environment.program().content(),
       context);
-  PassRunner runner(*tools_.machine);
-  run_module_steps(beginning != nullptr ? pipeline_steps(recipe.final_pipeline())
-                                        : tools_.begin(recipe, *module, runner),
-                   *module, runner);
+  std::set<std::string> stale;
+  if (recipe.tweaks().empty()) {
+    PassRunner runner(*tools_.machine);
+    run_module_steps(beginning != nullptr ? pipeline_steps(recipe.final_pipeline())
+                                          : tools_.begin(recipe, *module, runner),
+                     *module, runner);
+  } else {
+    SpeedBuild tweaked(tools_, recipe, *module);
+    run_module_steps(pipeline_steps(recipe.pipeline()), *module, tweaked.runner());
+    stale = tweaked.stale();
+  }
   if (tools_.guards)
     forbid_outlining(*module, llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere));
   if (const auto symbol = tools_.forbidden_import(*module)) {
@@ -180,6 +194,7 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
       result.add_searched_flags(flag);
   }
   if (program.has_link()) link(recipe, result);
+  result.mutable_uncovered()->Add(stale.begin(), stale.end());
   if (beginning != nullptr) {
     *result.mutable_uncovered() = beginning->uncovered();
     *result.mutable_overruled() = beginning->overruled();
@@ -202,7 +217,7 @@ void RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
 
 pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags& flags,
                                 bool with_object) {
-  const bool counts_instructions = tools_.environment.options().objective() == "instructions";
+  const bool counts_instructions = objective_of(tools_.environment.options()).counts_instructions();
   with_object |= !counts_instructions;
   const std::string key =
       fmt::format("{} {} {}", digest_of(bitcode), with_object, fmt::join(flags, " "));

@@ -121,8 +121,17 @@ int64_t variable_bytes(const llvm::Function& function) {
 }
 
 StackLimits::StackLimits(const BaselineFunctions& functions, uint32_t growth)
-    : functions_(functions), growth_(growth) {
+    : functions_(functions),
+      growth_(growth),
+      recursive_growth_(std::min<int64_t>(growth, kRecursiveGrowth)) {
   for (const auto& [name, function] : functions) largest_ = std::max(largest_, function.frame());
+}
+
+StackLimits StackLimits::for_speed(const BaselineFunctions& functions) {
+  StackLimits limits(functions, 64 << 10);
+  limits.recursive_growth_ = 1 << 10;
+  limits.only_needs_one_jump_ = true;
+  return limits;
 }
 
 std::pair<int64_t, int64_t> StackLimits::bounds(const llvm::Function& function) const {
@@ -131,7 +140,7 @@ std::pair<int64_t, int64_t> StackLimits::bounds(const llvm::Function& function) 
   const bool inlined = known == functions_.end() || known->second.frame() == kInlined;
   const bool recursive = known != functions_.end() && known->second.recursive();
   const int64_t before = inlined ? largest_ : known->second.frame();
-  const int64_t limit = before + (recursive ? std::min(growth_, kRecursiveGrowth) : growth_);
+  const int64_t limit = before + (recursive ? recursive_growth_ : growth_);
   // -Wframe-larger-than
   const auto warned =
       static_cast<int64_t>(function.getFnAttributeAsParsedInteger("warn-stack-size", limit));
@@ -143,7 +152,9 @@ std::optional<std::string> StackLimits::lost_jump(const llvm::Function& function
   if (known == functions_.end() || known->second.only_jumps_to().empty()) return std::nullopt;
   const Callees callees(function);
   for (const std::string& callee : known->second.only_jumps_to()) {
-    if (callees.called.contains(callee)) return callee;
+    if (callees.called.contains(callee) &&
+        !(only_needs_one_jump_ && callees.jumped_to.contains(callee)))
+      return callee;
   }
   return std::nullopt;
 }

@@ -30,6 +30,9 @@ class StackLimits {
   /// With no `functions`, it has no objection to anything. They must outlive it.
   StackLimits(const BaselineFunctions& functions, uint32_t growth);
 
+  /// For speed under an operating system, where inlining is the point and stacks have megabytes.
+  static StackLimits for_speed(const BaselineFunctions& functions);
+
   /// Why `function`, whose frame has so many bytes, may overflow a stack that the baseline's fits.
   [[nodiscard]] std::optional<std::string> objection(const llvm::Function& function,
                                                      int64_t frame) const;
@@ -44,6 +47,9 @@ class StackLimits {
 
   const BaselineFunctions& functions_;
   int64_t growth_;
+  int64_t recursive_growth_;
+  /// Inlined code may call what its new host only jumped to.
+  bool only_needs_one_jump_ = false;
   /// Stands in for the frame of a function that the baseline has inlined.
   int64_t largest_ = 0;
 };

@@ -13,6 +13,7 @@
 #include "system/error.h"
 #include "worker/llvm/compat.h"
 #include "worker/llvm/features.h"
+#include "worker/llvm/tweaks.h"
 
 namespace optswarm {
 namespace {
@@ -210,6 +211,7 @@ bool is_withdrawn_flag(std::string_view flag) { return flag == "-machine-outline
 
 bool is_offered_flag(std::string_view flag) {
   return is_withdrawn_flag(flag) ||
+         std::ranges::count(speed_flags(), flag, &SpeedOption::text) != 0 ||
          std::ranges::any_of(profiles(), [&](const TargetProfile& profile) {
            return std::ranges::find(profile.flags, flag, &TargetProfile::Knob::text) !=
                   profile.flags.end();

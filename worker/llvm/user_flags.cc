@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "search/objective.h"
 #include "system/error.h"
 #include "system/name_set.h"
 #include "system/text.h"
@@ -136,7 +137,7 @@ Words llc_flags_for_ir(const pb::Source& source, const llvm::Module& module) {
                     [&](const auto& on) { return on.name == "-f" + option.name.substr(5); });
   }
   Words flags = llc_flags_for(chosen, module);
-  if (source.objective() == "runtime") flags.emplace_back("-O3");
+  if (objective_of(source).is_timed()) flags.emplace_back("-O3");
   return flags;
 }
 

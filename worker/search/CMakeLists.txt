@@ -1,5 +1,4 @@
 optswarm_library(search
-  SOURCES edits.cc endings.cc episodes.cc function_episodes.cc function_planner.cc
-          function_rounds.cc inlining.cc judge.cc module_episodes.cc module_planners.cc
-          narrowing.cc shortlist.cc stopwatch.cc strategies.cc
+  SOURCES decision.cc endings.cc episodes.cc function_episodes.cc judge.cc module_episodes.cc
+          narrowing.cc shortlist.cc speed_episodes.cc stopwatch.cc
   USES optswarm::session)

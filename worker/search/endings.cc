@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/search/edits.h"
+#include "search/edits.h"
 #include "worker/search/episodes.h"
 
 namespace optswarm {
@@ -12,7 +12,11 @@ void try_endings(Episode& episode, const pb::ModuleEpisode& spec) {
   Rng& rng = episode.rng;
   const std::vector<uint32_t> flags = knobs_where(catalog.flags(), /*whole_module=*/true);
   pb::Candidate best = episode.context.incumbent();
-  episode.judge.score(best);
+  if (spec.only_edits()) {
+    best.set_score(kInvalidScore);
+  } else {
+    episode.judge.score(best);
+  }
   // The endings are tried in turn, from spec.actions(0) on; then once more without a step.
   const size_t choices = flags.size() + catalog.tails_size();
   for (uint32_t trial = 0; trial < spec.trials() && !episode.must_stop(); ++trial) {

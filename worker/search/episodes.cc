@@ -21,6 +21,10 @@ void run_module_episode(Episode& episode, const pb::ModuleEpisode& spec) {
       return survey_functions(episode, spec);
     case pb::ModuleEpisode::BUILD:
       return try_endings(episode, spec);
+    case pb::ModuleEpisode::LINK:
+      return link_entrant(episode, spec);
+    case pb::ModuleEpisode::RACE:
+      return race_entrants(episode, spec);
     default:
       fail("unknown kind of episode {}", static_cast<int>(spec.kind()));
   }
@@ -35,12 +39,14 @@ bool Episode::must_stop(uint64_t steps_taken) {
 }
 
 pb::Outcome run_episode(Judge& judge, const pb::RoundContext& context, const pb::Track& track,
-                        uint64_t number) {
+                        uint64_t number, const Parts& parts) {
   Monitor& monitor = judge.monitor();
   const uint64_t steps = monitor.steps();
   const uint64_t remembered = monitor.remembered();
-  Episode episode{
-      .judge = judge, .context = context, .rng = {judge.environment().options().seed(), number}};
+  Episode episode{.judge = judge,
+                  .context = context,
+                  .rng = {judge.environment().options().seed(), number},
+                  .parts = parts};
   if (track.has_function()) {
     climb_function(episode, track.function());
   } else {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "search/edits.h"
 #include "system/error.h"
-#include "worker/search/edits.h"
 #include "worker/search/episodes.h"
 
 namespace optswarm {
@@ -21,6 +21,12 @@ FunctionLab& lab_of(const Episode& episode) {
   return *lab;
 }
 
+/// Spares later episodes on this function the module passes.
+void hand_on(Episode& episode, const pb::FunctionPlan& function) {
+  if (std::string code = lab_of(episode).code_of(function.name()); !code.empty())
+    (*episode.outcome.mutable_parts())[function.start_hash()] = std::move(code);
+}
+
 /// Hill climbing on one function's pipeline and attributes.
 class Climb {
  public:
@@ -33,7 +39,12 @@ class Climb {
         best_(spec.start()) {}
 
   void run() {
-    lab_.select(episode_.context.incumbent().module());
+    const pb::ModulePlan& plan = episode_.context.incumbent().module();
+    const auto code = episode_.parts.find(best_.start_hash());
+    if (code == episode_.parts.end() || !lab_.select_alone(plan, best_, code->second)) {
+      lab_.select(plan);
+      hand_on(episode_, best_);
+    }
     {
       const Monitor::Uncounted uncounted(episode_.judge.monitor());
       trace_ = lab_.run(best_.name(), best_.genome());
@@ -41,7 +52,7 @@ class Climb {
     first_hash_ = trace_.hash;
     seen_.insert(key_of(trace_, best_.genome()));
     for (pb::Genome genome : spec_.genomes()) {
-      *genome.mutable_attributes() = best_.genome().attributes();
+      if (genome.attributes().empty()) *genome.mutable_attributes() = best_.genome().attributes();
       if (!episode_.must_stop()) attempt(genome);
     }
     for (const pb::Edit& edit : spec_.edits()) {
@@ -69,8 +80,7 @@ class Climb {
     best_.set_score(lab_.measure(best_.name(), vetted.genome));
     *best_.mutable_genome() = std::move(vetted.genome);
     moved_ = best_.score() < spec_.start().score();
-    // Or the moves that were taken back would count as wins, and be tried more often.
-    episode_.outcome.clear_moves_won();
+    // Or the moves that were taken back would be tried again.
     episode_.outcome.clear_edits();
   }
 
@@ -106,15 +116,14 @@ class Climb {
     return gain;
   }
 
-  bool attempt(const pb::Edit& edit) {
+  void attempt(const pb::Edit& edit) {
     const int64_t gain = attempt(edited(best_.genome(), edit, catalog_));
-    if (gain <= 0) return false;
+    if (gain <= 0) return;
     *episode_.outcome.add_edits() = edit;
     if (!edit.insert().empty() && gain < kPenalty / 2) {
       episode_.judge.monitor().count_gain(catalog_.actions(static_cast<int>(edit.insert(0))).name(),
                                           gain);
     }
-    return true;
   }
 
   /// Late places are likelier: less runs after them, and less undoes them.
@@ -134,7 +143,7 @@ class Climb {
   }
 
   void insert_move(bool replace) {
-    const auto& moves = episode_.context.moves();
+    const auto& moves = catalog_.moves();
     if (moves.empty()) return;
     const int move = rng_.weighted(moves);
     pb::Edit edit;
@@ -144,25 +153,6 @@ class Climb {
     if (rng_.chance(0.2)) edit.mutable_insert()->MergeFrom(moves[rng_.weighted(moves)].actions());
     if (!catalog_.cleanups().empty() && rng_.chance(0.3))
       edit.mutable_insert()->MergeFrom(rng_.pick(catalog_.cleanups()).actions());
-    episode_.outcome.add_moves_tried(move);
-    if (attempt(edit)) episode_.outcome.add_moves_won(move);
-  }
-
-  /// Takes a stretch of another pipeline: in place of the end of this one, or into its midst.
-  void cross() {
-    const Indexes& other = !spec_.donors().empty() && rng_.chance(0.5)
-                               ? rng_.pick(spec_.donors()).actions()
-                               : rng_.pick(catalog_.function_seeds()).actions();
-    const int length = best_.genome().actions_size();
-    const int from = rng_.below(other.size());
-    const bool ending = rng_.chance(0.5);
-    const int count =
-        ending ? other.size() - from : std::min(other.size() - from, 2 + rng_.below(4));
-    pb::Edit edit;
-    edit.set_position(ending && rng_.chance(0.7) ? from * length / std::max(other.size(), 1)
-                                                 : place());
-    edit.set_erase(ending ? length : 0);
-    edit.mutable_insert()->Add(other.begin() + from, other.begin() + from + count);
     attempt(edit);
   }
 
@@ -189,8 +179,7 @@ class Climb {
       attempt(edit);
     } else if (roll < 0.28) {
       shift();
-    } else if (roll < 0.36 && crosses_) {
-      cross();
+
     } else {
       insert_move(/*replace=*/roll > 0.9);
     }
@@ -208,8 +197,6 @@ class Climb {
   double spent_ = 0;
   uint64_t attempts_ = 0;
   bool moved_ = false;
-  bool crosses_ =
-      std::ranges::count(episode_.judge.environment().options().without(), "crossover") == 0;
 };
 
 int64_t evaluate(FunctionLab& lab, const std::string& function, const pb::Genome& genome) {
@@ -281,6 +268,12 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
     *candidate.add_functions() = std::move(function);
   }
   candidate.set_score(total);
+  const bool may_win = spec.phase() == pb::FunctionScopeState::SEEDS || total < incumbent.score();
+  for (const pb::FunctionPlan& function : candidate.functions()) {
+    const auto old = before.find(function.name());
+    if (may_win && (old == before.end() || old->second->start_hash() != function.start_hash()))
+      hand_on(episode, function);
+  }
   *episode.outcome.mutable_best() = std::move(candidate);
 }
 

@@ -13,13 +13,15 @@ namespace {
 
 constexpr int kTrialPairs = 2;
 constexpr int kFinalistPairs = 6;
-/// The runs of the last stages, for three finalists.
-constexpr int kClosingRuns = 2 * (3 * kFinalistPairs + Stopwatch::kDecidingPairs) + 8;
+/// The runs of a decision, and of a shortlist at module scope.
+constexpr int kDecidingRuns = 2 * Stopwatch::kDecidingPairs + 8;
+constexpr int kShortlistRuns = 2 * 3 * kFinalistPairs;
 constexpr Millis kCheckTimeout = 10min;
 constexpr const char* kComparing = "the behaviour check";
 /// What the baseline's check may take however little of the budget is left.
 constexpr Millis kLeastFirstCheck = 10s;
 constexpr size_t kShownOutput = 2000;
+constexpr size_t kLargestSentBaseline = size_t{16} << 20;
 
 const std::string& tested_file(const pb::Build& build) {
   if (build.has_linked()) return build.linked().content();
@@ -52,7 +54,7 @@ void Judge::check(const pb::Build& build) {
     fail("--check {}\n{}", done.ending(), trim(done.out + done.err).substr(0, kShownOutput));
 }
 
-pb::Prepared Judge::prepare() {
+pb::Prepared Judge::prepare(bool with_heat) {
   pb::Prepared prepared = environment_->prepare();
   pb::Build& build = *prepared.mutable_baseline()->mutable_build();
   pb::Survey& survey = *prepared.mutable_survey();
@@ -61,14 +63,7 @@ pb::Prepared Judge::prepare() {
   if (build.linked().overflow().empty())
     with_context("the baseline itself fails the check", [&] { check(build); });
   survey.set_check_ms(to_ms(Clock::now() - begin));
-  if (times_runs()) {
-    stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(), build.object());
-    build.set_score(std::chrono::nanoseconds(stopwatch_->baseline_time()).count());
-    build.clear_function_scores();
-    survey.set_check_ms(survey.check_ms() + to_ms(kClosingRuns * stopwatch_->baseline_time()));
-    // A candidate is also linked.
-    survey.set_build_ms(2 * survey.build_ms() + 150);
-  }
+  if (!environment_->options().run().empty()) prepare_runs(prepared, with_heat);
   survey.set_baseline(build.score());
   *survey.mutable_function_scores() = build.function_scores();
   for (const auto& [name, reason] : survey.kept()) {
@@ -81,15 +76,78 @@ pb::Prepared Judge::prepare() {
   return prepared;
 }
 
-int64_t Judge::score_of(const pb::Build& build, int pairs, pb::Timing* timing) {
-  if (!times_runs()) return build.score();
-  if (!stopwatch_) {
-    stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(),
-                                             environment_->prepare().baseline().build().object());
+Stopwatch::Executable Judge::executable_of(const pb::Build& build) {
+  monitor().enter("linking");
+  return {environment_->executable(build)};
+}
+
+void Judge::prepare_runs(pb::Prepared& prepared, bool with_heat) {
+  pb::Build& build = *prepared.mutable_baseline()->mutable_build();
+  pb::Survey& survey = *prepared.mutable_survey();
+  if (!build.linked().overflow().empty())
+    fail("the baseline cannot be run: {}", build.linked().overflow());
+  const Stopwatch::Executable baseline =
+      with_context("the baseline", [&] { return executable_of(build); });
+  stopwatch_ =
+      std::make_unique<Stopwatch>(*environment_, monitor(), baseline, Stopwatch::Use::kSearch);
+  const Clock::duration deciding =
+      environment_->options().more_runs().empty()
+          ? stopwatch_->baseline_time()
+          : Stopwatch(*environment_, monitor(), baseline, Stopwatch::Use::kDecision)
+                .baseline_time();
+  survey.set_check_ms(survey.check_ms() + to_ms(kDecidingRuns * deciding));
+  survey.set_run_us(stopwatch_->baseline_time() / std::chrono::microseconds(1));
+  if (baseline.content.size() <= kLargestSentBaseline)
+    prepared.mutable_catalog()->set_baseline_executable(baseline.content);
+  const bool by_module = environment_->options().scope() == "module";
+  if (with_heat || (times_runs() && !by_module)) {
+    environment_->profile(
+        [&](const std::string& program, const std::vector<std::string>& settings) {
+          stopwatch_->exercise({program}, settings);
+        },
+        prepared);
   }
-  const pb::Timing measured = stopwatch_->compare(build.object(), pairs);
-  if (timing != nullptr) *timing = measured;
-  return std::llround(static_cast<double>(baseline_) / measured.speedup());
+  if (!times_runs()) return;
+  build.set_score(std::llround(stopwatch_->baseline_cost()));
+  build.clear_function_scores();
+  if (!by_module) return;
+  survey.set_check_ms(survey.check_ms() + to_ms(kShortlistRuns * stopwatch_->baseline_time()));
+  // Its shortlist builds and links three candidates.
+  survey.set_build_ms(2 * survey.build_ms() + 150);
+}
+
+Stopwatch& Judge::stopwatch() {
+  if (!stopwatch_) {
+    Stopwatch::Executable baseline{catalog().baseline_executable()};
+    if (baseline.content.empty())
+      baseline = executable_of(environment_->prepare().baseline().build());
+    stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(), std::move(baseline),
+                                             Stopwatch::Use::kSearch);
+  }
+  return *stopwatch_;
+}
+
+int64_t Judge::score_of(const pb::Build& build, int pairs) {
+  if (!times_runs()) return build.score();
+  return std::llround(static_cast<double>(baseline_) /
+                      stopwatch().compare(executable_of(build), pairs).speedup());
+}
+
+pb::Timing Judge::time_winner(const pb::Build& build) {
+  const pb::SearchOptions& options = environment_->options();
+  const Stopwatch::Executable winner = executable_of(build);
+  std::optional<Stopwatch> held_back;
+  if (!options.more_runs().empty()) {
+    stopwatch().lap(stopwatch().install(winner, 1));
+    held_back.emplace(*environment_, monitor(), stopwatch().baseline(), Stopwatch::Use::kDecision);
+  }
+  pb::Timing timing =
+      (held_back ? *held_back : stopwatch()).compare(winner, Stopwatch::kDecidingPairs);
+  const double slowdown = 1 / timing.speedup() - 1;
+  if (options.has_max_slowdown() && slowdown > options.max_slowdown())
+    fail("it is slower than --max-slowdown allows\nit takes {:.1f}% longer than the baseline",
+         100 * slowdown);
+  return timing;
 }
 
 void Judge::score(pb::Candidate& candidate) {
@@ -173,9 +231,11 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       if (!environment_->options().no_compare()) *verdict.mutable_comparison() = compare(build);
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
+      stage = "--run";
+      if (!environment_->options().run().empty() && build.linked().overflow().empty())
+        *verdict.mutable_timing() = time_winner(build);
       if (times_runs()) {
-        stage = "--run";
-        build.set_score(score_of(build, Stopwatch::kDecidingPairs, verdict.mutable_timing()));
+        build.set_score(std::llround(static_cast<double>(baseline_) / verdict.timing().speedup()));
         build.clear_function_scores();
         if (!(verdict.timing().low() > 1)) return verdict;
       }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "search/objective.h"
 #include "worker/search/stopwatch.h"
 #include "worker/session/runtime.h"
 
@@ -16,11 +17,14 @@ class Judge {
   [[nodiscard]] Environment& environment() const { return *environment_; }
   [[nodiscard]] const pb::Catalog& catalog() const { return environment_->catalog(); }
   [[nodiscard]] Monitor& monitor() const { return sessions_.monitor(); }
-  [[nodiscard]] bool times_runs() const { return environment_->options().objective() == "runtime"; }
+  [[nodiscard]] bool times_runs() const { return objective_of(environment_->options()).is_timed(); }
   Session start() { return sessions_.start(environment_); }
 
   /// Builds and measures the baseline. Throws Error if it fails the user's check or run.
-  pb::Prepared prepare();
+  pb::Prepared prepare(bool with_heat = false);
+
+  /// For a job with --run. Throws Error if the baseline does not run here.
+  Stopwatch& stopwatch();
 
   /// Takes what `prepare` found, perhaps on another machine. Run times are stated as a share of
   /// that baseline's, whichever machine measures them.
@@ -45,7 +49,11 @@ class Judge {
   pb::Verdict verify(const pb::Finalist& finalist);
 
  private:
-  int64_t score_of(const pb::Build& build, int pairs, pb::Timing* timing = nullptr);
+  int64_t score_of(const pb::Build& build, int pairs);
+  Stopwatch::Executable executable_of(const pb::Build& build);
+  void prepare_runs(pb::Prepared& prepared, bool with_heat);
+  /// Times a winner on the workload that decides. Throws Error if it fails any, or is too slow.
+  pb::Timing time_winner(const pb::Build& build);
   /// Throws Error if the user's check fails on `object`.
   void check(const pb::Build& build);
   /// Throws Error if a function differs.

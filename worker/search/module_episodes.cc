@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/search/edits.h"
+#include "search/edits.h"
 #include "worker/search/episodes.h"
 
 namespace optswarm {

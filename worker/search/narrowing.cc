@@ -27,6 +27,9 @@ pb::Recipe filtered(pb::Recipe recipe, const std::vector<std::string>& searched_
   });
   filter_steps(*recipe.mutable_pipeline(), "");
   if (recipe.pipeline().empty()) recipe.set_pipeline("no-op-module");
+  // They come first, but do nothing without the pipeline.
+  filter(*recipe.mutable_tweaks(),
+         [&](const pb::Tweak& tweak) { return keep(tweak.choice(), tweak.function()); });
   for (pb::FunctionRecipe& function : *recipe.mutable_functions()) {
     filter_steps(*function.mutable_pipeline(), function.name());
     filter(*function.mutable_attributes(),

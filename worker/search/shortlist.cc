@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "search/edits.h"
 #include "system/error.h"
-#include "worker/search/edits.h"
 
 namespace optswarm {
 namespace {
@@ -125,11 +125,14 @@ void make_shortlist(Judge& judge, const pb::Shortlist& task,
     pb::Finalist finalist;
     *finalist.mutable_recipe() = judge.environment().recipe(candidate);
     finalist.set_score(candidate.score());
+    finalist.set_bitcode_digest(candidate.bitcode_digest());
     return finalist;
   };
-  if (!judge.times_runs()) {
+  const bool raced = !task.candidates().empty() && task.candidates(0).executable() != 0;
+  if (!judge.times_runs() || raced) {
     for (const pb::Candidate& candidate : task.candidates()) emit(plain(candidate));
   }
+  if (raced) return;
   const int to_build = std::min(task.candidates_size(), judge.times_runs() ? kTimedFinalists : 1);
   for (int i = 0; i < to_build; ++i) {
     pb::Candidate candidate = task.candidates(i);

@@ -1,1 +1,1 @@
-optswarm_library(session SOURCES backend.cc monitor.cc runtime.cc USES optswarm::proto)
+optswarm_library(session SOURCES backend.cc monitor.cc runtime.cc USES optswarm::planners)

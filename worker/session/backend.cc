@@ -1,6 +1,7 @@
 #include "worker/session/backend.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "system/error.h"
 #include "system/files.h"
@@ -47,13 +48,23 @@ pb::Prepared Environment::prepare() {
   pb::Verdict& verdict = *prepared.mutable_baseline();
   *verdict.mutable_recipe() = recipe(baseline);
   const TimePoint begin = Clock::now();
+  const std::clock_t cpu = std::clock();
   *verdict.mutable_build() = build(verdict.recipe(), true);
   prepared.mutable_survey()->set_build_ms(to_ms(Clock::now() - begin));
+  prepared.mutable_survey()->set_build_cpu_ms((std::clock() - cpu) * 1000 / CLOCKS_PER_SEC + 1);
   return prepared;
 }
 
 void Environment::link(const std::string& /*object*/, const std::string& /*executable*/) {
   refuse("this backend cannot link programs");
+}
+
+std::string Environment::executable(const pb::Build& build) {
+  if (build.has_linked()) return build.linked().content();
+  const TempFolder folder;
+  write_scratch(folder / "program.o", build.object());
+  link(folder / "program.o", folder / "program");
+  return read_file(folder / "program", SIZE_MAX);
 }
 
 pb::LoadedProgram Backend::load(const pb::Source& source) {

@@ -96,6 +96,14 @@ class Environment {
   /// Links an object into `executable`, for the runtime objective.
   virtual void link(const std::string& object, const std::string& executable);
 
+  /// A build as a file that runs.
+  std::string executable(const pb::Build& build);
+
+  /// Runs the user's workloads on an executable, with "NAME=value" added to their environment.
+  using Workloads = std::function<void(const std::string&, const std::vector<std::string>&)>;
+  /// Finds where the time goes. Adds Survey.heat, and for run time the catalog's speed choices.
+  virtual void profile(const Workloads& /*run*/, pb::Prepared& /*prepared*/) {}
+
  private:
   Subject subject_;
 };

@@ -7,15 +7,9 @@
 
 #include "proto/search.pb.h"
 #include "proto/versions.h"
+#include "search/scores.h"
 
 namespace optswarm {
-
-/// The score of what must not win. Sums of it do not overflow.
-inline constexpr int64_t kInvalidScore = int64_t{1} << 40;
-
-/// Added to the score of what breaks a guard. Unlike an invalid score, it leaves the rest of a plan
-/// comparable, so that a search can find the way back.
-inline constexpr int64_t kPenalty = int64_t{1} << 24;
 
 /// Transforms and measures a program's functions one at a time. Every answer depends only on the
 /// selected plan and the arguments, whatever was asked before.
@@ -49,6 +43,14 @@ class FunctionLab {
 
   /// Sets the plan for the calls below. The result is valid until the next select.
   virtual const Split& select(const pb::ModulePlan& plan) = 0;
+
+  /// A function of the selected plan, for select_alone in any process; empty if that cannot be.
+  virtual std::string code_of(const std::string& /*function*/) { return ""; }
+  /// As select, for one function and without the rest of the program. False if `code` is no use.
+  virtual bool select_alone(const pb::ModulePlan& /*plan*/, const pb::FunctionPlan& /*function*/,
+                            const std::string& /*code*/) {
+    return false;
+  }
 
   virtual Trace run(const std::string& function, const pb::Genome& genome) = 0;
 

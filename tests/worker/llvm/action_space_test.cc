@@ -1,11 +1,11 @@
 #include "worker/llvm/action_space.h"
 
+#include "search/rng.h"
 #include "tests/worker/llvm/fixture.h"
 #include "worker/llvm/features.h"
 #include "worker/llvm/legacy_flags.h"
 #include "worker/llvm/modules.h"
 #include "worker/llvm/pass_table.h"
-#include "worker/search/rng.h"
 
 namespace optswarm {
 namespace {

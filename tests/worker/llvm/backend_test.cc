@@ -1,10 +1,11 @@
 #include <cstring>
 
+#include "search/edits.h"
+#include "search/strategies.h"
+#include "search/work_graph.h"
 #include "system/text.h"
 #include "tests/worker/llvm/fixture.h"
-#include "worker/search/edits.h"
 #include "worker/search/episodes.h"
-#include "worker/search/strategies.h"
 
 namespace optswarm {
 namespace {
@@ -171,8 +172,11 @@ pb::Candidate search(Opened& opened, int rounds) {
   for (uint64_t episode = 0; rounds > 0; --rounds) {
     const pb::Round round = planner.plan(brief, state);
     TrackBests bests;
-    for (int i = 0; i < round.tracks_size(); ++i)
-      bests[i] = run_episode(judge, round.context(), round.tracks(i), episode++);
+    for (int i = 0; i < round.tracks_size(); ++i) {
+      pb::Track track = round.tracks(i);
+      continue_chain(round, bests, track);
+      bests[i] = run_episode(judge, round.context(), track, episode++);
+    }
     planner.absorb(brief, state, round, bests);
   }
   return state.incumbent();
@@ -187,8 +191,8 @@ TEST(Catalog, LearnedOddsBringBackNoMoveThatWasLeftOut) {
     return std::ranges::count_if(opened.environment->catalog().moves(),
                                  [](const pb::Sequence& move) { return move.actions_size() > 1; });
   };
-  EXPECT_GT(long_moves({}), 10);
-  EXPECT_EQ(long_moves({"detours", "exits"}), 0);
+  EXPECT_EQ(long_moves({}), 1);
+  EXPECT_EQ(long_moves({"exits"}), 0);
 }
 
 TEST(Recipe, MergesTheCallsThatNeverReturn) {

@@ -1,7 +1,7 @@
+#include "search/rng.h"
 #include "tests/worker/llvm/fixture.h"
 #include "worker/llvm/ir_hash.h"
 #include "worker/llvm/modules.h"
-#include "worker/search/rng.h"
 
 namespace optswarm {
 namespace {

@@ -1,0 +1,16 @@
+# cmake -DFILES=... -DFOLDERS=... -P Layers.cmake
+# Fails if one of the files includes a header of the project from outside those folders.
+cmake_minimum_required(VERSION 3.25)
+foreach(file IN LISTS FILES)
+  if(NOT EXISTS ${file})
+    continue()
+  endif()
+  file(STRINGS ${file} lines REGEX "^ *# *include *\"")
+  foreach(line IN LISTS lines)
+    string(REGEX REPLACE "^[^\"]*\"([^\"]*)/[^/\"]*\".*" "\\1" folder "${line}")
+    if(NOT folder IN_LIST FOLDERS)
+      list(JOIN FOLDERS ", " allowed)
+      message(FATAL_ERROR "${file}: ${line} goes against the layers; it may use ${allowed}")
+    endif()
+  endforeach()
+endforeach()

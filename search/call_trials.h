@@ -1,0 +1,29 @@
+// Many inlining choices in one trial, told apart by the functions that each can change.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "search/inlining.h"
+
+namespace optswarm {
+
+using CallList = google::protobuf::RepeatedPtrField<pb::CallChoice>;
+
+/// Takes choices whose footprints do not meet from the first `reach` of `queue`. Adds those
+/// footprints to `touched`.
+CallList take_batch(const CallGraph& graph, CallList& queue, int reach,
+                    std::set<std::string>& touched);
+
+struct CallGain {
+  pb::CallChoice choice;
+  int64_t gain = 0;
+  std::set<std::string> footprint;
+};
+
+/// The choices of a batch that made their own functions smaller.
+std::vector<CallGain> gains_of(const CallList& batch, const CallGraph& before,
+                               const CallGraph& after);
+
+}  // namespace optswarm

@@ -1,0 +1,252 @@
+// Plans the rounds of function scope; function_results.cc takes them in.
+#include "search/function_planner.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "search/call_trials.h"
+#include "search/edits.h"
+#include "search/function_rounds.h"
+
+namespace optswarm {
+namespace {
+
+using Scope = pb::FunctionScopeState;
+using Kind = pb::ModuleEpisode;
+
+/// The work of the module passes, and of code generation, as shares of a whole compilation.
+constexpr double kHeadWork = 0.35;
+constexpr double kCodegenWork = 0.6;
+/// From this work on, a build is a task of its own.
+constexpr double kLargeBuild = 20'000;
+constexpr int kEndingsPerTurn = 4;
+
+/// The first track that comes after so much of the functions' work.
+int first_after(const google::protobuf::RepeatedPtrField<pb::Track>& tracks, double work) {
+  int place = 0;
+  for (; place < tracks.size() && (work > 0 || tracks[place].has_module()); ++place)
+    work -= tracks[place].function().trials() * trial_work(tracks[place].function().start());
+  return place;
+}
+
+}  // namespace
+
+/// One call of plan.
+class FunctionPlanner::Turn {
+ public:
+  Turn(const Brief& brief, pb::StrategyState& state)
+      : brief_(brief),
+        catalog_(brief.catalog),
+        state_(state),
+        scope_(*state.mutable_function_scope()),
+        rng_(~brief.options.seed(), state.rounds()),
+        shares_(brief, state),
+        round_(begin_round(brief, state)) {}
+
+  pb::Round plan_seeds() {
+    scope_.set_phase(Scope::SEEDS);
+    scope_.set_offset(brief_.survey.outside());
+    if (brief_.survey.has_earlier()) {
+      *round_.mutable_context()->mutable_incumbent() = brief_.survey.earlier();
+      add_survey(round_, Scope::SEEDS, brief_.survey.earlier().module());
+      return std::move(round_);
+    }
+    for (int seed = 0; seed < catalog_.heads_size(); ++seed) {
+      pb::ModulePlan plan;
+      *plan.mutable_head() = catalog_.heads(seed).actions();
+      for (const uint32_t flag : presets(catalog_.flags())) {
+        const bool whole = catalog_.flags(static_cast<int>(flag)).whole_module();
+        (whole ? plan.mutable_whole_module_flags() : plan.mutable_flags())->Add(flag);
+      }
+      *plan.mutable_tail() = catalog_.tails(0).actions();
+      *plan.mutable_fallback()->mutable_actions() = catalog_.function_seeds(seed).actions();
+      *plan.mutable_fallback()->mutable_attributes() = presets(catalog_.attributes());
+      add_survey(round_, Scope::SEEDS, plan);
+    }
+    add_probes(brief_, round_);
+    return std::move(round_);
+  }
+
+  pb::Round plan() {
+    scope_.set_phase(Scope::MIXED);
+    scope_.clear_calls_on_trial();
+    if (scope_.has_merged()) add_survey(round_, Scope::MERGE, scope_.merged());
+    if (scope_.has_simpler()) add_survey(round_, Scope::MERGE, scope_.simpler());
+    // Other flags change every function's score, so nothing can run beside them.
+    if (!scope_.has_merged() || std::ranges::equal(scope_.merged().flags(), current().flags())) {
+      // A phase may have nothing to try, and a function may have to save up for its first trial.
+      for (int tries = 0; tries == 0 || (round_.tracks().empty() && tries < 100); ++tries) fill();
+    }
+    scope_.clear_merged();
+    scope_.clear_simpler();
+    scope_.clear_changing();
+    return std::move(round_);
+  }
+
+ private:
+  [[nodiscard]] const pb::ModulePlan& current() const { return state_.incumbent().module(); }
+  [[nodiscard]] double whole() const { return shares_.whole(); }
+
+  static void add_survey(pb::Round& round, Phase phase, const pb::ModulePlan& plan) {
+    Kind& episode = add_track(round, Kind::SURVEY);
+    *episode.mutable_plan() = plan;
+    episode.set_phase(phase);
+  }
+
+  void fill() {
+    for (double left = shares_.round_work(); left > 0;) {
+      const Phase phase = shares_.next();
+      const double work = add_trial(phase);
+      // One with nothing to try is charged all the same, so that another gets its turn.
+      shares_.charge(phase, work > 0 ? work : whole());
+      left -= work;
+    }
+    const double function_work = shares_.charged(Scope::FUNCTIONS);
+    if (function_work > 0) add_function_tracks(brief_, state_, function_work, rng_, round_);
+    shares_.settle();
+    // A trial pays only in the round after, so it waits for the functions in case the budget ends;
+    // but it is long, so not for all of them.
+    auto& tracks = *round_.mutable_tracks();
+    const int place = first_after(tracks, 0.5 * function_work);
+    for (pb::Track& track : tracks) {
+      if (std::cmp_greater(track.after(), place))
+        track.set_after(track.after() + trials_.tracks_size());
+    }
+    const int end = tracks.size();
+    tracks.MergeFrom(std::exchange(trials_, {}).tracks());
+    std::rotate(tracks.pointer_begin() + place, tracks.pointer_begin() + end, tracks.pointer_end());
+  }
+
+  /// Returns its work; 0 if the phase has nothing to try.
+  double add_trial(Phase phase) {
+    switch (phase) {
+      case Scope::CALLS:
+        return add_calls();
+      case Scope::FLAGS:
+        return add_flag();
+      case Scope::HEAD:
+        return add_head();
+      case Scope::TAIL:
+        return add_endings();
+      default:
+        return whole();
+    }
+  }
+
+  double add_calls() {
+    CallList& queue = *scope_.mutable_call_queue();
+    if (!graph_) {
+      graph_.emplace(brief_.survey, state_.incumbent());
+      for (pb::CallChoice& choice :
+           queue.empty() ? graph_->choices() : std::vector<pb::CallChoice>())
+        *queue.Add() = std::move(choice);
+    }
+    if (queue.empty()) return 0;
+    std::set<std::string> touched;
+    // It looks only so far ahead, or long shots would take the place of better choices.
+    CallList batch =
+        take_batch(*graph_, queue, 6 + state_.incumbent().functions_size() / 2, touched);
+    pb::ModulePlan plan = current();
+    for (const pb::CallChoice& choice : batch) choose(plan, choice);
+    scope_.add_calls_on_trial()->mutable_choices()->Swap(&batch);
+    add_survey(trials_, Scope::CALLS, plan);
+    double work = kHeadWork * whole();
+    for (const std::string& name : touched) work += graph_->function(name).instructions();
+    return work;
+  }
+
+  double add_flag() {
+    const std::vector<uint32_t> flags = knobs_where(catalog_.flags(), /*whole_module=*/false);
+    if (flags_tried_++ >= flags.size()) return 0;
+    pb::ModulePlan plan = current();
+    toggle(*plan.mutable_flags(), flags[scope_.flag_cursor() % flags.size()], catalog_.flags());
+    scope_.set_flag_cursor(scope_.flag_cursor() + 1);
+    add_survey(trials_, Scope::FLAGS, plan);
+    return kCodegenWork * whole();
+  }
+
+  double add_head() {
+    const std::vector<uint32_t> actions = usable_actions(catalog_, brief_.set_aside);
+    if (actions.empty()) return 0;
+    pb::ModulePlan plan = current();
+    Indexes& head = *plan.mutable_head();
+    const uint32_t turn = scope_.head_cursor();
+    scope_.set_head_cursor(turn + 1);
+    // Each of the catalog's sequences of module passes once, then chance.
+    if (std::cmp_less(turn + 1, catalog_.tails_size())) {
+      splice(head, head.size(), 0, catalog_.tails(static_cast<int>(turn) + 1).actions());
+      head.MergeFrom(catalog_.tails(0).actions());
+    } else if (builds_are_cheap(catalog_) && rng_.chance(0.6)) {
+      const Indexes insert = random_stretch(catalog_, 8, rng_);
+      splice(head, rng_.chance(0.4) ? head.size() : rng_.below(head.size() + 1), 0, insert);
+    } else {
+      const int position = rng_.below(head.size() + 1);
+      const int erase = rng_.chance(0.25) ? 1 : 0;
+      Indexes insert;
+      for (int count = erase == 1 ? 0 : 1 + rng_.below(3); count > 0; --count)
+        insert.Add(rng_.pick(actions));
+      if (erase == 0 && rng_.chance(0.5)) insert = rng_.pick(catalog_.tails()).actions();
+      splice(head, position, erase, insert);
+    }
+    drop_unvetted(head, catalog_, brief_.options);
+    if (!uses_any(head, brief_.set_aside)) add_survey(trials_, Scope::HEAD, plan);
+    return 0.7 * whole();
+  }
+
+  double add_endings() {
+    const auto add = [&](uint32_t trials, bool only_edits) {
+      Kind& episode = add_track(trials_, Kind::BUILD, 1, trials);
+      episode.add_actions(scope_.tail_cursor());
+      episode.set_only_edits(only_edits);
+      scope_.set_tail_cursor(scope_.tail_cursor() + trials);
+    };
+    if (builds_are_cheap(catalog_)) {
+      const uint32_t trials = catalog_.tails_size() * (scope_.tail_cursor() > 0 ? 2 : 1);
+      add(trials, /*only_edits=*/false);
+      return whole() * (1 + trials * 0.2);
+    }
+    if (whole() < kLargeBuild) {
+      add(kEndingsPerTurn, /*only_edits=*/false);
+    } else {
+      if (shares_.charged(Scope::TAIL) == 0) add(0, /*only_edits=*/false);
+      for (int i = 0; i < kEndingsPerTurn; ++i) add(1, /*only_edits=*/true);
+    }
+    return whole() * (1 + kEndingsPerTurn * kCodegenWork);
+  }
+
+  const Brief& brief_;
+  const pb::Catalog& catalog_;
+  pb::StrategyState& state_;
+  Scope& scope_;
+  Rng rng_;
+  Shares shares_;
+  pb::Round round_;
+  /// The tracks on the whole program, until they join the round.
+  pb::Round trials_;
+  std::optional<CallGraph> graph_;
+  size_t flags_tried_ = 0;
+};
+
+pb::Round FunctionPlanner::plan(const Brief& brief, pb::StrategyState& state) const {
+  if (state.rounds() == 0 && brief.survey.has_function_scope())
+    return Turn(brief, state).plan_seeds();
+  if (state.incumbent().function_scope())
+    return state.incumbent().functions().empty() ? pb::Round() : Turn(brief, state).plan();
+  state.mutable_function_scope()->clear_phase();
+  return ClimbingPlanner::plan(brief, state);
+}
+
+std::vector<pb::Candidate> FunctionPlanner::proposals(const pb::StrategyState& state) const {
+  std::vector<pb::Candidate> all = ClimbingPlanner::proposals(state);
+  for (pb::Candidate& candidate : all)
+    candidate.set_score(candidate.score() + state.function_scope().offset());
+  if (state.function_scope().has_best_build())
+    all.insert(all.begin() + (all.empty() ? 0 : 1), state.function_scope().best_build());
+  return all;
+}
+
+int64_t FunctionPlanner::estimate(const pb::StrategyState& state) const {
+  return state.incumbent().score() + state.function_scope().offset();
+}
+
+}  // namespace optswarm

@@ -1,0 +1,265 @@
+// Takes in a round of function scope. Its tracks all began at one incumbent, so their gains are
+// put together: at once where that is exact, and else in a plan that the next round measures.
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "search/call_trials.h"
+#include "search/edits.h"
+#include "search/function_planner.h"
+#include "search/function_rounds.h"
+#include "search/scores.h"
+
+namespace optswarm {
+namespace {
+
+using Scope = pb::FunctionScopeState;
+using Functions = std::map<std::string_view, const pb::FunctionPlan*>;
+
+Functions functions_of(const pb::Candidate& candidate) {
+  Functions functions;
+  for (const pb::FunctionPlan& function : candidate.functions())
+    functions[function.name()] = &function;
+  return functions;
+}
+
+/// The function of `others` with the same name and code, or null.
+const pb::FunctionPlan* twin_of(const pb::FunctionPlan& function, const Functions& others) {
+  const auto found = others.find(function.name());
+  return found != others.end() && found->second->start_hash() == function.start_hash()
+             ? found->second
+             : nullptr;
+}
+
+/// `survey` with what the chains have found for the functions that it leaves unchanged.
+pb::Candidate rebased(pb::Candidate survey, const Functions& climbed) {
+  for (pb::FunctionPlan& function : *survey.mutable_functions()) {
+    const pb::FunctionPlan* twin = twin_of(function, climbed);
+    if (twin == nullptr) continue;
+    survey.set_score(survey.score() - function.score() + twin->score());
+    function.set_score(twin->score());
+    *function.mutable_genome() = twin->genome();
+  }
+  return survey;
+}
+
+/// Without the penalties, which would dwarf all other gains.
+int64_t gain_between(int64_t before, int64_t after) { return before % kPenalty - after % kPenalty; }
+
+}  // namespace
+
+/// One call of absorb.
+class FunctionPlanner::Results {
+ public:
+  Results(const Brief& brief, pb::StrategyState& state, const pb::Round& round,
+          const TrackBests& bests)
+      : brief_(brief),
+        state_(state),
+        scope_(*state.mutable_function_scope()),
+        shares_(brief, state),
+        round_(round),
+        bests_(bests),
+        before_(state.incumbent()) {
+    int batch = 0;
+    for (int track = 0; track < round.tracks_size(); ++track) {
+      has_chains_ |= round.tracks(track).has_function();
+      if (round.tracks(track).has_function()) continue;
+      const pb::ModuleEpisode& episode = round.tracks(track).module();
+      // A round of release 0.1.0 has one phase.
+      Trial trial{
+          .episode = &episode,
+          .phase = episode.phase() != Scope::PHASE_UNSPECIFIED ? episode.phase() : scope_.phase()};
+      if (trial.phase == Scope::CALLS) trial.batch = &scope_.calls_on_trial(batch++).choices();
+      const auto found = bests.find(track);
+      if (found == bests.end() || !found->second.has_best() ||
+          found->second.best().score() >= kInvalidScore)
+        continue;
+      trial.result = &found->second.best();
+      (trial.result->built() ? builds_ : surveys_).push_back(trial);
+    }
+    for (std::vector<Trial>* trials : {&builds_, &surveys_})
+      std::ranges::stable_sort(*trials, {},
+                               [](const Trial& trial) { return trial.result->score(); });
+  }
+
+  void absorb() {
+    const bool adopted = take_best();
+    take_builds();
+    if (scope_.phase() != Scope::SEEDS) merge();
+    if (adopted) relieve_frames();
+    for (pb::ModulePlan* plan : {scope_.has_merged() ? scope_.mutable_merged() : nullptr,
+                                 scope_.has_simpler() ? scope_.mutable_simpler() : nullptr}) {
+      if (plan != nullptr) copy_ending(current(), *plan);
+    }
+    if (scope_.has_merged() &&
+        scope_.merged().SerializeAsString() == current().SerializeAsString()) {
+      scope_.clear_merged();
+      scope_.clear_changing();
+    }
+  }
+
+ private:
+  struct Trial {
+    const pb::ModuleEpisode* episode;
+    Phase phase;
+    const CallList* batch = nullptr;
+    const pb::Candidate* result = nullptr;
+  };
+
+  [[nodiscard]] const pb::ModulePlan& current() const { return state_.incumbent().module(); }
+  [[nodiscard]] bool has_other_flags(const pb::Candidate& survey) const {
+    return !std::ranges::equal(survey.module().flags(), before_.module().flags());
+  }
+  static void copy_ending(const pb::ModulePlan& from, pb::ModulePlan& to) {
+    *to.mutable_tail() = from.tail();
+    *to.mutable_whole_module_flags() = from.whole_module_flags();
+  }
+
+  /// Makes the best whose score is exact the incumbent. Returns whether that is a survey.
+  bool take_best() {
+    if (scope_.phase() == Scope::SEEDS) {
+      if (!surveys_.empty()) promote(state_, *surveys_[0].result);
+      return !surveys_.empty();
+    }
+    const pb::Candidate climbed = absorb_function_tracks(state_, round_, bests_);
+    shares_.credit(Scope::FUNCTIONS, gain_between(before_.score(), climbed.score()));
+    const Functions functions = functions_of(climbed);
+    std::optional<pb::Candidate> winner;
+    for (const Trial& trial : surveys_) {
+      if (trial.result->score() >= before_.score() ||
+          (has_chains_ && has_other_flags(*trial.result)))
+        continue;
+      pb::Candidate candidate = has_chains_ ? rebased(*trial.result, functions) : *trial.result;
+      if (candidate.score() < (winner ? *winner : climbed).score()) winner = std::move(candidate);
+    }
+    if (winner) keep_lost_gains(climbed, *winner);
+    const pb::Candidate& next = winner ? *winner : climbed;
+    if (next.score() < before_.score()) promote(state_, next);
+    *state_.mutable_incumbent() = next;
+    return winner.has_value();
+  }
+
+  /// What a chain found for code that `winner` changes may suit the new code too.
+  void keep_lost_gains(const pb::Candidate& climbed, const pb::Candidate& winner) {
+    const Functions now = functions_of(winner);
+    for (int i = 0; i < climbed.functions_size(); ++i) {
+      const pb::FunctionPlan& function = climbed.functions(i);
+      if (function.score() >= before_.functions(i).score() || !now.contains(function.name()) ||
+          twin_of(function, now) != nullptr)
+        continue;
+      auto& genomes = *(*scope_.mutable_functions())[function.name()].mutable_genomes();
+      genomes.Clear();
+      *genomes.Add() = function.genome();
+    }
+  }
+
+  void take_builds() {
+    if (builds_.empty()) return;
+    const pb::Candidate& best = *builds_[0].result;
+    if (!scope_.has_best_build() || best.score() < scope_.best_build().score())
+      *scope_.mutable_best_build() = best;
+    // Without a build of the ending so far, another is not known to be better.
+    const auto base = std::ranges::find_if(
+        builds_, [](const Trial& trial) { return !trial.episode->only_edits(); });
+    if (!best.function_scope() || base == builds_.end()) return;
+    const pb::Candidate& build = base->result->score() == best.score() ? *base->result : best;
+    const int64_t offset = build.score() - before_.score();
+    if (build.module().SerializeAsString() != before_.module().SerializeAsString())
+      shares_.credit(Scope::TAIL, std::max<int64_t>(scope_.offset() - offset, 1));
+    scope_.set_offset(offset);
+    copy_ending(build.module(), *state_.mutable_incumbent()->mutable_module());
+  }
+
+  /// The best of the plans that won as a whole, with each inlining choice and flag that won.
+  void merge() {
+    const auto base = std::ranges::find_if(surveys_, [&](const Trial& trial) {
+      return trial.result->score() < before_.score() &&
+             (trial.phase == Scope::HEAD || trial.phase == Scope::MERGE);
+    });
+    const pb::Candidate& start = base != surveys_.end() ? *base->result : before_;
+    if (base != surveys_.end() && base->phase == Scope::HEAD)
+      shares_.credit(Scope::HEAD, gain_between(before_.score(), start.score()));
+    *scope_.mutable_merged() = start.module();
+    const Functions now = functions_of(state_.incumbent());
+    for (const pb::FunctionPlan& function : start.functions()) {
+      if (twin_of(function, now) == nullptr) scope_.add_changing(function.name());
+    }
+    merge_calls();
+    merge_flags();
+  }
+
+  void merge_calls() {
+    std::vector<CallGain> gains;
+    const CallGraph before(brief_.survey, before_);
+    for (const Trial& trial : surveys_) {
+      if (trial.batch != nullptr)
+        std::ranges::move(gains_of(*trial.batch, before, {brief_.survey, *trial.result}),
+                          std::back_inserter(gains));
+    }
+    // The best last, so that it overrules the others.
+    std::ranges::stable_sort(gains, {}, &CallGain::gain);
+    for (const CallGain& won : gains) {
+      choose(*scope_.mutable_merged(), won.choice);
+      scope_.mutable_changing()->Add(won.footprint.begin(), won.footprint.end());
+      if (won.gain < kPenalty / 2) shares_.credit(Scope::CALLS, won.gain);
+    }
+  }
+
+  void merge_flags() {
+    int winners = 0;
+    for (const Trial& trial : surveys_) {
+      if (trial.phase != Scope::FLAGS || trial.result->score() >= before_.score()) continue;
+      // Flags that win alone may lose together.
+      if (++winners == 2) *scope_.mutable_simpler() = scope_.merged();
+      const Indexes& old = before_.module().flags();
+      const Indexes& flags = trial.result->module().flags();
+      std::vector<uint32_t> changed;
+      std::ranges::set_difference(flags, old, std::back_inserter(changed));
+      if (changed.empty()) std::ranges::set_difference(old, flags, std::back_inserter(changed));
+      for (const uint32_t flag : changed)
+        toggle(*scope_.mutable_merged()->mutable_flags(), flag, brief_.catalog.flags());
+      shares_.credit(Scope::FLAGS, gain_between(before_.score(), trial.result->score()));
+    }
+  }
+
+  /// Other inlining than the baseline's may have made stack frames too large. It is undone next.
+  void relieve_frames() {
+    std::set<std::string> hosts;
+    for (const pb::FunctionPlan& function : state_.incumbent().functions()) {
+      if (function.score() >= kPenalty) hosts.insert(function.name());
+    }
+    if (hosts.empty()) return;
+    if (!scope_.has_merged()) *scope_.mutable_merged() = current();
+    for (const pb::CallChoice& choice :
+         CallGraph(brief_.survey, state_.incumbent()).choices_to_relieve(hosts, brief_.survey)) {
+      const auto same = [&](const pb::CallChoice& made) {
+        return made.callee() == choice.callee() && made.caller().empty() && !made.inlined();
+      };
+      if (std::ranges::none_of(current().calls(), same)) choose(*scope_.mutable_merged(), choice);
+    }
+  }
+
+  const Brief& brief_;
+  pb::StrategyState& state_;
+  Scope& scope_;
+  Shares shares_;
+  const pb::Round& round_;
+  const TrackBests& bests_;
+  const pb::Candidate before_;
+  bool has_chains_ = false;
+  /// The best first.
+  std::vector<Trial> builds_;
+  std::vector<Trial> surveys_;
+};
+
+void FunctionPlanner::absorb(const Brief& brief, pb::StrategyState& state, const pb::Round& round,
+                             const TrackBests& bests) const {
+  if (state.function_scope().phase() == Scope::PHASE_UNSPECIFIED) {
+    ClimbingPlanner::absorb(brief, state, round, bests);
+  } else {
+    Results(brief, state, round, bests).absorb();
+  }
+}
+
+}  // namespace optswarm

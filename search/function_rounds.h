@@ -1,0 +1,20 @@
+#pragma once
+
+// The chains of a round, in which each function climbs by itself.
+
+#include "proto/planner.h"
+#include "search/rng.h"
+#include "search/shares.h"
+
+namespace optswarm {
+
+/// Adds chains worth about `work`, most of it for the functions that still gain. All first steps
+/// come before all second ones. A function that is about to change saves its share for later.
+void add_function_tracks(const Brief& brief, pb::StrategyState& state, double work, Rng& rng,
+                         pb::Round& round);
+
+/// The incumbent with each function's best outcome. Also updates what is known of the functions.
+pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& round,
+                                     const TrackBests& bests);
+
+}  // namespace optswarm

@@ -1,0 +1,106 @@
+#include "search/shares.h"
+
+#include <algorithm>
+#include <array>
+
+#include "search/edits.h"
+
+namespace optswarm {
+namespace {
+
+using Scope = pb::FunctionScopeState;
+
+struct Share {
+  Phase phase;
+  const char* part;
+  /// Of the work, while nothing is known; and the same where builds are cheap.
+  double share;
+  double cheap_share;
+  /// It starts as if it had this many whole compilations behind it.
+  double delay;
+};
+constexpr std::array<Share, 5> kShares{{{Scope::CALLS, "calls", 0.20, 0.2, 0},
+                                        {Scope::FLAGS, "flags", 0.12, 0.01, 0},
+                                        {Scope::FUNCTIONS, "", 0.60, 0.4, 4},
+                                        {Scope::HEAD, "head", 0.04, 0.2, 0.6},
+                                        {Scope::TAIL, "endings", 0.04, 0.2, 0.8}}};
+/// A trial's fixed cost, in instructions.
+constexpr double kTrialOverhead = 25;
+/// Whole compilations after which a phase's old gains are forgotten.
+constexpr double kPhaseMemory = 12;
+constexpr int kFewAttributes = 12;
+
+}  // namespace
+
+void book(Yield& yield, double work, double gain, double memory) {
+  const double kept = memory / (memory + work);
+  yield.set_work(yield.work() + work);
+  yield.set_recent_work(yield.recent_work() * kept + work);
+  yield.set_recent_gain(yield.recent_gain() * kept + gain);
+}
+
+double trial_work(const pb::FunctionPlan& function) {
+  return function.instructions() + kTrialOverhead;
+}
+
+double whole_work(const pb::Candidate& candidate) {
+  double whole = 1;
+  for (const pb::FunctionPlan& function : candidate.functions()) whole += trial_work(function);
+  return whole;
+}
+
+Shares::Shares(const Brief& brief, pb::StrategyState& state)
+    : scope_(*state.mutable_function_scope()), whole_(whole_work(state.incumbent())) {
+  double gain = 0;
+  double work = 0;
+  for (const Share& share : kShares) {
+    gain += yield(share.phase).recent_gain();
+    work += yield(share.phase).recent_work();
+    spent_ += yield(share.phase).work();
+  }
+  const double usual = (gain + 1) / (work + whole_);
+  for (const Share& share : kShares) {
+    if (std::ranges::count(brief.options.without(), share.part) != 0) continue;
+    const Yield& past = yield(share.phase);
+    const double rate =
+        (past.recent_gain() + 2 * whole_ * usual) / (past.recent_work() + 2 * whole_);
+    double delay = share.delay;
+    // With many choices for each function, its first trials gain more than inlining does.
+    if (brief.catalog.attributes_size() > kFewAttributes && share.phase == Scope::CALLS) delay = 1;
+    if (brief.catalog.attributes_size() > kFewAttributes && share.phase == Scope::FUNCTIONS)
+      delay = 0;
+    claims_.push_back(
+        {.phase = share.phase,
+         .share = (builds_are_cheap(brief.catalog) ? share.cheap_share : share.share) *
+                  std::clamp(rate / usual, 0.25, 4.0),
+         .work = past.work() + delay * whole_});
+  }
+}
+
+double Shares::round_work() const {
+  // Each round waits for a whole-program step, so a large program has fewer, larger ones.
+  return std::max(4 * whole_, spent_ * std::clamp(whole_ / 80'000, 0.125, 0.5));
+}
+
+double Shares::charged(Phase phase) const {
+  const auto found = charged_.find(phase);
+  return found != charged_.end() ? found->second : 0;
+}
+
+Phase Shares::next() const {
+  return std::ranges::min(
+             claims_, {},
+             [&](const Claim& claim) { return (claim.work + charged(claim.phase)) / claim.share; })
+      .phase;
+}
+
+void Shares::settle() {
+  for (const auto& [phase, work] : std::exchange(charged_, {}))
+    book(yield(phase), work, 0, kPhaseMemory * whole_);
+}
+
+void Shares::credit(Phase phase, int64_t gain) {
+  book(yield(phase), 0, static_cast<double>(std::max<int64_t>(gain, 0)), kPhaseMemory * whole_);
+}
+
+}  // namespace optswarm

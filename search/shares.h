@@ -1,0 +1,52 @@
+// Work, in instructions compiled, and how it is shared among the kinds of change.
+#pragma once
+
+#include <map>
+
+#include "proto/planner.h"
+
+namespace optswarm {
+
+using Yield = pb::FunctionScopeState::Yield;
+using Phase = pb::FunctionScopeState::Phase;
+
+/// Books work and its gain. What is older than `memory` work fades.
+void book(Yield& yield, double work, double gain, double memory);
+
+/// The work of one trial on a function, and of one on each.
+double trial_work(const pb::FunctionPlan& function);
+double whole_work(const pb::Candidate& candidate);
+
+/// Deals one round's work out to the phases. Each has a share that follows its recent gains.
+class Shares {
+ public:
+  Shares(const Brief& brief, pb::StrategyState& state);
+
+  [[nodiscard]] double whole() const { return whole_; }
+  /// Rounds grow with the search, so that a long one keeps a cluster busy.
+  [[nodiscard]] double round_work() const;
+
+  /// The phase that is furthest behind its share.
+  [[nodiscard]] Phase next() const;
+  void charge(Phase phase, double work) { charged_[phase] += work; }
+  [[nodiscard]] double charged(Phase phase) const;
+  /// Puts the charges into the state.
+  void settle();
+  void credit(Phase phase, int64_t gain);
+
+ private:
+  Yield& yield(Phase phase) { return (*scope_.mutable_yields())[phase]; }
+
+  struct Claim {
+    Phase phase;
+    double share;
+    double work;
+  };
+  pb::FunctionScopeState& scope_;
+  double whole_;
+  double spent_ = 0;
+  std::vector<Claim> claims_;
+  std::map<Phase, double> charged_;
+};
+
+}  // namespace optswarm

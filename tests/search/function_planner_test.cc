@@ -1,0 +1,91 @@
+#include "search/function_planner.h"
+
+#include <gmock/gmock.h>
+
+#include "search/work_graph.h"
+#include "tests/search/toy_program.h"
+
+namespace optswarm {
+namespace {
+
+class FunctionScope : public testing::Test {
+ protected:
+  pb::Round play_round() {
+    pb::Round round = planner_.plan(brief_, state_);
+    TrackBests bests;
+    for (int i = 0; i < round.tracks_size(); ++i) {
+      pb::Track track = round.tracks(i);
+      continue_chain(round, bests, track);
+      bests[i] = toy_outcome(round.context(), track, episode_++);
+    }
+    planner_.absorb(brief_, state_, round, bests);
+    return round;
+  }
+
+  const pb::Prepared program_ = toy_program();
+  const pb::SearchOptions options_{};
+  const Brief brief_{.options = options_,
+                     .catalog = program_.catalog(),
+                     .survey = program_.survey(),
+                     .set_aside = {}};
+  const FunctionPlanner planner_{};
+  pb::StrategyState state_;
+  uint64_t episode_ = 0;
+};
+
+TEST_F(FunctionScope, KeepsTheInliningThatPaysAndAScoreThatIsTrue) {
+  for (int round = 0; round < 12; ++round) {
+    const int64_t before = round == 0 ? program_.survey().baseline() : state_.incumbent().score();
+    play_round();
+    const pb::Candidate& best = state_.incumbent();
+    EXPECT_LE(best.score(), before);
+    EXPECT_EQ(best.score(), toy_survey(best, best.module()).score());
+  }
+  ASSERT_EQ(state_.incumbent().module().calls_size(), 1);
+  EXPECT_EQ(state_.incumbent().module().calls(0).callee(), "f1");
+  for (const pb::FunctionPlan& function : state_.incumbent().functions())
+    EXPECT_GT(function.genome().actions_size(), 0) << function.name();
+}
+
+TEST_F(FunctionScope, RunsWholeProgramStepsBesideChainsThatKeepToOneFunction) {
+  int mixed_rounds = 0;
+  int later_steps = 0;
+  for (int turn = 0; turn < 12; ++turn) {
+    const pb::Round round = play_round();
+    const auto& tracks = round.tracks();
+    mixed_rounds += std::ranges::any_of(tracks, &pb::Track::has_function) &&
+                    std::ranges::any_of(tracks, &pb::Track::has_module);
+    for (int i = 0; i < tracks.size(); ++i) {
+      const auto after = static_cast<int>(tracks[i].after());
+      if (after == 0) continue;
+      ++later_steps;
+      ASSERT_LE(after, i);
+      EXPECT_EQ(tracks[after - 1].function().start().name(), tracks[i].function().start().name());
+    }
+  }
+  EXPECT_GE(mixed_rounds, 8);
+  EXPECT_GT(later_steps, 0);
+}
+
+TEST_F(FunctionScope, TakesInAnOpenRoundOfTheFirstRelease) {
+  play_round();
+  // That release gave a round one phase, and its tracks none.
+  pb::Round round;
+  *round.mutable_context()->mutable_incumbent() = state_.incumbent();
+  pb::ModuleEpisode& episode = *round.add_tracks()->mutable_module();
+  episode.set_kind(pb::ModuleEpisode::SURVEY);
+  *episode.mutable_plan() = state_.incumbent().module();
+  pb::CallChoice& choice = *episode.mutable_plan()->add_calls();
+  choice.set_callee("f1");
+  choice.set_inlined(true);
+  state_.mutable_function_scope()->set_phase(pb::FunctionScopeState::CALLS);
+  *state_.mutable_function_scope()->add_calls_on_trial()->add_choices() = choice;
+  const int64_t before = state_.incumbent().score();
+  TrackBests bests;
+  bests[0] = toy_outcome(round.context(), round.tracks(0), 1);
+  planner_.absorb(brief_, state_, round, bests);
+  EXPECT_EQ(state_.incumbent().score(), before - 500);
+}
+
+}  // namespace
+}  // namespace optswarm

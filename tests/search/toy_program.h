@@ -1,0 +1,78 @@
+// A program of function scope whose episodes are arithmetic.
+#pragma once
+
+#include "proto/cluster.pb.h"
+#include "search/rng.h"
+
+namespace optswarm {
+
+inline constexpr int kToyFunctions = 6;
+
+/// Each function calls the next. Inlining "f1" saves 500 in "f0"; inlining any other costs 900.
+inline pb::Prepared toy_program() {
+  pb::Prepared prepared;
+  pb::Catalog& catalog = *prepared.mutable_catalog();
+  catalog.add_actions()->set_name("pass");
+  catalog.set_space(1);
+  for (auto* list :
+       {catalog.mutable_heads(), catalog.mutable_function_seeds(), catalog.mutable_tails()})
+    list->Add()->add_actions(0);
+  catalog.add_attributes()->set_text("attribute");
+  pb::Survey& survey = *prepared.mutable_survey();
+  survey.set_baseline(1'000'000);
+  survey.set_has_function_scope(true);
+  for (int i = 1; i < kToyFunctions; ++i) {
+    pb::CallEdge& edge = *survey.add_calls();
+    edge.set_caller("f" + std::to_string(i - 1));
+    edge.set_callee("f" + std::to_string(i));
+    edge.set_sites(1);
+    edge.set_discardable(true);
+  }
+  return prepared;
+}
+
+/// Each action in a genome saves one byte.
+inline pb::Candidate toy_survey(const pb::Candidate& incumbent, const pb::ModulePlan& plan) {
+  pb::Candidate candidate;
+  candidate.set_function_scope(true);
+  *candidate.mutable_module() = plan;
+  for (int i = 0; i < kToyFunctions; ++i) {
+    pb::FunctionPlan& function = *candidate.add_functions();
+    if (i < incumbent.functions_size()) function = incumbent.functions(i);
+    int change = 0;
+    for (const pb::CallChoice& call : plan.calls()) {
+      if (call.inlined() && call.callee() == "f" + std::to_string(i + 1))
+        change = i == 0 ? -500 : 900;
+    }
+    function.set_name("f" + std::to_string(i));
+    function.set_start_hash(10'000 * (i + 1) + change);
+    function.set_instructions(i == 2 ? 40'000 : 500);
+    function.set_calls(1);
+    function.set_score(100'000 + change - function.genome().actions_size());
+    candidate.set_score(candidate.score() + function.score());
+  }
+  return candidate;
+}
+
+inline pb::Outcome toy_outcome(const pb::RoundContext& context, const pb::Track& track,
+                               uint64_t episode) {
+  pb::Outcome outcome;
+  outcome.set_episode(episode);
+  if (track.has_function()) {
+    pb::FunctionPlan function = track.function().start();
+    const int gain = Rng(function.score(), episode).below(3);
+    if (gain == 0) return outcome;
+    for (int i = 0; i < gain; ++i) function.mutable_genome()->add_actions(0);
+    function.set_score(function.score() - gain);
+    outcome.mutable_best()->set_score(function.score());
+    *outcome.mutable_best()->add_functions() = function;
+  } else if (track.module().kind() == pb::ModuleEpisode::SURVEY) {
+    *outcome.mutable_best() = toy_survey(context.incumbent(), track.module().plan());
+  } else {
+    *outcome.mutable_best() = context.incumbent();
+    outcome.mutable_best()->set_built(true);
+  }
+  return outcome;
+}
+
+}  // namespace optswarm
