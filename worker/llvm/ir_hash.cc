@@ -53,13 +53,6 @@ uint64_t IrHasher::hash_globals(const llvm::Module& module) {
   return finish();
 }
 
-void IrHasher::release_names(const llvm::Module& module) {
-  const std::vector<llvm::StructType*> types = module.getIdentifiedStructTypes();
-  for (llvm::StructType* type : types) add_type(type);
-  words_.clear();
-  for (llvm::StructType* type : types) type->setName("");
-}
-
 uint64_t IrHasher::finish() {
   // Not by recursion: a long chain of variables would overflow the stack.
   while (!initializers_.empty()) {

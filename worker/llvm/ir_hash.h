@@ -24,10 +24,6 @@ class IrHasher {
   /// when its lines move, and with or without debug information.
   uint64_t source_digest(const llvm::Function& function);
 
-  /// Remembers the names of the module's types, and frees them. The next module that is read into
-  /// the context then gets the names that it was written with, and so the same hashes.
-  void release_names(const llvm::Module& module);
-
  private:
   uint64_t finish();
   void add(uint64_t word) { words_.push_back(word); }

@@ -71,12 +71,6 @@ LlvmLab::LlvmLab(Toolchain& tools)
   }
 }
 
-std::unique_ptr<llvm::Module> LlvmLab::parse(std::string_view bitcode) {
-  auto module = parse_bitcode(bitcode, context_);
-  hasher_.release_names(*module);
-  return module;
-}
-
 void LlvmLab::select_flags(const pb::ModulePlan& plan) {
   flags_ = tools_.flags(plan.flags());
   std::erase_if(flags_, [](const std::string& flag) { return flag.starts_with(kForLinker); });
@@ -106,7 +100,7 @@ bool LlvmLab::select_alone(const pb::ModulePlan& plan, const pb::FunctionPlan& f
     return has_it();
   }
   tools_.monitor.enter("reading a function");
-  LoneFunction read{.module = parse(code)};
+  LoneFunction read{.module = parse_bitcode(code, context_)};
   read.function = read.module->getFunction(function.name());
   if (read.function == nullptr || read.function->isDeclaration()) return false;
   parts_ = pieces_.put(function.start_hash(), std::make_shared<Parts>(),
@@ -133,7 +127,9 @@ const FunctionLab::Split& LlvmLab::select(const pb::ModulePlan& plan) {
 std::unique_ptr<llvm::Module> LlvmLab::begin(const CallChoices& calls) {
   tools_.monitor.enter("copying the program");
   if (!input_) {
-    input_ = parse(tools_.environment.program().content());
+    input_ = parse_bitcode(tools_.environment.program().content(), context_);
+    // Reading a function into another context would change these, and with them its hash.
+    for (llvm::StructType* type : input_->getIdentifiedStructTypes()) type->setName("");
     llvm::StripDebugInfo(*input_);
   }
   auto module = llvm::CloneModule(*input_);

@@ -53,7 +53,7 @@ class LlvmLab final : public FunctionLab {
   using Digests = std::map<std::string, uint64_t>;
 
   void select_flags(const pb::ModulePlan& plan);
-  std::unique_ptr<llvm::Module> parse(std::string_view bitcode);
+
   [[nodiscard]] const Root& root_of(const std::string& function) const;
   /// A copy of the program, ready for a plan's module passes.
   std::unique_ptr<llvm::Module> begin(const CallChoices& calls);

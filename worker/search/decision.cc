@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "proto/digest.h"
 #include "search/objective.h"
 #include "system/units.h"
-#include "proto/digest.h"
 
 namespace optswarm {
 namespace {
