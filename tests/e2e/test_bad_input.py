@@ -63,6 +63,9 @@ def test_an_input_past_the_limit():
         (["--episodes", "0"], "whole number"),
         (["--strategy", "random", "--scope", "function"], "no function scope"),
         (["--objective", "runtime"], "--run"),
+        (["--max-slowdown", "5%"], "--run"),
+        (["--figure", "cycles"], "--run"),
+        (["--run", "{}", "--max-slowdown", "a little"], "no percentage"),
         (["--", "-fsanitize=address"], "instrumentation"),
     ],
 )

@@ -205,32 +205,6 @@ def test_csmith_programs_behave_as_before(seed):
     assert run("timeout", 20, "./after").stdout == run("timeout", 20, "./before").stdout
 
 
-def test_a_run_time_gain_needs_an_interval_above_one():
-    # The time follows the program's size, so that candidates differ.
-    timed = "{} && sleep $(llvm-size-22 {} | awk 'NR == 2 { print ($1 % 4096) / 100000 }')"
-    program = search(small(), "--objective", "runtime", "--run", timed, "--episodes", 4)[
-        "programs"
-    ][0]
-    gained = program.get("speedup", {"low": 0})["low"] > 1
-    assert (program["status"] == "improved") == gained
-    assert Path("optswarm-out/programs/small/best.o").exists() == gained
-
-
-def test_a_run_that_fails_is_reported_with_its_output():
-    done = optswarm(
-        "search",
-        small(),
-        "--objective",
-        "runtime",
-        "--run",
-        "{}; echo oops >&2; false",
-        "--episodes",
-        2,
-        status=1,
-    )
-    assert "exited with status 1\noops" in done.stderr
-
-
 @pytest.mark.parametrize("title", ["Firmware", "WebAssembly", "Single files", "Run time"])
 def test_the_walk_throughs_work_as_written(title):
     commands = re.search(

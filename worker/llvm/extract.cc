@@ -76,7 +76,7 @@ class Copier final : llvm::ValueMaterializer {
     if (const llvm::NamedMDNode* flags = from.getModuleFlagsMetadata()) {
       for (const llvm::MDNode* flag : flags->operands()) {
         // The call-graph profile points at functions of the other module.
-        if (!flag->getOperand(1).equalsStr("CG Profile")) {
+        if (!flag->getOperand(1).equalsStr(kCallCounts)) {
           module_->getOrInsertModuleFlagsMetadata()->addOperand(const_cast<llvm::MDNode*>(flag));
         }
       }
@@ -118,7 +118,9 @@ class Copier final : llvm::ValueMaterializer {
     auto* made = llvm::Function::Create(llvm::cast<llvm::FunctionType>(global.getValueType()),
                                         declaration_linkage(global), global.getAddressSpace(),
                                         global.getName(), module_.get());
-    if (const auto* function = dyn_cast<llvm::Function>(&global)) {
+    // An intrinsic has just its own attributes, as it will once the copy is written and read.
+    if (const auto* function = dyn_cast<llvm::Function>(&global);
+        function != nullptr && !function->isIntrinsic()) {
       made->setCallingConv(function->getCallingConv());
       made->setAttributes(function->getAttributes());
       // A static function may share its name with one of the C library.

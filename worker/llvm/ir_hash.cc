@@ -108,7 +108,16 @@ void IrHasher::add_type(llvm::Type* type) {
 void IrHasher::add_attributes(llvm::AttributeList attributes) {
   if (source_only_) return;
   add_remembered(attributes.getRawPointer(), [&] {
-    for (const unsigned index : attributes.indexes()) add_text(attributes.getAsString(index));
+    for (const unsigned index : attributes.indexes()) {
+      add(index);
+      for (const llvm::Attribute attribute : attributes.getAttributes(index)) {
+        // The text of a type without a name has its address in it.
+        const bool typed = attribute.isTypeAttribute();
+        add_text(typed ? llvm::Attribute::getNameFromAttrKind(attribute.getKindAsEnum()).str()
+                       : attribute.getAsString());
+        if (typed) add_type(attribute.getValueAsType());
+      }
+    }
   });
 }
 
@@ -174,6 +183,8 @@ void IrHasher::add_particulars(const llvm::Instruction& instruction) {
     add(pack_access(*store) << 8 | pack(store->getOrdering()));
   } else if (const auto* address = dyn_cast<llvm::GetElementPtrInst>(&instruction)) {
     add_type(address->getSourceElementType());
+    // Passes tell two structs of one layout apart, also where they have no names.
+    if (!source_only_) first_meeting(address->getSourceElementType());
   } else if (const auto* compare = dyn_cast<llvm::CmpInst>(&instruction)) {
     add(compare->getPredicate());
   } else if (const auto* phi = dyn_cast<llvm::PHINode>(&instruction)) {

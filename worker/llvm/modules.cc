@@ -74,6 +74,16 @@ std::string bare_bitcode_of(const llvm::Module& module) {
   return {bitcode.begin(), bitcode.end()};
 }
 
+void forget_call_counts(llvm::Module& module) {
+  llvm::NamedMDNode* flags = module.getModuleFlagsMetadata();
+  if (module.getModuleFlag(kCallCounts) == nullptr) return;
+  const llvm::SmallVector<llvm::MDNode*> all(flags->operands());
+  flags->clearOperands();
+  for (llvm::MDNode* flag : all) {
+    if (!flag->getOperand(1).equalsStr(kCallCounts)) flags->addOperand(flag);
+  }
+}
+
 std::string text_of(const llvm::Module& module) {
   std::string text;
   llvm::raw_string_ostream stream(text);

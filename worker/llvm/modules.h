@@ -40,6 +40,13 @@ std::string bare_bitcode_of(const llvm::Module& module);
 
 std::string text_of(const llvm::Module& module);
 
+/// The module flag in which the cg-profile pass notes how often functions call each other.
+inline constexpr const char* kCallCounts = "CG Profile";
+
+/// Drops what the cg-profile pass has noted, since a second run of it would make the module
+/// invalid.
+void forget_call_counts(llvm::Module& module);
+
 /// What the verifier objects to, if anything.
 std::optional<std::string> verifier_complaint(const llvm::Module& module);
 

@@ -47,7 +47,8 @@ std::string source_digest(IrHasher& hasher, const llvm::Function& function) {
   return fmt::format("{:016x}", hasher.source_digest(function));
 }
 
-void RecipeBuilder::run_module_steps(const std::vector<std::string>& steps, llvm::Module& module,
+void RecipeBuilder::run_module_steps(const pb::Recipe& recipe,
+                                     const std::vector<std::string>& steps, llvm::Module& module,
                                      PassRunner& runner) {
   const auto exports = exports_of(module);
   const auto& actions = tools_.environment.catalog().actions();
@@ -57,6 +58,11 @@ void RecipeBuilder::run_module_steps(const std::vector<std::string>& steps, llvm
     const bool listed = action != actions.end();
     tools_.monitor.enter(listed ? action->name() : step,
                          listed ? static_cast<int>(action - actions.begin()) : -1);
+    // Any other recipe has to do just what `opt` does.
+    if (recipe.scope() == "function" || !recipe.tweaks().empty()) {
+      if (step == "cg-profile" || step.starts_with("default<") || step.starts_with("lto<"))
+        forget_call_counts(module);
+    }
     tools_.run_guarded(step, module, runner);
     tools_.monitor.count_step(/*remembered=*/false);
     if (listed) Toolchain::after_action(*action, module);
@@ -106,7 +112,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
     }
   }
   PassRunner runner(*tools_.machine);
-  run_module_steps(tools_.begin(recipe, *module, runner), *module, runner);
+  run_module_steps(recipe, tools_.begin(recipe, *module, runner), *module, runner);
   const Hiding hiding = recipe.link() ? Hiding::kUntilCodeGeneration : Hiding::kOfDeclarations;
   if (llvm::is_contained(recipe.attributes(), kHideNoreturn))
     hide_noreturn(*module, recipe.version() < 2 ? Hiding::kOfAll : hiding);
@@ -172,12 +178,13 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   std::set<std::string> stale;
   if (recipe.tweaks().empty()) {
     PassRunner runner(*tools_.machine);
-    run_module_steps(beginning != nullptr ? pipeline_steps(recipe.final_pipeline())
+    run_module_steps(recipe,
+                     beginning != nullptr ? pipeline_steps(recipe.final_pipeline())
                                           : tools_.begin(recipe, *module, runner),
                      *module, runner);
   } else {
     SpeedBuild tweaked(tools_, recipe, *module);
-    run_module_steps(pipeline_steps(recipe.pipeline()), *module, tweaked.runner());
+    run_module_steps(recipe, pipeline_steps(recipe.pipeline()), *module, tweaked.runner());
     stale = tweaked.stale();
   }
   if (tools_.guards)

@@ -29,8 +29,8 @@ class RecipeBuilder {
  private:
   /// The bitcode after a function-scope recipe's functions, and which of them it did not cover.
   const pb::Build& through_functions(const pb::Recipe& recipe);
-  void run_module_steps(const std::vector<std::string>& steps, llvm::Module& module,
-                        PassRunner& runner);
+  void run_module_steps(const pb::Recipe& recipe, const std::vector<std::string>& steps,
+                        llvm::Module& module, PassRunner& runner);
   /// Returns false if a guard left a step out.
   bool run_function(const pb::FunctionRecipe& recipe, llvm::Function& function, PassRunner& runner);
 

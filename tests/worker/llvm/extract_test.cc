@@ -25,7 +25,7 @@ define i32 @f(ptr %p, i64 %i) {
   store volatile i32 %a, ptr %field
   ret i32 %b
 }
-define i32 @g(ptr %p, i64 %i) {
+define i32 @g(ptr byval(%pair) %p, i64 %i) {
   %field = getelementptr %pair, ptr %p, i64 %i
   %a = load i32, ptr %field
   ret i32 %a
