@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace optswarm {
 namespace {
@@ -27,6 +28,42 @@ Indexes toggled(const Indexes& chosen, uint32_t choice, const SpeedChoices& choi
   return result;
 }
 
+/// Gibbs sampling: each gain in turn is drawn anew, given the others.
+std::vector<double> fit(const SpeedChoices& choices, const Lessons& lessons,
+                        const std::function<double()>& chance) {
+  struct Use {
+    int lesson;
+    double sign;
+  };
+  std::vector<double> gains(choices.size());
+  std::vector<std::vector<Use>> uses(choices.size());
+  /// What the gains leave unexplained of each lesson.
+  std::vector<double> rests;
+  for (int i = 0; i < lessons.size(); ++i) {
+    rests.push_back(lessons[i].gain());
+    for (const uint32_t choice : lessons[i].added())
+      uses[choice].push_back({.lesson = i, .sign = 1});
+    for (const uint32_t choice : lessons[i].removed())
+      uses[choice].push_back({.lesson = i, .sign = -1});
+  }
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    for (int choice = 0; choice < choices.size(); ++choice) {
+      double weight = 1 / (choices[choice].spread() * choices[choice].spread());
+      double sum = choices[choice].hope() * weight;
+      for (const auto& [lesson, sign] : uses[choice]) {
+        const double trust = 1 / (lessons[lesson].error() * lessons[lesson].error());
+        weight += trust;
+        sum += trust * (sign * rests[lesson] + gains[choice]);
+      }
+      const double drawn = sum / weight + chance() / std::sqrt(weight);
+      for (const auto& [lesson, sign] : uses[choice])
+        rests[lesson] -= sign * (drawn - gains[choice]);
+      gains[choice] = drawn;
+    }
+  }
+  return gains;
+}
+
 }  // namespace
 
 pb::SpeedState::Lesson lesson_of(const Indexes& from, const Indexes& to, double gain,
@@ -44,52 +81,27 @@ pb::SpeedState::Lesson lesson_of(const Indexes& from, const Indexes& to, double 
 }
 
 std::vector<double> guess_gains(const SpeedChoices& choices, const Lessons& lessons, Rng& rng) {
-  struct Use {
-    int lesson;
-    double sign;
-  };
-  std::vector<double> gains(choices.size());
-  std::vector<std::vector<Use>> uses(choices.size());
-  /// What the gains leave unexplained of each lesson.
-  std::vector<double> rests;
-  for (int i = 0; i < lessons.size(); ++i) {
-    rests.push_back(lessons[i].gain());
-    for (const uint32_t choice : lessons[i].added())
-      uses[choice].push_back({.lesson = i, .sign = 1});
-    for (const uint32_t choice : lessons[i].removed())
-      uses[choice].push_back({.lesson = i, .sign = -1});
-  }
-  // Gibbs sampling: each gain in turn is drawn anew, given the others.
-  for (int sweep = 0; sweep < kSweeps; ++sweep) {
-    for (int choice = 0; choice < choices.size(); ++choice) {
-      double weight = 1 / (choices[choice].spread() * choices[choice].spread());
-      double sum = choices[choice].hope() * weight;
-      for (const auto& [lesson, sign] : uses[choice]) {
-        const double trust = 1 / (lessons[lesson].error() * lessons[lesson].error());
-        weight += trust;
-        sum += trust * (sign * rests[lesson] + gains[choice]);
-      }
-      const double drawn = sum / weight + deviate(rng) / std::sqrt(weight);
-      for (const auto& [lesson, sign] : uses[choice])
-        rests[lesson] -= sign * (drawn - gains[choice]);
-      gains[choice] = drawn;
-    }
-  }
-  return gains;
+  return fit(choices, lessons, [&] { return deviate(rng); });
+}
+
+std::vector<double> likely_gains(const SpeedChoices& choices, const Lessons& lessons) {
+  // With no chance in it, Gibbs sampling is Gauss-Seidel, and comes to the mean.
+  return fit(choices, lessons, [] { return 0.0; });
+}
+
+double worth_of(const Indexes& chosen, const std::vector<double>& gains) {
+  double sum = 0;
+  for (const uint32_t choice : chosen) sum += gains[choice];
+  return sum;
 }
 
 Indexes with_best_changes(Indexes chosen, const SpeedChoices& choices,
                           const std::vector<double>& gains, int count) {
-  const auto worth = [&](const Indexes& set) {
-    double sum = 0;
-    for (const uint32_t choice : set) sum += gains[choice];
-    return sum;
-  };
   for (; count > 0; --count) {
     Indexes best = chosen;
     for (int choice = 0; choice < choices.size(); ++choice) {
       Indexes other = toggled(chosen, choice, choices);
-      if (worth(other) > worth(best)) best = std::move(other);
+      if (worth_of(other, gains) > worth_of(best, gains)) best = std::move(other);
     }
     chosen = std::move(best);
   }

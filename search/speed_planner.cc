@@ -13,6 +13,9 @@ using Kind = pb::ModuleEpisode;
 
 constexpr int kMostRemembered = 256;
 constexpr int kMostEntrants = 16;
+constexpr int kMostChanges = 6;
+/// By how much a program is likely to differ from what the model expects of it.
+constexpr double kSurprise = 0.03;
 /// Any change moves code about, which alone changes the time by about this share.
 constexpr double kLayoutNoise = 0.007;
 /// What a plan that does not build, or runs wrong, teaches.
@@ -51,9 +54,14 @@ std::vector<Indexes> variants_of(const Indexes& start, const Brief& brief,
   const size_t wanted =
       state.rounds() == 1 ? 2 : std::min<size_t>(4 + state.rounds() / 8 * 2, kMostEntrants);
   for (int tries = 0; tries < kTries && variants.size() < wanted; ++tries) {
-    const int changes = tries == 0 ? 0 : 1 + rng.below(3) + tries / 20;
-    Indexes plan = with_best_changes(start, choices,
-                                     guess_gains(choices, state.speed().lessons(), rng), changes);
+    // First `start` itself, then the best bet. A build is dear, so each other tests several
+    // choices.
+    const int changes =
+        tries == 0 ? 0 : (tries == 1 ? kMostChanges : 2 + rng.below(kMostChanges - 1)) + tries / 20;
+    const Lessons& lessons = state.speed().lessons();
+    Indexes plan = with_best_changes(
+        start, choices,
+        tries == 1 ? likely_gains(choices, lessons) : guess_gains(choices, lessons, rng), changes);
     if (known.emplace(plan.begin(), plan.end()).second) variants.push_back(std::move(plan));
   }
   return variants;
@@ -83,9 +91,11 @@ pb::Round SpeedPlanner::plan(const Brief& brief, pb::StrategyState& state) const
   return round;
 }
 
-void SpeedPlanner::take_race(pb::StrategyState& state, const Kind& race,
+void SpeedPlanner::take_race(const Brief& brief, pb::StrategyState& state, const Kind& race,
                              const pb::Outcome& outcome) {
   if (outcome.placings_size() != race.entrants_size() || outcome.placings(0).failed()) return;
+  const std::vector<double> gains =
+      likely_gains(brief.catalog.speed_choices(), state.speed().lessons());
   int winner = 0;
   double lead = 0;
   for (int i = 1; i < race.entrants_size(); ++i) {
@@ -96,8 +106,12 @@ void SpeedPlanner::take_race(pb::StrategyState& state, const Kind& race,
                   failed ? kFailureGain : placing.gain(),
                   failed ? kFailureError
                          : placing.error() + kLayoutNoise + kMisfit * std::abs(placing.gain()));
-    if (!failed && placing.gain() - placing.error() > lead)
-      std::tie(winner, lead) = std::pair(i, placing.gain() - placing.error());
+    // The less sure the race is, the more the earlier ones count.
+    const double doubt = placing.error() / (placing.error() + kSurprise);
+    const double expected = worth_of(choices_of(race.entrants(i)), gains) -
+                            worth_of(choices_of(race.entrants(0)), gains);
+    const double gain = std::lerp(placing.gain(), expected, doubt) - placing.error() / 4;
+    if (!failed && gain > lead) std::tie(winner, lead) = std::pair(i, gain);
   }
   if (winner == 0) return;
   pb::Candidate champion = race.entrants(winner);
@@ -118,7 +132,7 @@ void SpeedPlanner::absorb(const Brief& brief, pb::StrategyState& state, const pb
     const Kind& episode = round.tracks(track).module();
     if (found == bests.end() || (found->second.cut() && episode.kind() == Kind::LINK)) continue;
     if (episode.kind() == Kind::RACE) {
-      take_race(state, episode, found->second);
+      take_race(brief, state, episode, found->second);
       continue;
     }
     pb::Candidate linked = found->second.best();

@@ -14,7 +14,7 @@ class SpeedPlanner final : public ClimbingPlanner {
               const TrackBests& bests) const override;
 
  private:
-  static void take_race(pb::StrategyState& state, const pb::ModuleEpisode& race,
+  static void take_race(const Brief& brief, pb::StrategyState& state, const pb::ModuleEpisode& race,
                         const pb::Outcome& outcome);
 };
 

@@ -45,8 +45,8 @@ def compiled(text):
 
 
 def test_a_large_gain_in_time_is_found():
-    timed = f"{{}} 100 && if {HAS_MIX}; then sleep 0.2; fi"
-    program = only(small("hot.c", HOT_CALL), *SPEED, "--run", timed, "--episodes", 4)
+    timed = "{} 500 && if grep -qa mix {}; then sleep 0.1; fi"
+    program = only(small("hot.c", HOT_CALL), *SPEED, "--run", timed, "--episodes", 8)
     assert program["status"] == "improved"
     assert program["speedup"]["low"] > 1
     assert program["comparison"]["coverage"] > 0

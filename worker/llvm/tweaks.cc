@@ -78,6 +78,7 @@ std::span<const SpeedOption> pass_options() {
       {"-pgso=false", "cold", 0.002, 0.002, true},
       {"-inline-threshold=1000", "inline", 0.005, 0.02},
       {"-inline-threshold=100", "inline", -0.01, 0.015},
+      {"-inline-enable-cost-benefit-analysis=false", "benefit", 0.008, 0.025},
       {"-hot-callsite-threshold=10000", "hot", 0.003, 0.02},
       {"-hot-callsite-threshold=500", "hot", -0.005, 0.015},
       {"-unroll-threshold=1200", "unroll", 0.003, 0.025},

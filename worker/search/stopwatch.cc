@@ -70,10 +70,17 @@ pb::Timing time_in_pairs(const std::function<double()>& baseline,
     const double second = baseline_first ? candidate() : baseline();
     logs.push_back(std::log(baseline_first ? first / second : second / first));
   }
-  const auto count = static_cast<double>(logs.size());
-  const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / count;
+  // Tukey and McLaughlin's interval: other load makes a few pairs far off, either way.
+  std::ranges::sort(logs);
+  const ptrdiff_t outer = std::ssize(logs) / 5;
+  const auto count = static_cast<double>(std::ssize(logs) - 2 * outer);
+  const double mean = std::accumulate(logs.begin() + outer, logs.end() - outer, 0.0) / count;
+  std::fill_n(logs.begin(), outer, logs.begin()[outer]);
+  std::fill_n(logs.rbegin(), outer, logs.rbegin()[outer]);
+  const double centre =
+      std::accumulate(logs.begin(), logs.end(), 0.0) / static_cast<double>(logs.size());
   double squares = 0;
-  for (const double value : logs) squares += (value - mean) * (value - mean);
+  for (const double value : logs) squares += (value - centre) * (value - centre);
   const double margin = t_quantile(count - 1) * std::sqrt(squares / (count - 1) / count);
   pb::Timing timing;
   timing.set_speedup(std::exp(mean));

@@ -17,7 +17,8 @@ Completed run_user_command(const std::string& command, const fs::path& file,
                            std::vector<std::string> environment = {});
 
 /// Times two things in turns, each first in half of the pairs so that drift favours neither, and
-/// gives the t-interval of the mean logarithm of their ratio. Each returns seconds.
+/// gives the t-interval of the mean logarithm of their ratio, without the highest and the lowest
+/// fifth. Each returns seconds.
 pb::Timing time_in_pairs(const std::function<double()>& baseline,
                          const std::function<double()>& candidate, int pairs,
                          const std::function<bool()>& stop = {});
