@@ -67,7 +67,7 @@ def settings(module: Path, own: str) -> Iterator[list[str]]:
         yield [f"-{name}={value}" for name, kind in options if not kind]
     for value in ("0", "2", "200"):
         yield [f"-{name}={value}" for name, kind in options if kind in ("int", "uint", "ulong")]
-    run = ["llc-22", "-O2", "-opt-bisect-limit=-1", module, "-o", "/dev/null"]
+    run = ["llc-22", "-O2", "-opt-bisect-limit=-1", str(module), "-o", "/dev/null"]
     trace = subprocess.run(run, capture_output=True, text=True, check=True).stderr
     yield [f"-opt-disable={name}" for name in sorted(set(re.findall(r"\d\) (.+) on func", trace)))]
 

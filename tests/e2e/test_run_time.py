@@ -93,7 +93,8 @@ def test_a_program_that_writes_no_profile_is_searched_without():
 def test_a_size_search_says_and_bounds_what_it_costs_in_time():
     # The smaller the file, the higher the figure.
     run("clang-22", "-Oz", SAMPLE, "-o", "plain")
-    cost = f"{{}} && echo cost $(({size_of('plain') + 1000} - $(llvm-size-22 {{}} | awk 'NR == 2 {{ print $1 + $2 }}')))"
+    size = "$(llvm-size-22 {} | awk 'NR == 2 { print $1 + $2 }')"
+    cost = f"{{}} && echo cost $(({size_of('plain') + 1000} - {size}))"
     options = [SAMPLE, "--run", cost, "--figure", "cost", "--episodes", 30]
     free = only(*options)
     assert free["speedup"]["mean"] < 1 / 1.1
