@@ -136,12 +136,16 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
     return figures
 
 
-def linked(seconds: int = 120) -> None:
-    chosen = programs(*TARGETS)
+def linked(seconds: int = 120, *places: int) -> None:
+    """`places` choose among the targets."""
+    targets = [list(TARGETS)[place] for place in places] or list(TARGETS)
+    chosen = programs(*targets)
     figures = on_each_core(lambda program: measure(program, seconds), chosen)
-    for target, least in TARGETS.items():
+    for target in targets:
         own = [f for f, program in zip(figures, chosen, strict=True) if program.target == target]
-        report(f"{target} in {seconds} s", geomean(f["own"] for f in own), "x", least=least)
+        report(
+            f"{target} in {seconds} s", geomean(f["own"] for f in own), "x", least=TARGETS[target]
+        )
         report("  the median", statistics.median(f["own"] for f in own), "x")
         report("  the whole file", geomean(f["whole"] for f in own), "x")
     report("programs whose output differs", sum(f["differs"] for f in figures), "", most=0)

@@ -76,13 +76,16 @@ def platform(target: str) -> Platform:
         )
     if target == "wasm":
         emulated = ("SIGNAL", "PROCESS_CLOCKS")
+        # Those of clang. With all of them, wasm-opt writes types that node does not read.
+        features = ["sign-ext", "mutable-globals", "bulk-memory", "nontrapping-float-to-int"]
+        features += ["multivalue", "reference-types"]
         return Platform(
             ("--target=wasm32-wasi", "--sysroot=/usr", f"-I{DRIVERS}/wasi", "-DL_tmpnam=20")
             + tuple(f"-D_WASI_EMULATED_{part}" for part in emulated),
             ("--no-wasm-opt", "-s", "-Wl,-z,stack-size=1048576", "-lwasi-emulated-process-clocks"),
             ("node", "--experimental-wasi-unstable-preview1", "--no-warnings")
             + (str(ROOT / "examples/run_wasi.mjs"),),
-            ship="wasm-opt -Oz --all-features --disable-gc {} -o {}",
+            ship=f"wasm-opt -Oz {' '.join(f'--enable-{one}' for one in features)} {{}} -o {{}}",
         )
     return Platform((), ("-lm",), (), ("gcc",))
 
