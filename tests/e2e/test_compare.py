@@ -43,6 +43,18 @@ PAIRS = {
         "*",
         "+",
     ),
+    "magic word": (
+        "int strcmp(const char*, const char*);"
+        'int f(char *s, int x) { return strcmp(s, "open sesame") ? 0 : x X 2; }',
+        "+",
+        "-",
+    ),
+    "after a long loop": (
+        "int f(int x) { short t[3000]; for (int i = 0; i < 3000; ++i) t[i] = i ^ x;"
+        " return t[x & 1023] X 1; }",
+        "+",
+        "-",
+    ),
     "endless": ("void f(unsigned *p) { for (volatile int i = 0; i < 9; i += X) ++*p; }", "1", "0"),
 }
 

@@ -14,6 +14,7 @@ constexpr int kShrinkingTrials = 200;
 constexpr uint8_t kRescuesForABlock = 4;
 constexpr uint64_t kMoreStamina = 8;
 constexpr uint64_t kMostStamina = 512;
+constexpr uint64_t kMostFuel = 4'000'000;
 enum Outcome : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kOtherSign = 8 };
 
 struct Unobserved final : Observer {
@@ -126,7 +127,22 @@ void Explorer::compare(const llvm::Instruction& instruction, const Cell& left, c
     hints_.push_back({moved.origin, value, moves_left ? goal - step : goal + step, own});
 }
 
+void Explorer::suggest(const llvm::Instruction& call, llvm::ArrayRef<Cell> bytes) {
+  uint16_t& followed = sites_[&call].second;
+  if (followed >= 2 || !hinted_.insert(&call).second) return;
+  ++followed;
+  texts_.push_back(bytes.vec());
+}
+
 void Explorer::follow_hints(const Input& input, const Trial& trial) {
+  for (const std::vector<Cell>& text : texts_) {
+    Input next = input;
+    for (const Cell& byte : text) {
+      if (byte.origin != 0 && byte.origin <= trial.draws.size())
+        next.chosen[trial.draws[byte.origin - 1].key] = byte.bits;
+    }
+    if (next.chosen != input.chosen) queue_.push_back(std::move(next));
+  }
   for (const Hint& hint : hints_) {
     if (hint.origin > trial.draws.size() || queue_.size() >= kLongestQueue) continue;
     const Draw& draw = trial.draws[hint.origin - 1];
@@ -245,6 +261,7 @@ void Explorer::explore(uint64_t work, uint32_t patience) {
   for (auto& [site, state] : sites_) state.second = 0;
   rescues_.clear();
   const uint64_t end = work_done + work;
+  uint64_t wasted = 0;
   for (uint32_t idle = 0; work_done < end && !difference && (idle < patience || !queue_.empty());
        ++idle) {
     const Input input = next_input();
@@ -255,10 +272,12 @@ void Explorer::explore(uint64_t work, uint32_t patience) {
     draws_before_.clear();
     hinted_.clear();
     hints_.clear();
+    texts_.clear();
     committed_ = 0;
     novel_ = false;
     Trial trial = try_input(code_, first_, second_, input, fuel, this);
     work_done += trial.work;
+    if (trial.out_of_fuel) wasted += trial.work;
     if (!trial.unsupported.empty()) unsupported = trial.unsupported;
     if (trial.result == Trial::kDiffers && !confirm_(input, trial, fuel))
       trial.result = Trial::kDropped;
@@ -278,6 +297,8 @@ void Explorer::explore(uint64_t work, uint32_t patience) {
     idle = 0;
     kept_.push_back({.input = input, .draws = std::move(trial.draws)});
   }
+  // Each run may have to get through a long loop, such as one that clears a table.
+  if (2 * wasted > work_done + work - end && compared == 0) fuel_ = std::min(4 * fuel_, kMostFuel);
 }
 
 }  // namespace optswarm::check

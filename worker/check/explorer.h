@@ -71,6 +71,7 @@ class Explorer final : Observer {
   void enter(const llvm::BasicBlock& block, size_t draws) override;
   void compare(const llvm::Instruction& instruction, const Cell& left, const Cell& right,
                unsigned width) override;
+  void suggest(const llvm::Instruction& call, llvm::ArrayRef<Cell> bytes) override;
   void commit() override;
 
   uint64_t roll() { return mix(++rolls_, 7); }
@@ -103,6 +104,7 @@ class Explorer final : Observer {
   std::vector<size_t> draws_before_;
   llvm::SmallDenseSet<const llvm::Instruction*, 16> hinted_;
   std::vector<Hint> hints_;
+  std::vector<std::vector<Cell>> texts_;
   bool novel_ = false;
 };
 

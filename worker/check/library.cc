@@ -62,6 +62,23 @@ std::string Machine::string_at(const Cell& pointer, uint64_t most) {
   return text;
 }
 
+void Machine::suggest_equality(const Call& call, uint64_t size, bool ends_at_zero) {
+  constexpr uint64_t kLongest = 32;
+  if (!strict_) return;
+  uint64_t open = call.argument(0).word();
+  uint64_t wanted = call.argument(1).word();
+  if (layout_.at(open) != nullptr) std::swap(open, wanted);
+  size = std::min({size, kLongest, memory.extent(wanted, kLongest), memory.extent(open, kLongest)});
+  const Leaf& leaf = code_.shape_of(llvm::Type::getInt8Ty(call.site.getContext()))[0];
+  llvm::SmallVector<Cell, kLongest> bytes;
+  while (bytes.size() < size && !(ends_at_zero && !bytes.empty() && bytes.back().bits == 0)) {
+    const uint64_t i = bytes.size();
+    bytes.push_back(
+        {.bits = memory.read(wanted + i, leaf).bits, .origin = memory.read(open + i, leaf).origin});
+  }
+  observer_->suggest(call.site, bytes);
+}
+
 void Machine::put_bytes(const Cell& pointer, std::string_view bytes) {
   if (bytes.empty()) return;
   uint64_t address = memory.access(pointer, bytes.size(), 1, /*writes=*/true);
@@ -134,6 +151,7 @@ bool Machine::call_on_memory(const Call& call, llvm::StringRef name) {
     for (uint64_t i = 0; i < size && difference == 0; ++i)
       difference = character(first, i) - character(second, i);
     result = order_of(difference);
+    if (difference != 0) suggest_equality(call, size, /*ends_at_zero=*/false);
   } else if (name == "memset") {
     for (uint64_t i = 0; i < size; ++i) memory.write(first.word() + i, second, 8);
   } else {
@@ -164,6 +182,7 @@ bool Machine::call_on_strings(const Call& call, llvm::StringRef name) {
   } else if (is("strcmp", "pp") || is("strncmp", "ppi")) {
     const std::string first = string_at(call.argument(0), limit(2));
     result = order_of(first.compare(string_at(call.argument(1), limit(2))));
+    if (result.bits != 0) suggest_equality(call, limit(2), /*ends_at_zero=*/true);
   } else if (is("strchr", "pi") || is("strrchr", "pi")) {
     const auto wanted = static_cast<char>(plain(call.argument(1)));
     result =

@@ -22,6 +22,8 @@ class Observer {
   /// `instruction` is a comparison or a switch.
   virtual void compare(const llvm::Instruction& instruction, const Cell& left, const Cell& right,
                        unsigned width) = 0;
+  /// `call` would find its two texts equal if the values with these origins were these bytes.
+  virtual void suggest(const llvm::Instruction& /*call*/, llvm::ArrayRef<Cell> /*bytes*/) {}
   /// All so far has been shown to the outside.
   virtual void commit() = 0;
 };
@@ -132,6 +134,8 @@ class Machine {
   [[nodiscard]] uint64_t plain(const Cell& cell) const;
   uint8_t character(const Cell& pointer, uint64_t index);
   std::string string_at(const Cell& pointer, uint64_t most = UINT64_MAX);
+  /// Tells the observer how the call's first two arguments could be equal.
+  void suggest_equality(const Call& call, uint64_t size, bool ends_at_zero);
   void put_bytes(const Cell& pointer, std::string_view bytes);
   std::vector<std::string> spelled_arguments(const Call& call, unsigned first);
   std::string formatted(const Call& call, unsigned format);
