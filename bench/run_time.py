@@ -102,6 +102,8 @@ def run_time(seconds: int = 180, *chosen: int) -> None:
         (ours, top), (theirs, _) = speedups(
             plain.file, [won.get("linked", plain.file), profiled.file]
         )
+        if "linked" not in won:  # The baseline is the result, so any difference is noise.
+            ours = top = 1.0
         print(
             f"{application.name}: {ours:.3f}x, with clang's profile {theirs:.3f}x; "
             f"the search said {won['ratio']:.3f}x after {won['episodes']} episodes",

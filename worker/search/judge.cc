@@ -15,6 +15,9 @@ constexpr int kTrialPairs = 2;
 constexpr int kFinalistPairs = 6;
 /// The runs of a decision, and of a shortlist at module scope.
 constexpr int kDecidingRuns = 2 * Stopwatch::kDecidingPairs + 8;
+/// A time budget gives the decision this share if that is more, since noise can hide a real gain.
+constexpr int kDecidingPercent = 8;
+constexpr int kMostDecidingPairs = 120;
 constexpr int kShortlistRuns = 2 * 3 * kFinalistPairs;
 constexpr Millis kCheckTimeout = 10min;
 constexpr const char* kComparing = "the behaviour check";
@@ -95,7 +98,10 @@ void Judge::prepare_runs(pb::Prepared& prepared, bool with_heat) {
           ? stopwatch_->baseline_time()
           : Stopwatch(*environment_, monitor(), baseline, Stopwatch::Use::kDecision)
                 .baseline_time();
-  survey.set_check_ms(survey.check_ms() + to_ms(kDecidingRuns * deciding));
+  const Clock::duration share =
+      deadline_ ? (*deadline_ - Clock::now()) * kDecidingPercent / 100 : Clock::duration();
+  survey.set_check_ms(survey.check_ms() + to_ms(std::clamp(share, kDecidingRuns * deciding,
+                                                           2 * kMostDecidingPairs * deciding)));
   survey.set_run_us(stopwatch_->baseline_time() / std::chrono::microseconds(1));
   if (baseline.content.size() <= kLargestSentBaseline)
     prepared.mutable_catalog()->set_baseline_executable(baseline.content);
@@ -141,8 +147,12 @@ pb::Timing Judge::time_winner(const pb::Build& build) {
     stopwatch().lap(stopwatch().install(winner, 1));
     held_back.emplace(*environment_, monitor(), stopwatch().baseline(), Stopwatch::Use::kDecision);
   }
+  Stopwatch& deciding = held_back ? *held_back : stopwatch();
+  const int64_t affordable =
+      deadline_ ? (*deadline_ - Clock::now()) / (2 * deciding.baseline_time() + 1ms) : 0;
   pb::Timing timing =
-      (held_back ? *held_back : stopwatch()).compare(winner, Stopwatch::kDecidingPairs);
+      deciding.compare(winner, static_cast<int>(std::clamp<int64_t>(
+                                   affordable, Stopwatch::kDecidingPairs, kMostDecidingPairs)));
   const double slowdown = 1 / timing.speedup() - 1;
   if (options.has_max_slowdown() && slowdown > options.max_slowdown())
     fail("it is slower than --max-slowdown allows\nit takes {:.1f}% longer than the baseline",
