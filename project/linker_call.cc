@@ -94,6 +94,7 @@ LinkerCall LinkerCall::of(const Words& command, const fs::path& directory,
   for (size_t job = 0; job + 1 < jobs.size(); ++job) {
     const auto flag = std::ranges::find(jobs[job], "-o");
     if (flag == jobs[job].end()) continue;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): that word is replaced below.
     const std::string made = flag[1];
     const std::string kept =
         scratch / fmt::format("{}{}", job, fs::path(made).extension().string());

@@ -255,7 +255,8 @@ class LinkLoader {
     size_t bytes = 0;
     for (const fs::path& file : files_) {
       std::string content = changed(file, [](llvm::StringRef) { return std::nullopt; });
-      if ((bytes += content.size()) > kMaxPackedBytes)
+      bytes += content.size();
+      if (bytes > kMaxPackedBytes)
         refuse("its libraries and objects have more than the limit of {} MiB",
                kMaxPackedBytes >> 20);
       (*link().mutable_files())[valid_utf8(file.lexically_relative(root()).string())] =

@@ -136,9 +136,9 @@ Stopwatch::Run Stopwatch::run(const Workload& workload, const fs::path& program,
   if (done.status != 0)
     fail("--run {}\n{}", done.ending(), trim(done.err + done.out).substr(0, kShownOutput));
   std::optional<double> cost = 1e9 * to_seconds(done.time);
-  if (!options.figure().empty() && !(cost = take_figure(done.out, options.figure())) &&
-      !(cost = take_figure(done.err, options.figure())))
-    fail("--run prints no number from 1 to 10^12 after \"{}\"", options.figure());
+  if (!options.figure().empty()) cost = take_figure(done.out, options.figure());
+  if (!cost) cost = take_figure(done.err, options.figure());
+  if (!cost) fail("--run prints no number from 1 to 10^12 after \"{}\"", options.figure());
   return {.output = std::move(done.out), .time = done.time, .cost = *cost};
 }
 

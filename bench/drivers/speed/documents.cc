@@ -39,7 +39,7 @@ static picojson::value converted(const rapidxml::xml_node<>& node) {
 }
 
 int main(int argc, char** argv) {
-  seed = argc > 1 ? std::atoi(argv[1]) : 1;
+  seed = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 1;
   const std::string xml = element(5);
   std::string json;
   for (int turn = 0; turn < 150; ++turn) {
