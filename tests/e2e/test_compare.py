@@ -154,6 +154,10 @@ def test_the_check_rejects_newgvn_on_csmiths_seed_132():
     options = ["--extra-action", "newgvn", "--episodes", 60, "--seed", 1]
     program = search("generator://csmith/132", *options)["programs"][0]
     assert program["status"] == "improved"
+    # The pass goes wrong only on code that no other has cleaned, which a search may not try.
+    run("opt-22", "-passes=newgvn", program["input"], "-o", "wrong.bc")
+    found = compare(program["input"], "wrong.bc", 1)["functions"]
+    assert {one["name"] for one in found if one["verdict"] == "differs"} <= {"main", "func_1"}
     run("clang-22", "-w", program["input"], "-o", "before")
     run("clang-22", program["object"], "-o", "after")
     assert run("timeout", 60, "./after").stdout == run("./before").stdout

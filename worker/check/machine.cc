@@ -475,8 +475,10 @@ void Machine::load(Frame& frame, const Step& step) {
   const uint64_t address =
       memory.access(pointer, shape.back().offset + (shape.back().width + 7) / 8,
                     load.getAlign().value(), /*writes=*/false);
-  const bool shared =
-      !load.isSimple() && show_access(step, pointer, nullptr, shape) && load.isVolatile();
+  // In a run from the start nobody else changes a variable, so that it is the program's own run.
+  const bool shared = !load.isSimple() && show_access(step, pointer, nullptr, shape) &&
+                      load.isVolatile() &&
+                      !(world_.input.from_start && layout_.at(address) != nullptr);
   const bool promises = strict_ && load.hasMetadataOtherThanDebugLoc();
   const Demand demand = promises ? demand_of(load) : Demand();
   for (size_t i = 0; i < shape.size(); ++i) {

@@ -63,8 +63,7 @@ uint64_t Memory::access(const Cell& pointer, uint64_t size, uint64_t alignment, 
     if (variable == nullptr || (writes && variable->isConstant()) ||
         size > global->base + global->size - address)
       undefined();
-    if (global->internal && !global->own &&
-        (writes || (global->varies && !world_.input.from_start)))
+    if (global->internal && !global->own && !writes && global->varies && !world_.input.from_start)
       assumed.insert(global);
   } else {
     const Span* span = world_.span_at(address);

@@ -144,20 +144,27 @@ Event& Outside::show(Event event) {
 }
 
 void Outside::match_final_memory(Memory& first) {
+  // Passes may drop writes to an internal variable, which excuses no other difference.
+  const auto match_written = [&](uint64_t address) {
+    const Global* global = layout_.at(address);
+    if (global != nullptr && global->internal &&
+        !is_matched(first.peek(address), memory_.peek(address)))
+      first.assumed.insert(global);
+    match_byte(first.peek(address), address, "returns");
+  };
   for (const uint64_t address : first.all_writes()) {
     if (!first.is_visible(address, /*at_end=*/true)) continue;
-    match_byte(first.peek(address), address, "returns");
+    match_written(address);
     if (first.peek(address).own && leads_on(first, layout_, address)) {
+      if (const Global* global = layout_.at(address); global != nullptr && global->internal)
+        first.assumed.insert(global);
       match(snapshot(first, layout_, pointer_at(first, layout_, address), kLongestSnapshot,
                      kDepth - 1),
             pointer_at(memory_, layout_, address), "returns");
     }
   }
   for (const uint64_t address : memory_.all_writes()) {
-    if (!first.is_visible(address, /*at_end=*/true)) continue;
-    if (const Global* global = layout_.at(address); global != nullptr && global->internal)
-      first.assumed.insert(global);
-    match_byte(first.peek(address), address, "returns");
+    if (first.is_visible(address, /*at_end=*/true)) match_written(address);
   }
 }
 
