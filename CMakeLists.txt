@@ -9,7 +9,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Instrument.cmake)
 
-foreach(folder system proto telemetry search project coordinator worker/session worker/check
+foreach(folder system proto telemetry search project coordinator worker/session worker/check worker/machine
         worker/llvm worker/search worker/sandbox worker/host actors launcher client cli)
   add_subdirectory(${folder})
 endforeach()

@@ -60,8 +60,9 @@ std::string default_scope(const std::string& strategy, const std::string& object
 
 const std::vector<std::string>& optional_parts() {
   static const std::vector<std::string> parts{
-      "attributes", "bandit", "caches", "calls", "choices", "crossover", "detours", "endings",
-      "exits",      "flags",  "guards", "head",  "learned", "order",     "profile"};
+      "attributes", "bandit",  "blocks",  "caches",  "calls",     "choices",
+      "crossover",  "detours", "endings", "exits",   "flags",     "guards",
+      "head",       "learned", "order",   "profile", "registers", "sharing"};
   return parts;
 }
 

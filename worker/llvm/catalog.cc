@@ -9,7 +9,6 @@
 #include "system/text.h"
 #include "worker/llvm/codegen.h"
 #include "worker/llvm/function_choices.h"
-#include "worker/llvm/function_order.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/linker.h"
 #include "worker/llvm/pass_table.h"
@@ -218,8 +217,11 @@ class CatalogMaker {
     Steps last = stages.last;
     std::erase_if(last,
                   [](const std::string& step) { return step == "verify" || step.ends_with(')'); });
-    if (program_.has_link() && profile_.name == "riscv" && !leaves_out("order"))
-      last.push_back(kOrderFunctions.str());
+    for (const TargetProfile::Knob& step : profile_.link_steps) {
+      if (program_.has_link() && !leaves_out(std::string(step.part)) &&
+          (step.part != "sharing" || !forbids_outlining(program_)))
+        last.emplace_back(step.text);
+    }
     *catalog_.add_tails() = sequence(last);
   }
 
@@ -268,8 +270,8 @@ class CatalogMaker {
                  google::protobuf::RepeatedPtrField<pb::Knob>& list, const std::string& part) {
     for (const TargetProfile::Knob& knob : knobs) {
       const std::string text(knob.text);
-      if (leaves_out(part) || !may_choose(text) || !links_with(knob.needs) ||
-          (part == "flags" && !llvm_has_flag(text)))
+      if (leaves_out(part) || leaves_out(std::string(knob.part)) || !may_choose(text) ||
+          !links_with(knob.needs) || (part == "flags" && !llvm_has_flag(text)))
         continue;
       pb::Knob& added = *list.Add();
       added.set_text(text);

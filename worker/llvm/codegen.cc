@@ -9,6 +9,7 @@
 #include "worker/llvm/compat.h"
 #include "worker/llvm/function_choices.h"
 #include "worker/llvm/modules.h"
+#include "worker/machine/late_passes.h"
 
 namespace optswarm {
 namespace {
@@ -65,7 +66,7 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
   llvm::SmallString<0> object;
   {
     llvm::raw_svector_ostream stream(object);
-    llvm::legacy::PassManager passes;
+    machine::LatePasses passes(module);
     add_library_info(passes, machine);
     const auto type = emits_text(module) ? llvm::CodeGenFileType::AssemblyFile
                                          : llvm::CodeGenFileType::ObjectFile;

@@ -6,7 +6,8 @@
 
 #include "system/error.h"
 #include "system/text.h"
-#include "worker/llvm/function_order.h"
+#include "worker/llvm/kept.h"
+#include "worker/machine/late_passes.h"
 
 namespace polly {
 /// Null where LLVM was built without Polly. Debian installs no header for it.
@@ -17,26 +18,34 @@ namespace optswarm {
 
 namespace {
 
-struct OrderFunctions : llvm::PassInfoMixin<OrderFunctions> {
-  static llvm::PreservedAnalyses run(llvm::Module& module,
-                                     llvm::ModuleAnalysisManager& /*analyses*/) {
-    order_functions(module);
+/// Opens the functions whose code may move to one of our passes on machine code.
+struct AskFor : llvm::PassInfoMixin<AskFor> {
+  llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& /*analyses*/) {
+    const Promises promises(module);
+    for (llvm::Function& function : module) {
+      if (function.isDeclaration() || function.hasSection() || is_kept(function)) continue;
+      if (pass == machine::kOrderFunctions || promises.of(function).level == Promise::kNone)
+        function.addFnAttr(pass);
+    }
     return llvm::PreservedAnalyses::none();
   }
+  std::string pass;
 };
 
 }  // namespace
 
 struct PassRunner::Managers {
-  Managers(llvm::TargetMachine& machine, bool with_polly)
-      : builder(&machine, {}, std::nullopt, &callbacks) {
+  Managers(llvm::TargetMachine& target, bool with_polly)
+      : builder(&target, {}, std::nullopt, &callbacks) {
     optnone.registerCallbacks(callbacks);
     if (with_polly && polly::registerPollyPasses != nullptr) polly::registerPollyPasses(builder);
     builder.registerPipelineParsingCallback([](llvm::StringRef name,
                                                llvm::ModulePassManager& passes,
                                                llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
-      if (name == kOrderFunctions) passes.addPass(OrderFunctions());
-      return name == kOrderFunctions;
+      const bool ours = llvm::is_contained(
+          {machine::kOutline, machine::kShareFrames, machine::kOrderFunctions}, name);
+      if (ours) passes.addPass(AskFor{{}, name.str()});
+      return ours;
     });
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(components);

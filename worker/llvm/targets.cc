@@ -14,6 +14,7 @@
 #include "worker/llvm/compat.h"
 #include "worker/llvm/features.h"
 #include "worker/llvm/tweaks.h"
+#include "worker/machine/late_passes.h"
 
 namespace optswarm {
 namespace {
@@ -82,6 +83,11 @@ std::vector<TargetProfile> make_profiles() {
                  in_loops("optswarm-set-sink-insts-to-avoid-spills=true"),
                  {"optswarm-skip-peephole-opt"}};
   };
+  const Knobs own_passes{
+      {.text = machine::kOrderBlocks, .preset = true, .features = kBranch, .part = "blocks"},
+      {.text = machine::kChooseRegisters, .preset = true, .part = "registers"}};
+  const TargetProfile::Knob outline{.text = machine::kOutline, .part = "sharing"};
+  const TargetProfile::Knob order{.text = machine::kOrderFunctions, .part = "order"};
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.
   const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
                                                   "mergefunc", "dfa-jump-threading"};
@@ -96,7 +102,9 @@ std::vector<TargetProfile> make_profiles() {
                 Knobs{{"-x86-br-merging-base-cost=-1"}},
        .link_attributes =
            Knobs{{"optswarm-skip-x86-fixup-leas", "", true}, {"optswarm-skip-machine-scheduler"}} +
-           for_any(false) + Knobs{at_branches("optswarm-set-x86-br-merging-base-cost=-1")}},
+           for_any(false) + Knobs{at_branches("optswarm-set-x86-br-merging-base-cost=-1")} +
+           own_passes,
+       .link_steps = {{.text = machine::kShareFrames, .part = "sharing"}, outline}},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,
@@ -111,14 +119,18 @@ std::vector<TargetProfile> make_profiles() {
                           Knobs{{kPromoteConstants, "", true},
                                 {"optswarm-set-enable-misched=true"},
                                 in_loops("optswarm-set-lsr-insns-cost=true"),
-                                {"optswarm-set-disable-shifter-op=true"}}},
+                                {"optswarm-set-disable-shifter-op=true"}} +
+                          own_passes,
+       .link_steps = {order}},
       {.name = "riscv",
        .architectures = {Triple::riscv32, Triple::riscv64},
        .attributes = cpu_attributes,
        .flags = lsr + cpu_flags + placement + outliner,
        .link_attributes = Knobs{{"optswarm-use-save-restore", "", true, false, "__riscv_save_12"},
                                 {"optswarm-skip-machine-scheduler", "", true}} +
-                          for_any(true) + Knobs{in_loops("optswarm-set-lsr-drop-solution=true")}},
+                          for_any(true) + Knobs{in_loops("optswarm-set-lsr-drop-solution=true")} +
+                          own_passes,
+       .link_steps = {order, outline}},
       {.name = "wasm",
        .architectures = {Triple::wasm32, Triple::wasm64},
        .attributes = {{"-minsize"}, no_tables},

@@ -22,6 +22,8 @@ struct TargetProfile {
     std::string_view needs{};
     /// The Features without which it does nothing to a function.
     uint32_t features = 0;
+    /// What `--without` also knows it by.
+    std::string_view part{};
   };
   enum class Measure : uint8_t { kObjectBytes, kPtxInstructions };
 
@@ -45,6 +47,8 @@ struct TargetProfile {
   std::vector<Knob> flags{};
   /// For a link, in place of the flags that act on each function: see function_choices.h.
   std::vector<Knob> link_attributes{};
+  /// What ends a link's final pipeline: see worker/machine/late_passes.h.
+  std::vector<Knob> link_steps{};
 };
 
 /// The flag that has the machine outliner work on targets and functions where it otherwise does

@@ -1,7 +1,6 @@
-#include "worker/llvm/function_order.h"
+#include "worker/machine/function_order.h"
 
-#include <llvm/IR/InstIterator.h>
-#include <llvm/IR/InstrTypes.h>
+#include <llvm/IR/Module.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,12 +8,10 @@
 #include <numeric>
 #include <vector>
 
-namespace optswarm {
+namespace optswarm::machine {
 namespace {
 
-/// In IR instructions, of about three bytes each: the reach of RISC-V's two-byte call, and how far
-/// that guess may be off.
-constexpr double kReach = 680;
+/// How far a distance may be off, in bytes.
 constexpr double kDoubt = 160;
 /// A bound on the work, in calls looked at.
 constexpr size_t kMostWork = 30'000'000;
@@ -23,22 +20,24 @@ constexpr int kSweeps = 4;
 /// Moves one function at a time to the place beside a caller or callee where most calls are short.
 class Arrangement {
  public:
-  explicit Arrangement(llvm::Module& module) {
+  explicit Arrangement(const Functions& functions) {
     llvm::DenseMap<const llvm::Function*, int> numbers;
-    for (llvm::Function& function : module) {
-      if (function.isDeclaration() || function.hasSection()) continue;
-      numbers[&function] = static_cast<int>(nodes_.size());
-      nodes_.push_back({.function = &function, .size = function.getInstructionCount() + 2.0});
+    for (llvm::MachineFunction* function : functions) {
+      numbers[&function->getFunction()] = static_cast<int>(nodes_.size());
+      nodes_.push_back({.function = function});
     }
+    const Ruler ruler(*functions.front());
     for (int caller = 0; caller < std::ssize(nodes_); ++caller) {
-      double offset = 0;
-      for (const llvm::Instruction& instruction : llvm::instructions(*nodes_[caller].function)) {
-        ++offset;
-        const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-        const auto callee = numbers.find(call != nullptr ? call->getCalledFunction() : nullptr);
-        if (callee == numbers.end() || callee->second == caller) continue;
-        for (const int end : {caller, callee->second}) nodes_[end].calls.push_back(calls_.size());
-        calls_.push_back({.caller = caller, .callee = callee->second, .offset = offset});
+      double& offset = nodes_[caller].size;
+      for (const llvm::MachineBasicBlock& block : *nodes_[caller].function) {
+        for (const llvm::MachineInstr& instruction : block) {
+          const bool shrinks = ruler.shrinks(instruction);
+          offset += shrinks ? 3 : ruler.bytes(instruction);
+          const auto callee = numbers.find(callee_of(instruction));
+          if (!shrinks || callee == numbers.end() || callee->second == caller) continue;
+          for (const int end : {caller, callee->second}) nodes_[end].calls.push_back(calls_.size());
+          calls_.push_back({.caller = caller, .callee = callee->second, .offset = offset});
+        }
       }
     }
     order_.resize(nodes_.size());
@@ -52,16 +51,16 @@ class Arrangement {
     }
   }
 
-  void apply(llvm::Module& module) const {
-    auto& list = module.getFunctionList();
-    for (const int node : order_)
-      list.splice(list.end(), list, nodes_[node].function->getIterator());
+  [[nodiscard]] Functions functions() const {
+    Functions ordered;
+    for (const int node : order_) ordered.push_back(nodes_[node].function);
+    return ordered;
   }
 
  private:
   struct Node {
-    llvm::Function* function;
-    double size;
+    llvm::MachineFunction* function;
+    double size = 0;
     double start = 0;
     std::vector<size_t> calls{};
   };
@@ -81,7 +80,7 @@ class Arrangement {
 
   /// From 1 for a call that is surely short down to 0.
   static double worth(double distance) {
-    return std::clamp((kReach + kDoubt - std::abs(distance)) / (2 * kDoubt), 0.0, 1.0);
+    return std::clamp((kNear + kDoubt - std::abs(distance)) / (2 * kDoubt), 0.0, 1.0);
   }
 
   void move_well(int moved) {
@@ -131,10 +130,21 @@ class Arrangement {
 
 }  // namespace
 
-void order_functions(llvm::Module& module) {
-  Arrangement arrangement(module);
-  arrangement.improve();
-  arrangement.apply(module);
+void order_functions(const Functions& functions) {
+  if (functions.empty()) return;
+  Functions ordered = functions;
+  if (isa_of(*functions.front()) == Isa::kRiscV) {
+    Arrangement arrangement(functions);
+    arrangement.improve();
+    ordered = arrangement.functions();
+  } else {
+    std::ranges::stable_sort(ordered, std::greater{}, [](const llvm::MachineFunction* function) {
+      return function->getAlignment().value();
+    });
+  }
+  auto& list = functions.front()->getFunction().getParent()->getFunctionList();
+  for (llvm::MachineFunction* function : ordered)
+    list.splice(list.end(), list, function->getFunction().getIterator());
 }
 
-}  // namespace optswarm
+}  // namespace optswarm::machine

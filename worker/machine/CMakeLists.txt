@@ -1,0 +1,8 @@
+optswarm_library(machine
+  SOURCES block_order.cc function_order.cc instructions.cc late_passes.cc liveness.cc outliner.cc
+    register_costs.cc registers.cc shared_frames.cc stubs.cc units.cc
+  USES optswarm::planners)
+optswarm_use_llvm(optswarm_machine)
+# These are searches of their own.
+set_source_files_properties(block_order.cc function_order.cc registers.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -1,0 +1,321 @@
+#include "worker/machine/block_order.h"
+
+#include <llvm/CodeGen/MachineJumpTableInfo.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "search/rng.h"
+
+namespace optswarm::machine {
+namespace {
+
+using llvm::MachineBasicBlock;
+using Order = std::vector<int>;
+
+/// Moves for each block, and a bound on their work in blocks looked at.
+constexpr int64_t kMovesPerBlock = 40;
+constexpr int64_t kMostWork = 6'000'000;
+/// In bytes: how much worse an order may be taken at first.
+constexpr double kHeat = 1.0;
+
+/// A branch takes `near` bytes if its target is within `back` and `ahead`, and else `far`.
+struct Reach {
+  int back = 0;
+  int ahead = 0;
+  int near = 0;
+  int far = 0;
+};
+constexpr Reach kX86Jump{126, 129, 2, 5};
+constexpr Reach kX86Branch{126, 129, 2, 6};
+constexpr Reach kJump{2040, 2040, 2, 4};
+constexpr Reach kThumbBranch{248, 252, 2, 4};
+/// Its calls are longer until the linker has shortened them, and the assembler has chosen by then.
+constexpr Reach kRiscVShortBranch{200, 200, 2, 4};
+constexpr Reach kRiscVBranch{3200, 3200, 4, 8};
+/// Thumb's cbz, which also saves the comparison; and its table of one-byte offsets.
+constexpr int kCbzReach = 126;
+constexpr int kByteTableReach = 500;
+/// What x86's unwind table spends on code that follows an epilogue.
+constexpr int kAfterEpilogue = 4;
+
+struct Block {
+  MachineBasicBlock* code = nullptr;
+  /// Without the branches below.
+  int bytes = 0;
+  /// Where it goes if its condition holds, and else; -1 for nowhere.
+  int taken = -1;
+  int other = -1;
+  llvm::SmallVector<llvm::MachineOperand, 4> condition{};
+  Reach branch{};
+  bool tests_for_zero = false;
+  /// It runs on into `other` by an ending that cannot be rewritten.
+  bool glued = false;
+  int unless_last = 0;
+  /// The targets of its Thumb jump table, and the table's length.
+  std::vector<int> table{};
+  int entries = 0;
+};
+
+bool could_be_cbz(const MachineBasicBlock& block, const Block& about) {
+  constexpr int64_t kNotEqual = 1;
+  const auto branch = block.getFirstTerminator();
+  if (branch == block.begin() || about.condition[0].getImm() > kNotEqual) return false;
+  const llvm::MachineInstr& before = *llvm::prev_nodbg(branch, block.begin());
+  return name_of(before) == "tCMPi8" && before.getOperand(1).getImm() == 0;
+}
+
+bool could_be_beqz(const llvm::MachineInstr& branch) {
+  if (name_of(branch) != "BEQ" && name_of(branch) != "BNE") return false;
+  const auto number = [&](int operand) {
+    return branch.getMF()->getSubtarget().getRegisterInfo()->getEncodingValue(
+        branch.getOperand(operand).getReg());
+  };
+  return number(0) / 8 == 1 && number(1) == 0;
+}
+
+class Layout {
+ public:
+  explicit Layout(llvm::MachineFunction& function)
+      : function_(function),
+        info_(*function.getSubtarget().getInstrInfo()),
+        isa_(isa_of(function)),
+        jump_(isa_ == Isa::kX86 ? kX86Jump : kJump) {
+    llvm::DenseMap<const MachineBasicBlock*, int> numbers;
+    for (MachineBasicBlock& block : function) numbers[&block] = static_cast<int>(numbers.size());
+    const Ruler ruler(function);
+    for (MachineBasicBlock& block : function) blocks_.push_back(read(block, numbers, ruler));
+    starts_.resize(blocks_.size());
+    endings_.resize(blocks_.size());
+  }
+
+  bool improve() {
+    const int count = static_cast<int>(blocks_.size());
+    Order order(count);
+    std::iota(order.begin(), order.end(), 0);
+    const int first = cost(order);
+    int now = first;
+    int least = first;
+    Order best = order;
+    Order trial;
+    Rng rng(0, 0);
+    const int64_t moves = std::min(kMovesPerBlock * count, kMostWork / count);
+    for (int64_t move = 0; move < moves; ++move) {
+      if (!shifted(trial = order, rng)) continue;
+      const int bytes = cost(trial);
+      const double heat = moves < kMovesPerBlock * count ? 0 : kHeat * (moves - move) / moves;
+      if (bytes > now - heat * std::log(1 - rng.unit())) continue;
+      order.swap(trial);
+      now = bytes;
+      if (now < least) std::tie(least, best) = std::pair(now, order);
+    }
+    if (least < first) apply(best);
+    return least < first;
+  }
+
+ private:
+  Block read(MachineBasicBlock& code, const llvm::DenseMap<const MachineBasicBlock*, int>& numbers,
+             const Ruler& ruler) const {
+    Block block{.code = &code};
+    MachineBasicBlock* taken = nullptr;
+    MachineBasicBlock* other = nullptr;
+    bool plain = !info_.analyzeBranch(code, taken, other, block.condition);
+    auto reversed = block.condition;
+    // x86 has conditions of two branches, which know where they fall through to.
+    plain = plain && (reversed.empty() || !info_.reverseBranchCondition(reversed)) &&
+            llvm::count_if(code.terminators(), [](const llvm::MachineInstr& one) {
+              return !one.isDebugInstr() && !one.isUnconditionalBranch();
+            }) == (block.condition.empty() ? 0 : 1);
+    for (const llvm::MachineInstr& instruction : code) {
+      if (!plain || !instruction.isTerminator()) block.bytes += ruler.bytes(instruction);
+      if (isa_ == Isa::kThumb2) read_table(instruction, numbers, block);
+    }
+    if (isa_ == Isa::kX86 && code.isReturnBlock() && function_.needsFrameMoves() &&
+        llvm::any_of(code, directive_of))
+      block.unless_last = kAfterEpilogue;
+    MachineBasicBlock* next = code.getNextNode();
+    if (next != nullptr && (!code.isSuccessor(next) || (plain && next->isEHPad()))) next = nullptr;
+    if (!plain) {
+      block.glued = next != nullptr && code.canFallThrough();
+      block.other = block.glued ? numbers.lookup(next) : -1;
+      return block;
+    }
+    if (block.condition.empty()) other = std::exchange(taken, nullptr);
+    if (other == nullptr) other = next;
+    block.other = other != nullptr ? numbers.lookup(other) : -1;
+    if (taken == nullptr || other == nullptr) return block;
+    block.taken = numbers.lookup(taken);
+    block.tests_for_zero = isa_ == Isa::kThumb2 && could_be_cbz(code, block);
+    block.branch = isa_ == Isa::kX86                           ? kX86Branch
+                   : isa_ == Isa::kThumb2                      ? kThumbBranch
+                   : could_be_beqz(*code.getFirstTerminator()) ? kRiscVShortBranch
+                                                               : kRiscVBranch;
+    return block;
+  }
+
+  void read_table(const llvm::MachineInstr& instruction,
+                  const llvm::DenseMap<const MachineBasicBlock*, int>& numbers,
+                  Block& block) const {
+    for (const llvm::MachineOperand& operand : instruction.operands()) {
+      if (!operand.isJTI() || !instruction.isTerminator()) continue;
+      const auto& targets = function_.getJumpTableInfo()->getJumpTables()[operand.getIndex()].MBBs;
+      block.entries = static_cast<int>(targets.size());
+      block.bytes += block.entries;
+      for (const MachineBasicBlock* target : block.code->successors())
+        block.table.push_back(numbers.lookup(target));
+    }
+  }
+
+  /// Moves a run of blocks next to a block that leads to it, or that it leads to.
+  bool shifted(Order& order, Rng& rng) const {
+    const int count = static_cast<int>(order.size());
+    const int from = rng.below(count);
+    const Block& block = blocks_[order[from]];
+    const int target = !block.table.empty()                  ? rng.pick(block.table)
+                       : block.taken >= 0 && rng.chance(0.5) ? block.taken
+                                                             : block.other;
+    if (target < 0) return false;
+    const int to = static_cast<int>(std::ranges::find(order, target) - order.begin());
+    const auto runs_on = [&](int place) {
+      if (place <= 0 || place >= count) return false;
+      const Block& before = blocks_[order[place - 1]];
+      return before.other == order[place] || before.taken == order[place];
+    };
+    const bool forward = rng.chance(0.5);
+    int begin = forward ? to : from;
+    int end = begin + 1;
+    int place = forward ? from + 1 : to;
+    // Or it keeps what falls through, and only comes nearer.
+    if (rng.chance(0.35)) {
+      while (runs_on(forward ? begin : end)) forward ? --begin : ++end;
+      while (runs_on(place)) forward ? ++place : --place;
+    }
+    const auto grow = [&] { forward ? ++end : --begin; };
+    const auto is_free = [&] {
+      return forward ? end < count && end != place : begin > 1 && begin != place;
+    };
+    do {
+      while (is_free() && runs_on(forward ? end : begin) && rng.chance(0.95)) grow();
+    } while (is_free() && rng.chance(0.25) && (grow(), true));
+    if (begin == 0 || place == 0 || (place >= begin && place <= end)) return false;
+    const auto at = [&](int index) { return order.begin() + index; };
+    std::rotate(at(std::min(place, begin)), at(place < begin ? begin : end),
+                at(std::max(place, end)));
+    return true;
+  }
+
+  [[nodiscard]] static int bytes_for(const Reach& reach, int distance) {
+    return distance >= -reach.back && distance <= reach.ahead ? reach.near : reach.far;
+  }
+
+  [[nodiscard]] int branch_bytes(const Block& block, int distance) const {
+    return block.tests_for_zero && distance > 2 && distance <= kCbzReach
+               ? 0
+               : bytes_for(block.branch, distance);
+  }
+
+  /// The bytes of a block's branches, and whether its condition is best reversed.
+  [[nodiscard]] std::pair<int, bool> ending(int number, int next) const {
+    constexpr int kNever = 1 << 16;
+    const Block& block = blocks_[number];
+    const auto distance = [&](int target) {
+      return starts_[target] - starts_[number] - block.bytes;
+    };
+    const auto jump = [&](int target) {
+      return target == next || target < 0 ? 0 : bytes_for(jump_, distance(target));
+    };
+    if (block.glued) return {block.other == next ? 0 : kNever, false};
+    int bytes = next >= 0 ? block.unless_last : 0;
+    bool fits = true;
+    for (const int target : block.table) {
+      bytes += distance(target) < 0 ? jump_.far : 0;
+      fits &= distance(target) + block.entries < kByteTableReach;
+    }
+    if (block.taken < 0) return {bytes + jump(block.other) + (fits ? 0 : block.entries), false};
+    const int as_it_is = branch_bytes(block, distance(block.taken)) + jump(block.other);
+    const int reversed = branch_bytes(block, distance(block.other)) + jump(block.taken);
+    const bool reverse = block.taken == next || (block.other != next && reversed < as_it_is);
+    return {reverse ? reversed : as_it_is, reverse};
+  }
+
+  /// Takes every branch for near, and then looks twice, since far ones push the others apart.
+  int cost(const Order& order) {
+    const int count = static_cast<int>(order.size());
+    const auto next = [&](int place) { return place + 1 < count ? order[place + 1] : -1; };
+    for (int place = 0; place < count; ++place) {
+      const Block& block = blocks_[order[place]];
+      const bool jumps =
+          block.other >= 0 && block.other != next(place) && block.taken != next(place);
+      endings_[place] = (block.taken >= 0 ? block.branch.near : 0) + (jumps ? jump_.near : 0);
+    }
+    int total = 0;
+    for (int look = 0, grown = 1; look < 2 && grown > 0; ++look) {
+      for (int place = 0, start = 0; place < count; ++place) {
+        starts_[order[place]] = start;
+        start += blocks_[order[place]].bytes + endings_[place];
+      }
+      total = grown = 0;
+      for (int place = 0; place < count; ++place) {
+        const int bytes = ending(order[place], next(place)).first;
+        grown += bytes - std::exchange(endings_[place], bytes);
+        total += bytes;
+      }
+    }
+    return total;
+  }
+
+  void apply(const Order& order) {
+    cost(order);
+    for (const int number : order) function_.splice(function_.end(), blocks_[number].code);
+    for (size_t place = 0; place < order.size(); ++place) {
+      Block& block = blocks_[order[place]];
+      if (block.glued || block.other < 0) continue;
+      const int next = place + 1 < order.size() ? order[place + 1] : -1;
+      if (ending(order[place], next).second) {
+        info_.reverseBranchCondition(block.condition);
+        std::swap(block.taken, block.other);
+      }
+      const llvm::DebugLoc line = block.code->findBranchDebugLoc();
+      info_.removeBranch(*block.code);
+      MachineBasicBlock* other = block.other != next ? blocks_[block.other].code : nullptr;
+      if (block.taken >= 0) {
+        info_.insertBranch(*block.code, blocks_[block.taken].code, other, block.condition, line);
+      } else if (other != nullptr) {
+        info_.insertBranch(*block.code, other, nullptr, {}, line);
+      }
+    }
+  }
+
+  llvm::MachineFunction& function_;
+  const llvm::TargetInstrInfo& info_;
+  Isa isa_;
+  Reach jump_;
+  std::vector<Block> blocks_;
+  /// By block, and by place.
+  std::vector<int> starts_;
+  std::vector<int> endings_;
+};
+
+/// Whether a later pass relies on the order: LLVM writes unwind rules for a prologue that comes
+/// before what it frames, and Thumb's loop instructions branch one way only.
+bool is_pinned(const llvm::MachineFunction& function) {
+  for (const MachineBasicBlock& block : function) {
+    for (const llvm::MachineInstr& instruction : block) {
+      const bool late_prologue = !block.isEntryBlock() &&
+                                 function.getFunction().needsUnwindTableEntry() &&
+                                 instruction.getFlag(llvm::MachineInstr::FrameSetup);
+      if (late_prologue || (instruction.isTerminator() && name_of(instruction).contains("Loop")))
+        return true;
+    }
+  }
+  return function.hasEHFunclets() || function.hasBBSections();
+}
+
+}  // namespace
+
+bool order_blocks(llvm::MachineFunction& function) {
+  return function.size() > 2 && !is_pinned(function) && Layout(function).improve();
+}
+
+}  // namespace optswarm::machine

@@ -1,0 +1,50 @@
+// Stubs: pieces of machine code that several places share.
+#pragma once
+
+#include <llvm/CodeGen/MachineModuleInfo.h>
+
+#include <span>
+
+#include "worker/machine/units.h"
+
+namespace optswarm::machine {
+
+/// How a place gets to a stub and back.
+enum class Way : uint8_t {
+  /// A call, and a return at the stub's end.
+  kCall,
+  /// The same through RISC-V's t0, where ra is in use.
+  kOtherCall,
+  /// A call. The stub ends with a jump to a function, which returns for it.
+  kThunk,
+  /// A jump. The stub ends as the function did.
+  kJump
+};
+
+class Stubs {
+ public:
+  Stubs(llvm::Module& module, llvm::MachineModuleInfo& code) : module_(module), code_(code) {}
+
+  /// Makes a stub of these units, and returns its name as an operand. On RISC-V it is a function
+  /// that follows `neighbour`.
+  llvm::MachineOperand make(std::span<const Unit> body, Way way, llvm::MachineFunction& neighbour);
+  /// Puts the way to a stub in the place of the units that it repeats.
+  void use(const llvm::MachineOperand& stub, Way way, std::span<const Unit> place);
+
+  /// On x86 all stubs are in one function, so that they share one entry of the unwind table.
+  llvm::MachineBasicBlock& pool(const llvm::MachineFunction& user);
+  /// Makes a stub of the pool begin here.
+  llvm::MachineOperand label(llvm::MachineInstr& first);
+
+ private:
+  llvm::MachineBasicBlock& new_function(const llvm::MachineFunction& like);
+
+  llvm::Module& module_;
+  llvm::MachineModuleInfo& code_;
+  llvm::MachineBasicBlock* pool_ = nullptr;
+  /// Stubs of the pool that no other runs on into.
+  llvm::DenseMap<const llvm::MCSymbol*, llvm::MachineInstr*> open_;
+  int made_ = 0;
+};
+
+}  // namespace optswarm::machine

@@ -1,0 +1,44 @@
+// A program's machine code as one text, in which the outliner looks for repeats.
+#pragma once
+
+#include "worker/machine/liveness.h"
+
+namespace optswarm::machine {
+
+/// An instruction, or the few that x86 needs for a small constant.
+struct Unit {
+  enum class Role : uint8_t {
+    /// It stays, and no repeat goes across it.
+    kBarrier,
+    kPlain,
+    /// These two can only end a repeat.
+    kCall,
+    kExit
+  };
+  llvm::MachineInstr* first = nullptr;
+  llvm::MachineInstr* last = nullptr;
+  /// Equal for units that assemble to the same; 0 for a barrier.
+  uint32_t token = 0;
+  Role role = Role::kBarrier;
+  /// What it takes where it is, and in a stub.
+  uint8_t bytes = 0;
+  uint8_t stub_bytes = 0;
+  Scratch live = 0;
+  Scratch touched = 0;
+  /// Its place in the program, roughly.
+  int offset = 0;
+};
+
+struct Text {
+  /// It ends with a barrier.
+  std::vector<Unit> units;
+  /// The offset at which each function ends.
+  std::vector<int> ends;
+};
+
+Text text_of(const Functions& functions);
+
+/// The tail call that does what a call does, or null.
+const llvm::MCInstrDesc* as_tail_call(const llvm::MachineInstr& call);
+
+}  // namespace optswarm::machine
