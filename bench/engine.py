@@ -1,6 +1,7 @@
 """How many cores one program can use, and what large, many and edited programs cost."""
 
 import json
+import math
 import resource
 import subprocess
 import tempfile
@@ -9,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import corpus
-from daemons import children, run
-from harness import Json, report, resident_mib, search, search_command
+from daemons import BUILD, OPTSWARM, ROOT, children, run
+from harness import Json, on_each_core, report, resident_mib, search, search_command
 from linked_programs import Application, applications
 
 
@@ -25,16 +26,52 @@ def as_one_module(application: Application) -> corpus.Program:
     return corpus.Program(application.name, whole)
 
 
-def usable_cores(core_seconds: int = 600, count: int = 2) -> None:
+def replayed(program: corpus.Program, workers: int, core_seconds: int) -> list[float]:
+    """See fleet_replay.cc."""
+    command = (BUILD / "bench/fleet_replay", program.source, workers, core_seconds)
+    return list(map(float, run(*command, timeout=None).stdout.split()))
+
+
+def usable_cores(core_seconds: int = 600, count: int = 2, workers: int = 256) -> None:
     """All of a search's work, over the longest chain of tasks that waited for each other."""
     for application, least in zip(applications()[:count], (200, 500), strict=False):
-        options = ("--workers", "2", "--time", f"{core_seconds / 2}s")
-        won = search(as_one_module(application), *options)["programs"][0]
-        work, chain = won["work_seconds"], won["chain_seconds"]
-        print(
-            f"{application.name}: {won['ratio']:.3f}x; {work:.0f} s of work, {chain:.1f} s in a row"
-        )
+        work, fleet, chain, gain, _ = replayed(as_one_module(application), workers, core_seconds)
+        print(f"{application.name}: {gain:.3f}x; {work:.0f} s of work, {chain:.1f} s in a row")
         report("  cores that it can use", work / chain, "", least=least)
+        report(f"  {workers} simulated workers take", fleet, " s")
+        report("  their efficiency", 100 * work / fleet / workers, "%", least=80)
+
+
+def released_binary() -> Path:
+    home = BUILD / "released-source"
+    if not (home / "build/optswarm").exists():
+        home.mkdir(exist_ok=True)
+        run("git", "-C", ROOT, "archive", "-o", home / "source.tar", "c3afb5a")
+        run("tar", "-xf", "source.tar", cwd=home)
+        run("cmake", "--preset", "default", cwd=home)
+        run("ninja", "-C", "build", "optswarm", cwd=home, timeout=None)
+    return home / "build/optswarm"
+
+
+def against_release(seconds: int = 400) -> None:
+    """Release 0.1.0 and this build search Lua side by side, on a core each."""
+    lua = as_one_module(applications()[0])
+
+    def search_by(binary: Path) -> Json:
+        with tempfile.TemporaryDirectory() as out:
+            words = search_command(lua, out, ["--workers", "1", "--time", f"{seconds}s"])[1:]
+            won: Json = json.loads(run(binary, *words, timeout=None).stdout)["programs"][0]
+            return won
+
+    old, new = on_each_core(search_by, [released_binary(), OPTSWARM])
+    print(f"in {seconds} s: the release {old['ratio']:.4f}x, this build {new['ratio']:.4f}x")
+    reached = [p["seconds"] for p in new["history"] if max(p["best"], new["best"]) <= old["best"]]
+    report(
+        "it reaches the release's result sooner by",
+        seconds / min(reached, default=math.inf),
+        "x",
+        least=5,
+    )
 
 
 def cpu_seconds_of(work: Callable[[], object]) -> float:
@@ -61,6 +98,9 @@ def large_module(copies: int = 11, seconds: int = 120) -> None:
     report("its first gain, against one compile", first / plain, "x", most=3)
     report("the coordinator", own, " MiB", most=512)
     report("the largest sandbox, with whole-program steps", sandbox, " MiB")
+    bitcode = corpus.Program(program.name, corpus.HOME / "large.bc")
+    run(*corpus.FRONT_END, "-c", program.source, "-o", bitcode.source)
+    report("a sandbox that searches functions", replayed(bitcode, 1, seconds)[4], " MiB", most=200)
 
 
 def small_units(count: int = 1000, seconds: int = 60) -> None:

@@ -75,9 +75,10 @@ class Linked:
             run(*gcc, *flags, *self.application.sources, "-lm", "-o", file)
         return object_size(file) if self.platform.gcc else None
 
-    def search(self, *options: str) -> Json:
+    def search(self, *options: str, anew: bool = True) -> Json:
         out = self.home / "out"
-        run("rm", "-rf", out)
+        if anew:
+            run("rm", "-rf", out)
         ship = ("--ship", self.platform.ship) if self.platform.ship else ()
         words = ("--json", "--workers", "1", "--out", out, *ship, *options, "--", *self.command)
         result: Json = json.loads(run(OPTSWARM, "search", "--link", *words, timeout=None).stdout)
@@ -97,12 +98,14 @@ def seconds_of(*command: object) -> float:
 
 
 def output_by_chance(program: Linked, recipe: Json) -> str:
-    """With the recipe's attributes dealt out at random, since no check sees the code generator."""
+    """With attributes and nudges dealt out at random, since no check sees the code generator."""
     chance = random.Random(0)
     functions = recipe.get("functions", [])
     attributes = sorted({one for function in functions for one in function.get("attributes", [])})
     for function in functions:
         function["attributes"] = chance.sample(attributes, len(attributes) // 3)
+        nudges = [f"optswarm-nudge<{chance.randrange(250)}>" for _ in range(6)]
+        function["pipeline"] = ",".join(filter(None, [function.get("pipeline"), *nudges]))
     folder = program.home / "shuffled"
     folder.mkdir(exist_ok=True)
     (folder / f"{program.application.name}.json").write_text(json.dumps(recipe))

@@ -12,6 +12,7 @@ import engine
 import flag_sweep
 import gains
 import harness
+import link_parts
 import linked
 import run_time
 import sessions
@@ -32,9 +33,13 @@ LONG: list[Callable[..., None]] = [
     linked.linked,
     linked.presets,
     linked.rust,
+    link_parts.curve,
+    link_parts.link_parts,
+    link_parts.ranking,
     run_time.run_time,
     run_time.price_of_size,
     engine.usable_cores,
+    engine.against_release,
     engine.large_module,
     engine.small_units,
     engine.edit,
@@ -51,6 +56,7 @@ LONG: list[Callable[..., None]] = [
     trust.round_trips,
     flag_sweep.flags,
     trust.csmith,
+    trust.csmith_links,
     trust.generated,
     trust.false_gains,
     cluster.scraping,

@@ -99,11 +99,9 @@ def run_time(seconds: int = 180, *chosen: int) -> None:
     for application in [programs()[place] for place in chosen] or programs():
         plain, profiled = Build(application, "plain", ("-O3",)), with_profile(application)
         won = plain.search("--objective", "runtime", "--time", f"{seconds}s")
-        (ours, top), (theirs, _) = speedups(
-            plain.file, [won.get("linked", plain.file), profiled.file]
-        )
-        if "linked" not in won:  # The baseline is the result, so any difference is noise.
-            ours = top = 1.0
+        rivals = [profiled.file, *([won["linked"]] if "linked" in won else [])]
+        # Without a gain, the baseline is the result.
+        (theirs, _), (ours, top), *_ = [*speedups(plain.file, rivals), (1.0, 1.0)]
         print(
             f"{application.name}: {ours:.3f}x, with clang's profile {theirs:.3f}x; "
             f"the search said {won['ratio']:.3f}x after {won['episodes']} episodes",

@@ -1,6 +1,7 @@
 """Does searched code behave as before, and are declared speed-ups real?"""
 
 import gzip
+import json
 import random
 import subprocess
 import tempfile
@@ -9,8 +10,10 @@ from pathlib import Path
 
 import corpus
 import generator
-from daemons import BUILD, ROOT
+from daemons import BUILD, ROOT, run
 from harness import on_each_core, report, search
+from linked import Linked, output_by_chance
+from linked_programs import Application
 
 # Users of the corpus's libraries that print all that they compute.
 DRIVERS = {
@@ -144,15 +147,47 @@ def trial_of_programs(
     report(f"of {changed} {kind} that the search changed, behave otherwise", wrong, "", most=0)
 
 
-def csmith(count: int = 300, first: int = 1, episodes: int = 30) -> None:
-    def make(seed: int) -> corpus.Program:
-        with tempfile.TemporaryDirectory() as scratch:
-            command = ["csmith", "--seed", str(seed), "--max-funcs", "3", "--max-block-depth", "3"]
-            text = subprocess.check_output(command, cwd=scratch, text=True)
-        source = corpus.written(f"generated/csmith{seed}.c", text)
-        return corpus.Program(str(seed), source, ("-I/usr/include/csmith",))
+def csmith_program(seed: int, functions: int = 3) -> corpus.Program:
+    with tempfile.TemporaryDirectory() as scratch:
+        options = ("--seed", seed, "--max-funcs", functions, "--max-block-depth", 3)
+        text = run("csmith", *options, cwd=scratch).stdout
+    source = corpus.written(f"generated/csmith{seed}.c", text)
+    return corpus.Program(str(seed), source, ("-I/usr/include/csmith",))
 
-    trial_of_programs("Csmith programs", make, range(first, first + count), episodes)
+
+def csmith(count: int = 300, first: int = 1, episodes: int = 30) -> None:
+    trial_of_programs("Csmith programs", csmith_program, range(first, first + count), episodes)
+
+
+def csmith_links(count: int = 150, first: int = 1) -> None:
+    """For the passes on machine code, which the behaviour check cannot see. The targets take turns,
+    and each result also runs with choices at random."""
+
+    def changed_and_differs(seed: int) -> tuple[bool, bool]:
+        program = csmith_program(seed, functions=8)
+        if behaviour([program.source, *program.flags], seconds=0.05) is None:
+            return False, False
+        # With little inlining, there are more functions to share code.
+        flags = (*program.flags, *["-fno-inline-functions"] * (seed % 2))
+        application = Application(f"csmith{seed}", (Path(program.source),), flags)
+        link = Linked(application, ("m4", "rv32", "x86")[seed % 3])
+        run(*link.command)
+        expected = link.output(link.stock)
+        won = link.search("--episodes", "2", "--no-compare")["programs"][0]
+        changed = won["status"] == "improved"
+        recipe = json.loads(Path(won["recipe"]).read_text())
+        wrong = changed and {link.output(won["linked"]), output_by_chance(link, recipe)} != {
+            expected
+        }
+        if wrong or won["crashes"]:
+            print(f"  {link.home} {'differs' if wrong else 'crashed'}", flush=True)
+        else:
+            run("rm", "-r", link.home)
+        return changed, wrong
+
+    found = on_each_core(changed_and_differs, range(first, first + count))
+    changed, wrong = map(sum, zip(*found, strict=True))
+    report(f"of {changed} linked programs that were changed, behave otherwise", wrong, "", most=0)
 
 
 def generated(count: int = 300, first: int = 1, episodes: int = 30) -> None:

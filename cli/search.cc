@@ -15,6 +15,7 @@
 #include "client/earlier.h"
 #include "client/hot_code.h"
 #include "client/inputs.h"
+#include "client/load_cache.h"
 #include "proto/digest.h"
 #include "proto/options.h"
 #include "search/objective.h"
@@ -272,8 +273,10 @@ class SearchCommand final : public Subcommand {
 
     {
       Progress progress;
-      load_inputs(inputs, sandboxes_.count(), sandboxes_.slot_options(),
-                  [&](size_t loaded) { progress.show_loading(loaded, inputs.size()); });
+      const LoadCache cache(out_);
+      load_inputs(
+          inputs, sandboxes_.count(), sandboxes_.slot_options(),
+          [&](size_t loaded) { progress.show_loading(loaded, inputs.size()); }, &cache);
     }
     if (slowdown_) spare_hot_functions(inputs, spec.options(), sandboxes_.slot_options());
     if (stop_signal() != 0) return inputs;
@@ -330,6 +333,7 @@ class SearchCommand final : public Subcommand {
       const auto recipe =
           from_.empty() ? earlier_.recipe_before_edit(*entry) : recipe_named(from_, input.name);
       if (recipe && recipe->objective() == objective_) *entry->mutable_earlier() = *recipe;
+      if (!detach_) LoadCache(out_).keep(input);
       input.loaded = {};
       ++entry;
     }

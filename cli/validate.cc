@@ -85,7 +85,7 @@ class FolderCheck {
     expect("best.bc", build.bitcode());
     expect("best.o", build.object());
     if (build.has_linked()) expect("linked/" + program.link().output(), build.linked().content());
-    if (recipe.scope() == "module" && !recipe.keeps_functions() && recipe.tweaks().empty() &&
+    if (is_one_pipeline(recipe) &&
         trim(plain_text(read_file(home / "pipeline.txt", kMaxProgramBytes))) != recipe.pipeline()) {
       fail("{} is not its recipe's pipeline", (home / "pipeline.txt").string());
     }

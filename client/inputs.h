@@ -27,6 +27,8 @@ struct Input {
   std::vector<std::string> compiler_flags{};
   /// Its build compiles it with -flto, so a recipe for the unit would never apply.
   bool lto = false;
+  /// `source` as loading first tried it.
+  pb::Source asked{};
 };
 
 /// Expands files, folders, compilation databases and generators. `common` has the flags, target and
@@ -47,9 +49,12 @@ std::vector<Input> gather_cargo_binary(const std::vector<std::string>& flags,
 std::vector<Input> read_compile_commands(std::string_view text, const fs::path& file,
                                          const pb::Source& common);
 
+class LoadCache;
+
 /// Loads each input in a sandbox, `parallel` at a time, and sets `loaded` or `error`. `progress` is
 /// told often how many are done.
 void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOptions& options,
-                 const std::function<void(size_t)>& progress = {});
+                 const std::function<void(size_t)>& progress = {},
+                 const LoadCache* cache = nullptr);
 
 }  // namespace optswarm

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "client/inputs.h"
+#include "client/load_cache.h"
 #include "project/compilers.h"
 #include "system/signals.h"
 #include "system/text.h"
@@ -45,8 +46,10 @@ void ask_compiler(Input& input) {
   }
 }
 
-void load(Input& input, Slot& slot) {
+void load(Input& input, Slot& slot, const LoadCache* cache) {
   if (!input.compiler.empty() && input.error.empty()) ask_compiler(input);
+  input.asked = input.source;
+  if (cache != nullptr && input.error.empty() && cache->recall(input)) return;
   std::vector<std::string> dropped;
   while (input.error.empty() && !input.loaded.has_program()) {
     pb::Task task;
@@ -68,7 +71,7 @@ void load(Input& input, Slot& slot) {
 }  // namespace
 
 void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOptions& options,
-                 const std::function<void(size_t)>& progress) {
+                 const std::function<void(size_t)>& progress, const LoadCache* cache) {
   std::atomic<size_t> next = 0;
   std::atomic<size_t> loaded = 0;
   std::atomic<size_t> finished = 0;
@@ -77,7 +80,7 @@ void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOption
     threads.emplace_back([&] {
       Slot slot(options);
       for (size_t i = next++; i < inputs.size() && stop_signal() == 0; i = next++) {
-        load(inputs[i], slot);
+        load(inputs[i], slot, cache);
         ++loaded;
       }
       ++finished;

@@ -170,9 +170,8 @@ double ProgramResult::ratio() const {
 
 std::optional<std::string> ProgramResult::pipeline() const {
   // `opt` cannot spare single functions, unless the pipeline is the baseline itself.
-  const bool stock =
-      (!recipe.keeps_functions() && recipe.tweaks().empty()) || status.status() != "improved";
-  return recipe.scope() == "module" && stock ? std::optional(recipe.pipeline()) : std::nullopt;
+  const bool is_baseline = recipe.scope() == "module" && status.status() != "improved";
+  return is_one_pipeline(recipe) || is_baseline ? std::optional(recipe.pipeline()) : std::nullopt;
 }
 
 int JobResult::exit_status() const {

@@ -11,6 +11,8 @@ namespace {
 
 /// The share of a time budget that goes to shortening the winners.
 constexpr double kShorteningShare = 0.04;
+/// It is one task, for which a whole fleet waits.
+constexpr Millis kLongestShortening = 2s;
 
 /// What a search's episodes depend on. Release 0.1.0 also counted --check.
 std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry, bool with_check) {
@@ -91,8 +93,10 @@ std::optional<Millis> Job::shortening_time(uint64_t slots) const {
   if (record.spec().budget().time_ms() == 0) return std::nullopt;
   const double at_once =
       std::min(1.0, static_cast<double>(slots) / static_cast<double>(searches_.size()));
-  return Millis(std::llround(kShorteningShare *
-                             static_cast<double>(record.spec().budget().time_ms()) * at_once));
+  return std::min(
+      kLongestShortening,
+      Millis(std::llround(kShorteningShare * static_cast<double>(record.spec().budget().time_ms()) *
+                          at_once)));
 }
 
 void Job::advance(Millis elapsed, uint64_t slots) {

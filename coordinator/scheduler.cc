@@ -326,7 +326,8 @@ bool Scheduler::grant(WorkerId id, Member& member) {
                                              1, kLargestLease);
   pb::ToWorker message;
   const bool suspect = search->next_is_suspect();
-  const Range range = search->take(most, job->shortening_time(slots), *message.mutable_lease());
+  const Range range = search->take(most, /*may_spread=*/slots > 1, job->shortening_time(slots),
+                                   *message.mutable_lease());
   const auto expected =
       std::chrono::ceil<Millis>(each.value_or(1s) * static_cast<int64_t>(range.end - range.begin)) +
       (search->is_searching() ? 0ms : job->shortening_time(slots).value_or(2s));

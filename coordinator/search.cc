@@ -88,6 +88,7 @@ void Search::open_stage() {
   stopping_ = false;
   stopping_for_ = {};
   losses_.clear();
+  spread_ = {};
   graph_ = WorkGraph({}, is_open() ? 1 : 0);
   std::string identity = fmt::format("{} {}", static_cast<int>(record_.stage()),
                                      is_searching() ? record_.first() : record_.episodes());
@@ -109,17 +110,20 @@ void Search::open_stage() {
 }
 
 void Search::give_back(uint64_t stage, Range range) {
-  for (uint64_t place = range.begin; stage == stage_ && place < range.end; ++place)
+  for (uint64_t place = range.begin; stage == stage_ && place < range.end; ++place) {
     graph_.give_back(place);
+    spread_.give_back(place);
+  }
 }
 
 bool Search::next_is_suspect() const {
-  const auto lost = losses_.find(graph_.next());
+  const auto lost = losses_.find(next());
   return lost != losses_.end() && lost->second >= kSuspectLosses;
 }
 
 Range Search::take_range(uint64_t most) {
-  Range range{.begin = graph_.next(), .end = graph_.next()};
+  if (Spread::is_slice(next())) return {.begin = next(), .end = next() + 1};
+  Range range{.begin = next(), .end = next()};
   const pb::Track* first = track_at(range.begin);
   double work = 0;
   const auto fits = [&](const pb::Track* track) {
@@ -137,12 +141,20 @@ Range Search::take_range(uint64_t most) {
   return range;
 }
 
-void Search::add_episodes(Range range, pb::Lease& lease) const {
+void Search::add_episodes(Range range, bool may_spread, pb::Lease& lease) {
   pb::Episodes& episodes = *lease.mutable_episodes();
   episodes.set_first(record_.first() + range.begin);
+  if (Spread::is_slice(range.begin)) {
+    *episodes.add_tracks() = spread_.take(range.begin);
+    parts_.supply(episodes);
+    return;
+  }
   *episodes.mutable_tracks() = slice(record_.round().tracks(), range.begin, range.end);
-  for (pb::Track& track : *episodes.mutable_tracks())
+  for (pb::Track& track : *episodes.mutable_tracks()) {
     continue_chain(record_.round(), record_.bests(), track);
+    if (track.module().kind() == pb::ModuleEpisode::SURVEY)
+      track.mutable_module()->set_may_spread(may_spread);
+  }
   parts_.supply(episodes);
   const pb::RoundContext& context = record_.round().context();
   const pb::Track& first = episodes.tracks(0);
@@ -157,7 +169,8 @@ void Search::add_episodes(Range range, pb::Lease& lease) const {
                   first.module().kind() != pb::ModuleEpisode::LINK);
 }
 
-Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& lease) {
+Range Search::take(uint64_t most, bool may_spread, std::optional<Millis> shortening,
+                   pb::Lease& lease) {
   const Range range = take_range(most);
   lease.mutable_work()->set_job(home_.job.spec().id());
   lease.mutable_work()->set_search(key_);
@@ -175,7 +188,7 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
   if (budget().time_ms() != 0)
     lease.set_time_left_ms(budget().time_ms() - std::min(budget().time_ms(), spent));
   if (is_searching()) {
-    add_episodes(range, lease);
+    add_episodes(range, may_spread, lease);
   } else if (record_.stage() == Record::SHORTLISTING) {
     pb::Shortlist& task = *lease.mutable_shortlist();
     for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
@@ -204,7 +217,7 @@ Range Search::take(uint64_t most, std::optional<Millis> shortening, pb::Lease& l
 
 void Search::blame(uint64_t stage, Range range) {
   for (uint64_t place = range.begin; stage == stage_ && place < range.end; ++place) {
-    if (!graph_.is_due(place) || ++losses_[place] < kMostLosses) continue;
+    if (!is_due(place) || ++losses_[place] < kMostLosses) continue;
     const std::string cause =
         fmt::format("was set aside: {} workers were lost while they held it", kMostLosses);
     if (!is_searching()) {
@@ -317,7 +330,17 @@ void Search::note_time(const pb::Track& track, uint64_t busy_us) {
 
 void Search::count(pb::Outcome outcome) {
   const uint64_t place = outcome.episode() - record_.first();
-  if (outcome.episode() < record_.first() || !graph_.is_due(place)) return;
+  if (outcome.episode() < record_.first() || !is_due(place)) return;
+  if (Spread::is_slice(place)) {
+    parts_.take(outcome);
+    if (std::optional<pb::Outcome> whole = spread_.finish(place, outcome)) count(std::move(*whole));
+    return;
+  }
+  if (outcome.unfinished()) {
+    parts_.take(outcome);
+    if (graph_.hold(place)) spread_.open(place, std::move(outcome));
+    return;
+  }
   if (outcome.cut()) {
     // Half an episode counts only where the clock, not a seed, decides.
     if (!stopping_ || budget().episodes() != 0) return;
@@ -481,7 +504,7 @@ void Search::give_up(const std::string& error) {
 
 std::optional<Clock::duration> Search::task_time() const {
   if (is_searching()) {
-    const pb::Track* track = track_at(graph_.next());
+    const pb::Track* track = track_at(next());
     const double usual = track != nullptr ? episode_us_.at(track->module().kind()) : 0;
     if (usual != 0) return std::chrono::microseconds(std::llround(usual));
     // It goes alone until that is known.

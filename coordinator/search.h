@@ -8,6 +8,7 @@
 
 #include "coordinator/blobs.h"
 #include "coordinator/parts.h"
+#include "coordinator/spread.h"
 #include "proto/planner.h"
 #include "search/work_graph.h"
 #include "system/units.h"
@@ -42,11 +43,12 @@ class Search {
   void reopen();
 
   /// Tasks that are ready and leased to nobody.
-  [[nodiscard]] uint64_t queued() const { return stopping_ ? 0 : graph_.ready(); }
+  [[nodiscard]] uint64_t queued() const { return stopping_ ? 0 : graph_.ready() + spread_.ready(); }
   /// Whether the next task was on several workers when they were lost.
   [[nodiscard]] bool next_is_suspect() const;
   /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
-  Range take(uint64_t most, std::optional<Millis> shortening, pb::Lease& lease);
+  /// With `may_spread`, other slots could help with a survey.
+  Range take(uint64_t most, bool may_spread, std::optional<Millis> shortening, pb::Lease& lease);
   /// Queues again those of a lease's tasks that are not done.
   void give_back(uint64_t stage, Range range);
   /// Notes that a worker was lost while it held these tasks.
@@ -87,8 +89,14 @@ class Search {
   [[nodiscard]] const pb::Budget& budget() const { return home_.job.spec().budget(); }
   /// Null outside a round.
   [[nodiscard]] const pb::Track* track_at(uint64_t place) const;
+  [[nodiscard]] uint64_t next() const {
+    return spread_.ready() > 0 ? spread_.next() : graph_.next();
+  }
+  [[nodiscard]] bool is_due(uint64_t place) const {
+    return graph_.is_due(place) || spread_.is_due(place);
+  }
   Range take_range(uint64_t most);
-  void add_episodes(Range range, pb::Lease& lease) const;
+  void add_episodes(Range range, bool may_spread, pb::Lease& lease);
   void note_time(const pb::Track& track, uint64_t busy_us);
   Brief brief();
   void enter(pb::SearchRecord::Stage stage);
@@ -119,6 +127,7 @@ class Search {
   uint64_t stage_ = 0;
   /// The tasks that the budget allows.
   WorkGraph graph_;
+  Spread spread_;
   PartCache parts_;
   std::map<uint64_t, int> losses_;
   bool stopping_ = false;

@@ -73,6 +73,7 @@ void check_sound(const pb::Prepared& prepared) {
             "a guess out of range");
   check_indexes(catalog.baseline().actions(), catalog.actions());
   check_indexes(catalog.baseline_steps().actions(), catalog.actions());
+  check_indexes(catalog.nudges(), catalog.actions());
   for (const auto* list : {&catalog.heads(), &catalog.function_seeds(), &catalog.moves(),
                            &catalog.cleanups(), &catalog.tails()}) {
     for (const pb::Sequence& sequence : *list) {

@@ -9,6 +9,11 @@
 
 namespace optswarm {
 
+/// Whether stock `opt` gives the recipe's result from its `pipeline` alone.
+inline bool is_one_pipeline(const pb::Recipe& recipe) {
+  return recipe.scope() == "module" && !recipe.keeps_functions() && recipe.tweaks().empty();
+}
+
 /// The text of recipe.json.
 std::string to_json(const pb::Recipe& recipe);
 

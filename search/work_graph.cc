@@ -1,6 +1,7 @@
 #include "search/work_graph.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace optswarm {
 
@@ -41,6 +42,11 @@ void WorkGraph::give_back(uint64_t place) {
   if (is(place, State::kOut)) make_ready(place);
 }
 
+bool WorkGraph::hold(uint64_t place) {
+  if (is_ready(place)) take(place);
+  return std::exchange(states_[place], State::kHeld) != State::kHeld;
+}
+
 void WorkGraph::finish(uint64_t place, uint64_t busy_us) {
   if (is_ready(place)) take(place);
   states_[place] = State::kDone;
@@ -65,8 +71,11 @@ void continue_chain(const pb::Round& round, const TrackBests& bests, pb::Track& 
 std::vector<uint64_t> parts_for(const pb::Track& track) {
   if (track.has_function()) return {track.function().start().start_hash()};
   std::vector<uint64_t> keys;
-  for (const pb::Candidate& entrant : track.module().entrants())
+  for (const pb::Candidate& entrant : track.module().entrants()) {
     keys.push_back(entrant.executable());
+    for (const pb::FunctionPlan& function : entrant.functions())
+      keys.push_back(function.start_hash());
+  }
   return keys;
 }
 

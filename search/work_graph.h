@@ -24,7 +24,7 @@ class WorkGraph {
   [[nodiscard]] bool is_ready(uint64_t place) const { return is(place, State::kReady); }
   /// Whether it has its inputs, and is not done.
   [[nodiscard]] bool is_due(uint64_t place) const {
-    return is_ready(place) || is(place, State::kOut);
+    return is_ready(place) || is(place, State::kOut) || is(place, State::kHeld);
   }
   /// The first ready place; size() if there is none.
   [[nodiscard]] uint64_t next() const;
@@ -36,11 +36,13 @@ class WorkGraph {
   void take(uint64_t place);
   /// Makes it ready again, if it was taken and is not done.
   void give_back(uint64_t place);
+  /// Keeps one that is due from becoming ready again. Returns false if it was held already.
+  bool hold(uint64_t place);
   /// It must be due.
   void finish(uint64_t place, uint64_t busy_us);
 
  private:
-  enum class State : uint8_t { kWaiting, kReady, kOut, kDone };
+  enum class State : uint8_t { kWaiting, kReady, kOut, kHeld, kDone };
   struct Step {
     uint64_t end = 0;
     /// The place that waits for it, or 0; and the time of the steps before it.

@@ -57,6 +57,14 @@ void write_program_file(const fs::path& file, std::string_view content) {
                   fs::perm_options::add);
 }
 
+std::string stamp_of(const fs::path& path) {
+  struct stat about{};
+  if (stat(path.c_str(), &about) != 0) return "";
+  if (S_ISDIR(about.st_mode) && !path.native().ends_with("/.")) return "folder";
+  return fmt::format("{} {} {}.{} {}.{}", about.st_ino, about.st_size, about.st_mtim.tv_sec,
+                     about.st_mtim.tv_nsec, about.st_ctim.tv_sec, about.st_ctim.tv_nsec);
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   if (!folder.empty()) fs::create_directories(folder, error);

@@ -44,6 +44,10 @@ void write_scratch(const fs::path& file, std::string_view content);
 /// As write_file, for a file that can be run.
 void write_program_file(const fs::path& file, std::string_view content);
 
+/// Differs once a file has changed, come or gone. A folder's entries count if its path ends in
+/// "/.".
+std::string stamp_of(const fs::path& path);
+
 void make_folder(const fs::path& folder);
 
 /// Locks `folder` until the descriptor closes. Throws a usage Error if another process has it.

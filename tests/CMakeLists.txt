@@ -3,6 +3,7 @@ include(GoogleTest)
 add_executable(unit_tests main.cc
   cli/cli_test.cc
   coordinator/faults_test.cc coordinator/scheduler_test.cc coordinator/session_router_test.cc
+  coordinator/spread_test.cc
   project/linker_call_test.cc
   proto/proto_test.cc
   search/function_planner_test.cc search/parts_test.cc search/speed_test.cc search/work_graph_test.cc

@@ -36,7 +36,7 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
       pb::Outcome& outcome = *result.add_outcomes();
       outcome.set_episode(episode);
       if (by_function) outcome = toy_outcome(lease.episodes().context(), track, episode);
-      outcome.set_steps(kStepsPerEpisode);
+      if (track.module().kind() != pb::ModuleEpisode::SLICE) outcome.set_steps(kStepsPerEpisode);
       if (by_function) continue;
       // Few values, so that there are ties.
       const int gain = Rng(start.score(), episode).below(4);

@@ -26,6 +26,25 @@ int main(void) {
 """
 
 
+# Linux's exit is 1 and write is 4.
+SYSTEM_CALL = """
+static void call(long number, long a, long b, long c) {
+#ifdef __riscv
+  register long r0 __asm__("a0") = a, r1 __asm__("a1") = b, r2 __asm__("a2") = c;
+  register long which __asm__("a7") = number == 1 ? 93 : 64;
+  __asm__ volatile("ecall" : "+r"(r0) : "r"(r1), "r"(r2), "r"(which) : "memory");
+#elif defined __x86_64__
+  number = number == 1 ? 60 : 1;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
+#else
+  register long r0 __asm__("r0") = a, r1 __asm__("r1") = b, r2 __asm__("r2") = c;
+  __asm__ volatile("push {r7}; mov r7, %3; svc 0; pop {r7}"
+                   : "+r"(r0) : "r"(r1), "r"(r2), "r"(number) : "memory");
+#endif
+}
+"""
+
+
 def optswarm(*words, **options):
     return run(OPTSWARM, *words, **options)
 

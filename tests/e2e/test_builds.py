@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from daemons import OPTSWARM, ROOT, run
-from programs import SAMPLE, SMALL, optswarm, search, size_of, small, stock_size
+from programs import SAMPLE, SMALL, SYSTEM_CALL, optswarm, search, size_of, small, stock_size
 
 LIBRARY = SMALL.partition("int main")[0]
 KERNEL = """
@@ -223,23 +223,16 @@ def test_the_walk_throughs_work_as_written(title):
 
 
 # Just enough of a C library for the sample's own functions, and a caller that prints their work.
-BARE = r"""
+BARE = (
+    r"""
 typedef __SIZE_TYPE__ size_t;
 size_t lz_pack(const unsigned char *, size_t, unsigned char *, size_t);
 long lz_unpack(const unsigned char *, size_t, unsigned char *, size_t);
 void *memset(void *p, int c, size_t n) { while (n--) ((char *)p)[n] = c; return p; }
 void __aeabi_memclr4(void *p, size_t n) { memset(p, 0, n); }
-static void call(long number, long a, long b, long c) {
-#ifdef __riscv
-  register long r0 __asm__("a0") = a, r1 __asm__("a1") = b, r2 __asm__("a2") = c;
-  register long which __asm__("a7") = number == 1 ? 93 : 64;
-  __asm__ volatile("ecall" : "+r"(r0) : "r"(r1), "r"(r2), "r"(which) : "memory");
-#else
-  register long r0 __asm__("r0") = a, r1 __asm__("r1") = b, r2 __asm__("r2") = c;
-  __asm__ volatile("push {r7}; mov r7, %3; svc 0; pop {r7}"
-                   : "+r"(r0) : "r"(r1), "r"(r2), "r"(number) : "memory");
-#endif
-}
+"""
+    + SYSTEM_CALL
+    + """
 unsigned char text[3000], packed[4000], back[3000];
 void _start(void) {
   for (int i = 0; i < 3000; ++i) text[i] = 'a' + i * i % 251 % 7;
@@ -248,6 +241,7 @@ void _start(void) {
   call(1, lz_unpack(packed, size, back, 3000) != 3000, 0, 0);
 }
 """
+)
 
 
 @pytest.mark.parametrize(

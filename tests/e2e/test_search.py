@@ -241,3 +241,28 @@ def test_a_budget_flag_overrules_the_other_ones_variable(monkeypatch):
     assert search(small(), "--episodes", 2)["episodes"] == 2
     monkeypatch.setenv("OPTSWARM_EPISODES", "2")
     assert "not both" in optswarm("search", "small.c", status=2).stderr
+
+
+def test_a_resumed_run_loads_only_what_has_changed():
+    small("late/step.h", "#define STEP 3\n")
+    small("a.c", '#include "step.h"\nint f(int x) { return x * STEP; }\n')
+    Path("early").mkdir()
+
+    def loads(*flags):
+        """Whether it compiled the file, and the factor in the result."""
+        before = [file.stat().st_mtime_ns for file in Path("optswarm-out").glob("loaded/*")]
+        result = search("a.c", "--episodes", 1, "--", "-Iearly", "-Ilate", *flags)
+        text = run("llvm-dis-22", result["programs"][0]["bitcode"], "-o", "-").stdout
+        after = [file.stat().st_mtime_ns for file in Path("optswarm-out").glob("loaded/*")]
+        return before != after, int(re.search(r"mul .*, (\d+)", text)[1])
+
+    assert loads() == (True, 3)
+    assert loads() == (False, 3)
+    small("late/step.h", "#define STEP 5\n")
+    assert loads() == (True, 5)
+    small("early/step.h", "#ifndef STEP\n#define STEP 7\n#endif\n")
+    assert loads() == (True, 7)
+    assert loads("-DSTEP=9") == (True, 9)
+    (kept,) = Path("optswarm-out").glob("loaded/*")
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert loads("-DSTEP=9") == (True, 9)

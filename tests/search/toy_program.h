@@ -32,6 +32,20 @@ inline pb::Prepared toy_program() {
 }
 
 /// Each action in a genome saves one byte.
+inline int64_t toy_score(const pb::FunctionPlan& function) {
+  const auto change = static_cast<int64_t>((function.start_hash() + 5'000) % 10'000) - 5'000;
+  return 100'000 + change - function.genome().actions_size();
+}
+
+inline void leave_unfinished(pb::Outcome& outcome) {
+  outcome.set_unfinished(true);
+  outcome.mutable_best()->clear_score();
+  for (pb::FunctionPlan& function : *outcome.mutable_best()->mutable_functions()) {
+    function.clear_score();
+    function.set_pending(pb::FunctionPlan::UNMEASURED);
+  }
+}
+
 inline pb::Candidate toy_survey(const pb::Candidate& incumbent, const pb::ModulePlan& plan) {
   pb::Candidate candidate;
   candidate.set_function_scope(true);
@@ -48,7 +62,7 @@ inline pb::Candidate toy_survey(const pb::Candidate& incumbent, const pb::Module
     function.set_start_hash(10'000 * (i + 1) + change);
     function.set_instructions(i == 2 ? 40'000 : 500);
     function.set_calls(1);
-    function.set_score(100'000 + change - function.genome().actions_size());
+    function.set_score(toy_score(function));
     candidate.set_score(candidate.score() + function.score());
   }
   return candidate;
@@ -68,6 +82,11 @@ inline pb::Outcome toy_outcome(const pb::RoundContext& context, const pb::Track&
     *outcome.mutable_best()->add_functions() = function;
   } else if (track.module().kind() == pb::ModuleEpisode::SURVEY) {
     *outcome.mutable_best() = toy_survey(context.incumbent(), track.module().plan());
+    if (track.module().may_spread()) leave_unfinished(outcome);
+  } else if (track.module().kind() == pb::ModuleEpisode::SLICE) {
+    *outcome.mutable_best() = track.module().entrants(0);
+    for (pb::FunctionPlan& function : *outcome.mutable_best()->mutable_functions())
+      function.set_score(toy_score(function));
   } else {
     *outcome.mutable_best() = context.incumbent();
     outcome.mutable_best()->set_built(true);

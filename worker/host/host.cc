@@ -105,7 +105,10 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
     *reply.mutable_session() = clients_.serve(task.session());
   } else if (task.has_load()) {
     monitor_.enter("reading it");
-    *reply.mutable_loaded() = backend_->load(task.load());
+    pb::Source source = task.load();
+    // After a crash, the compiler's own process tells better what went wrong.
+    source.set_in_process(task.capture().empty());
+    *reply.mutable_loaded() = backend_->load(source);
   } else if (task.has_compare()) {
     *reply.mutable_comparison() = backend_->compare(task.compare(), monitor_);
   } else if (task.has_list_actions()) {

@@ -243,8 +243,10 @@ pb::LeaseResult Slot::run(const Assignment& assignment) {
   return result;
 }
 
+uint64_t Slot::memory() const { return sandbox_ ? resident_bytes(sandbox_->pid()) : 0; }
+
 void Slot::retire_if_bloated() {
-  const uint64_t memory = resident_bytes(sandbox_->pid());
+  const uint64_t memory = this->memory();
   if (options_.metrics) options_.metrics->sandbox_memory.Set(static_cast<double>(memory));
   if (first_memory_ == 0) first_memory_ = memory;
   const uint64_t share = std::min(options_.memory_limit, default_memory_limit(options_.neighbours));

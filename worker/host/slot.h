@@ -47,6 +47,9 @@ class Slot {
   /// A task with one reply. Throws Error for an error or a crash, and soon after a stop signal.
   pb::Reply call(pb::Task task, const Assignment& assignment = {});
 
+  /// The sandbox's resident bytes; 0 if there is none.
+  [[nodiscard]] uint64_t memory() const;
+
   /// Ends the sandbox in good order. Returns the complaints of all that leaked.
   std::vector<std::string> close();
 

@@ -11,6 +11,7 @@
 #include "worker/llvm/function_choices.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/linker.h"
+#include "worker/llvm/nudges.h"
 #include "worker/llvm/pass_table.h"
 #include "worker/session/backend.h"
 
@@ -119,6 +120,8 @@ class CatalogMaker {
       add_knobs(profile_.attributes, *catalog_.mutable_attributes(), "attributes");
       add_knobs(flags, *catalog_.mutable_flags(), "flags");
       if (program_.has_link() && !leaves_out("flags")) add_link_knobs();
+      if (program_.has_link() && options_.scope() == "function" && !leaves_out("nudges"))
+        add_nudges();
     }
     return std::move(catalog_);
   }
@@ -278,6 +281,16 @@ class CatalogMaker {
       added.set_group(knob.group.empty() ? text : std::string(knob.group));
       added.set_preset(knob.preset);
       added.set_whole_module(knob.whole_module);
+    }
+  }
+
+  void add_nudges() {
+    for (unsigned number = 0; number < kNudges; ++number) {
+      pb::Action action;
+      action.set_name(nudge_name(number));
+      action.set_function_pipeline(action.name());
+      action.set_pipeline("function(" + action.name() + ")");
+      catalog_.add_nudges(add(action));
     }
   }
 

@@ -1,9 +1,11 @@
 #include "worker/llvm/clang.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "search/objective.h"
 #include "system/error.h"
+#include "system/lru_cache.h"
 #include "system/process.h"
 #include "system/text.h"
 #include "worker/llvm/targets.h"
@@ -13,6 +15,7 @@ namespace {
 
 constexpr Millis kCompileTimeout = 10min;
 constexpr size_t kMaxComplaint = 4000;
+constexpr size_t kAnswers = 64;
 
 std::vector<std::string> target_flags(const pb::Source& source) {
   if (source.target().empty() && source.cpu().empty()) return {};
@@ -37,17 +40,36 @@ Clang::Clang(const pb::Source& source, std::string language)
   if (!language_.empty()) flags_.insert(flags_.end(), {"-x", language_});
 }
 
+std::vector<std::string> Clang::command(const std::vector<std::string>& extra,
+                                        const std::string& file) const {
+  std::vector<std::string> argv{llvm_tool("clang")};
+  llvm::append_range(argv, flags_);
+  llvm::append_range(argv, extra);
+  argv.insert(argv.end(), {"-o", "-", file.starts_with('-') ? "./" + file : file});
+  return argv;
+}
+
 std::string Clang::compile(const std::vector<std::string>& extra, const std::string& file) const {
+  if (source_.in_process() && file == source_.path()) {
+    if (auto output = compile_in_process(command(extra, file), source_.directory(), stamps_))
+      return std::move(*output);
+  }
+  knows_files_ &= file != source_.path();
   return call(extra, file).out;
 }
 
+Completed Clang::ask(const std::vector<std::string>& extra) const {
+  if (!source_.in_process()) return call(extra, "/dev/null");
+  static LruCache<std::string, Completed> answers(kAnswers);
+  const std::string key =
+      fmt::format("{}\n{}", source_.directory(), llvm::join(command(extra, ""), "\n"));
+  const Completed* known = answers.find(key);
+  return known != nullptr ? *known : answers.put(key, call(extra, "/dev/null"));
+}
+
 Completed Clang::call(const std::vector<std::string>& extra, const std::string& file) const {
-  Command command{.argv = {llvm_tool("clang")}, .directory = source_.directory()};
-  llvm::append_range(command.argv, flags_);
-  llvm::append_range(command.argv, extra);
-  llvm::append_range(command.argv, std::vector<std::string>{
-                                       "-o", "-", file.starts_with('-') ? "./" + file : file});
-  Completed done = run(command, kCompileTimeout);
+  Completed done =
+      run({.argv = command(extra, file), .directory = source_.directory()}, kCompileTimeout);
   if (done.status != 0) {
     refuse("it does not compile: clang {}\n{}", done.ending(),
            trim(done.err).substr(0, kMaxComplaint));
@@ -70,7 +92,7 @@ std::string Clang::object(bool as_text) const {
 }
 
 std::string Clang::pipeline() const {
-  return first_line(compile({"-S", "-mllvm", "-print-pipeline-passes"}, "/dev/null"));
+  return first_line(ask({"-S", "-mllvm", "-print-pipeline-passes"}).out);
 }
 
 std::string Clang::object_of(const std::string& bitcode) const {
@@ -80,7 +102,7 @@ std::string Clang::object_of(const std::string& bitcode) const {
 }
 
 std::vector<ClangOption> Clang::options() const {
-  for (const auto& command : printed_commands(call({"-c", "-###"}, "/dev/null").err)) {
+  for (const auto& command : printed_commands(ask({"-c", "-###"}).err)) {
     if (command.size() > 1 && command[1] == "-cc1")
       return parse_options({command.begin() + 2, command.end()}, ClangMode::kCc1);
   }

@@ -9,6 +9,7 @@
 #include "proto/versions.h"
 #include "system/files.h"
 #include "system/process.h"
+#include "worker/llvm/clang_library.h"
 
 namespace optswarm {
 
@@ -31,7 +32,14 @@ class Clang {
   /// What the driver makes of the flags, for `clang -cc1`.
   [[nodiscard]] std::vector<ClangOption> options() const;
 
+  /// Of the files that it has read; none if it cannot tell them all.
+  [[nodiscard]] Stamps stamps() const { return knows_files_ ? stamps_ : Stamps(); }
+
  private:
+  [[nodiscard]] std::vector<std::string> command(const std::vector<std::string>& extra,
+                                                 const std::string& file) const;
+  /// For a question that only the flags decide. A sandbox asks it once for many files.
+  [[nodiscard]] Completed ask(const std::vector<std::string>& extra) const;
   [[nodiscard]] std::string compile(const std::vector<std::string>& extra,
                                     const std::string& file) const;
 
@@ -41,6 +49,8 @@ class Clang {
   const pb::Source& source_;
   std::string language_;
   std::vector<std::string> flags_;
+  mutable Stamps stamps_;
+  mutable bool knows_files_ = true;
 };
 
 /// Links with the matching clang. Throws Error with the linker's words.

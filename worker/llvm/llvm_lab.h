@@ -80,6 +80,8 @@ class LlvmLab final : public FunctionLab {
   StackLimits limits_;
   /// The Features without which each of the catalog's attributes does nothing.
   std::vector<uint32_t> attribute_needs_;
+  /// The steps of the final pipeline that share code, which a measure should foresee.
+  std::vector<std::string> late_steps_;
   std::optional<Digests> kept_;
   std::shared_ptr<Parts> parts_;
   CodeGenerator::Flags flags_;

@@ -117,9 +117,18 @@ class Loader {
     pb::Build& build = *program().mutable_compiler_build();
     if (objective_of(source_).counts_instructions()) build.set_bitcode(clang.optimised_bitcode());
     if (objective_of(source_).counts_bytes()) build.set_object(clang.object(text));
+    note_files(clang.stamps());
     if (usual || text) return;
     confirm_back_end(source_, language, flags,
                      build.object().empty() ? clang.object(text) : build.object());
+  }
+
+  void note_files(const Stamps& stamps) {
+    for (const auto& [path, stamp] : stamps) {
+      pb::Stamp& added = *loaded_.add_stamps();
+      added.set_path(path);
+      added.set_stamp(stamp);
+    }
   }
 
   void settle_target() {
@@ -256,7 +265,9 @@ pb::LoadedProgram load_program(const pb::Source& source) {
       local.set_directory(folder.emplace().path());
       write_file(*folder / local.path(), plain_text(bytes));
     }
-    return Loader(std::move(local)).load(bytes);
+    pb::LoadedProgram loaded = Loader(std::move(local)).load(bytes);
+    if (folder) loaded.clear_stamps();
+    return loaded;
   });
 }
 

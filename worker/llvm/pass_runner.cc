@@ -7,6 +7,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/kept.h"
+#include "worker/llvm/nudges.h"
 #include "worker/machine/late_passes.h"
 
 namespace polly {
@@ -46,6 +47,13 @@ struct PassRunner::Managers {
           {machine::kOutline, machine::kShareFrames, machine::kOrderFunctions}, name);
       if (ours) passes.addPass(AskFor{{}, name.str()});
       return ours;
+    });
+    builder.registerPipelineParsingCallback([](llvm::StringRef name,
+                                               llvm::FunctionPassManager& passes,
+                                               llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
+      const std::optional<Nudge> nudge = Nudge::named(name);
+      if (nudge) passes.addPass(Nudge(*nudge));
+      return nudge.has_value();
     });
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(components);

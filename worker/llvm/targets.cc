@@ -121,7 +121,7 @@ std::vector<TargetProfile> make_profiles() {
                                 in_loops("optswarm-set-lsr-insns-cost=true"),
                                 {"optswarm-set-disable-shifter-op=true"}} +
                           own_passes,
-       .link_steps = {order}},
+       .link_steps = {order, outline}},
       {.name = "riscv",
        .architectures = {Triple::riscv32, Triple::riscv64},
        .attributes = cpu_attributes,

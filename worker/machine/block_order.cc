@@ -18,7 +18,7 @@ using Order = std::vector<int>;
 constexpr int64_t kMovesPerBlock = 40;
 constexpr int64_t kMostWork = 6'000'000;
 /// In bytes: how much worse an order may be taken at first.
-constexpr double kHeat = 1.0;
+constexpr double kHeat = 0.6;
 
 /// A branch takes `near` bytes if its target is within `back` and `ahead`, and else `far`.
 struct Reach {

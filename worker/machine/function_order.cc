@@ -143,8 +143,10 @@ void order_functions(const Functions& functions) {
     });
   }
   auto& list = functions.front()->getFunction().getParent()->getFunctionList();
+  // What LLVM's outliner has made stays last: its callers' instructions live in its memory.
+  const auto end = std::next(functions.back()->getFunction().getIterator());
   for (llvm::MachineFunction* function : ordered)
-    list.splice(list.end(), list, function->getFunction().getIterator());
+    list.splice(end, list, function->getFunction().getIterator());
 }
 
 }  // namespace optswarm::machine

@@ -57,8 +57,11 @@ llvm::MCRegister register_named(const llvm::MachineFunction& function, llvm::Str
 }
 
 const llvm::Function* callee_of(const llvm::MachineInstr& instruction) {
-  if (!instruction.isCall() || !instruction.getOperand(0).isGlobal()) return nullptr;
-  return llvm::dyn_cast<llvm::Function>(instruction.getOperand(0).getGlobal());
+  for (const llvm::MachineOperand& operand : instruction.operands()) {
+    if (instruction.isCall() && operand.isGlobal())
+      return llvm::dyn_cast<llvm::Function>(operand.getGlobal());
+  }
+  return nullptr;
 }
 
 const llvm::MCCFIInstruction* directive_of(const llvm::MachineInstr& instruction) {

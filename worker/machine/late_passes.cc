@@ -7,6 +7,7 @@
 #include <llvm/CodeGen/Passes.h>
 #include <llvm/CodeGen/VirtRegMap.h>
 
+#include "worker/machine/arguments.h"
 #include "worker/machine/block_order.h"
 #include "worker/machine/function_order.h"
 #include "worker/machine/outliner.h"
@@ -15,6 +16,9 @@
 
 namespace optswarm::machine {
 namespace {
+
+/// A later round finds the repeats that end in a call of an earlier round's stub.
+constexpr int kOutliningRounds = 3;
 
 bool asks_for(const llvm::MachineFunction& function, llvm::StringRef pass) {
   return function.getFunction().hasFnAttribute(pass) && !function.hasInlineAsm() &&
@@ -56,38 +60,66 @@ struct ChooseRegisters final : llvm::MachineFunctionPass {
   }
 };
 
-struct AcrossFunctions final : llvm::ModulePass {
+/// Keeps LLVM's outliner from the functions that ours will take.
+struct ClaimForOutlining final : llvm::MachineFunctionPass {
   static inline char id = 0;
-  AcrossFunctions() : ModulePass(id) {}
+  ClaimForOutlining() : MachineFunctionPass(id) {}
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    if (asks_for(function, kOutline) && can_outline(function))
+      function.getFunction().addFnAttr("nooutline");
+    return false;
+  }
+};
+
+/// A pass over the machine code of all functions at once.
+class AcrossFunctions final : public llvm::ModulePass {
+ public:
+  enum class Job : uint8_t { kShare, kOrder };
+  explicit AcrossFunctions(Job job) : ModulePass(id), job_(job) {}
+
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.addRequired<llvm::MachineModuleInfoWrapperPass>().setPreservesAll();
   }
+
   bool runOnModule(llvm::Module& module) override {
-    llvm::MachineModuleInfo& code = getAnalysis<llvm::MachineModuleInfoWrapperPass>().getMMI();
-    const auto those_for = [&](llvm::StringRef pass) {
-      Functions functions;
-      for (const llvm::Function& function : module) {
-        llvm::MachineFunction* compiled = code.getMachineFunction(function);
-        if (compiled != nullptr && asks_for(*compiled, pass)) functions.push_back(compiled);
-      }
-      return functions;
-    };
-    Stubs stubs(module, code);
-    share_frames(those_for(kShareFrames), stubs);
+    if (job_ == Job::kOrder) {
+      order_functions(those_for(kOrderFunctions, module));
+      return true;
+    }
+    Stubs stubs(module, code());
+    share_frames(those_for(kShareFrames, module), stubs);
+    const Functions open = those_for(kOutline, module);
+    if (open.empty()) return true;
+    line_up_arguments(open);
     // Where calls are shorter nearby, the outliner needs to know what will be near.
-    order_functions(those_for(kOrderFunctions));
-    if (outline(those_for(kOutline), stubs)) order_functions(those_for(kOrderFunctions));
+    if (isa_of(*open.front()) == Isa::kRiscV) order_functions(those_for(kOrderFunctions, module));
+    for (int round = 0; round < kOutliningRounds; ++round) {
+      if (!outline(those_for(kOutline, module), stubs)) break;
+    }
     return true;
   }
+
+ private:
+  llvm::MachineModuleInfo& code() {
+    return getAnalysis<llvm::MachineModuleInfoWrapperPass>().getMMI();
+  }
+
+  Functions those_for(llvm::StringRef pass, const llvm::Module& module) {
+    Functions functions;
+    for (const llvm::Function& function : module) {
+      llvm::MachineFunction* compiled = code().getMachineFunction(function);
+      if (compiled != nullptr && asks_for(*compiled, pass)) functions.push_back(compiled);
+    }
+    return functions;
+  }
+
+  static inline char id = 0;
+  Job job_;
 };
 
 }  // namespace
 
-LatePasses::LatePasses(llvm::Module& module) : module_(module) {
-  for (llvm::Function& function : module) {
-    if (function.hasFnAttribute(kOutline)) function.addFnAttr("nooutline");  // For LLVM's own.
-  }
-}
+LatePasses::LatePasses(const llvm::Module& module) : module_(module) {}
 
 bool LatePasses::wants(llvm::StringRef name) const {
   return llvm::any_of(module_, [&](const llvm::Function& one) { return one.hasFnAttribute(name); });
@@ -97,9 +129,15 @@ void LatePasses::add(llvm::Pass* pass) {
   const llvm::AnalysisID id = pass->getPassID();
   if (id == &llvm::VirtRegRewriterID && wants(kChooseRegisters))
     PassManager::add(new ChooseRegisters);
-  if (pass->getPassName().ends_with("Assembly Printer") &&
-      (wants(kOutline) || wants(kShareFrames) || wants(kOrderFunctions)))
-    PassManager::add(new AcrossFunctions);
+  const bool prints = pass->getPassName().ends_with("Assembly Printer");
+  // Once Thumb's constants have their places among the code, nothing in a function may move.
+  const bool fixes_code = prints || pass->getPassName().starts_with("ARM constant island");
+  if (fixes_code && !std::exchange(shared_, true) && (wants(kOutline) || wants(kShareFrames)))
+    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kShare));
+  if (prints && wants(kOrderFunctions))
+    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kOrder));
+  if (pass->getPassName() == "Machine Outliner" && wants(kOutline))
+    PassManager::add(new ClaimForOutlining);
   PassManager::add(pass);
   if (id == &llvm::MachineBlockPlacementID && wants(kOrderBlocks))
     PassManager::add(new OrderBlocks);

@@ -15,16 +15,21 @@ inline constexpr llvm::StringLiteral kOutline = "optswarm-outline";
 inline constexpr llvm::StringLiteral kShareFrames = "optswarm-share-frames";
 inline constexpr llvm::StringLiteral kOrderFunctions = "optswarm-order-functions";
 
+/// The value of kOutline for a function that is measured by itself. It then pays nothing for
+/// what a whole program has anyway.
+inline constexpr llvm::StringLiteral kAlone = "alone";
+
 /// Takes the code generator's passes, and puts those that `module` asks for between them.
 class LatePasses final : public llvm::legacy::PassManager {
  public:
-  explicit LatePasses(llvm::Module& module);
+  explicit LatePasses(const llvm::Module& module);
   void add(llvm::Pass* pass) override;
 
  private:
   [[nodiscard]] bool wants(llvm::StringRef name) const;
 
   const llvm::Module& module_;
+  bool shared_ = false;
 };
 
 }  // namespace optswarm::machine

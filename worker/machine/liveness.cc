@@ -8,6 +8,7 @@ namespace optswarm::machine {
 namespace {
 
 bool restores_link(const llvm::MachineInstr& exit) {
+  if (name_of(exit) == "tPOP_RET" || name_of(exit) == "t2LDMIA_RET") return true;
   return exit.getNumOperands() > 0 && exit.getOperand(0).isSymbol() &&
          llvm::StringRef(exit.getOperand(0).getSymbolName()).starts_with("__riscv_restore_");
 }
@@ -17,6 +18,8 @@ bool restores_link(const llvm::MachineInstr& exit) {
 Liveness::Registers Liveness::registers_of(const llvm::MachineFunction& function) {
   if (function.getTarget().getTargetTriple().isX86())
     return {{kTemporary, register_named(function, "R11")}};
+  if (!function.getTarget().getTargetTriple().isRISCV())
+    return {{kLink, register_named(function, "LR")}, {kTemporary, register_named(function, "R12")}};
   return {{kLink, register_named(function, "X1")},
           {kOtherLink, register_named(function, "X5")},
           {kTemporary, register_named(function, "X6")}};
@@ -62,6 +65,8 @@ Liveness::Effect Liveness::effect_of(const llvm::MachineInstr& instruction) cons
       (writes ? effect.writes : effect.reads) |= bit;
     }
   }
+  if (instruction.getMF()->getSubtarget().getInstrInfo()->isPredicated(instruction))
+    effect.reads |= effect.writes;
   return effect;
 }
 

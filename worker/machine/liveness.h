@@ -8,7 +8,7 @@ namespace optswarm::machine {
 
 /// A set of the few registers that the way to a stub may overwrite.
 using Scratch = uint8_t;
-/// RISC-V's ra, t0 and t1, and r11 of x86-64.
+/// On RISC-V ra, t0 and t1; on Thumb lr and r12; on x86-64 r11.
 inline constexpr Scratch kLink = 1;
 inline constexpr Scratch kOtherLink = 2;
 inline constexpr Scratch kTemporary = 4;

@@ -11,10 +11,9 @@ namespace {
 using Role = Unit::Role;
 
 constexpr size_t kLongestRepeat = 64;
-/// A later round finds the repeats that end in a call of an earlier round's stub.
-constexpr int kRounds = 3;
-/// A RISC-V stub's own entry in an unwind table and its index.
+/// A stub's own entry in an unwind table and its index.
 constexpr int kUnwindEntry = 28;
+constexpr int kThumbUnwindEntry = 8;
 
 struct Route {
   Way way;
@@ -32,7 +31,13 @@ struct Route {
 std::vector<Route> routes_for(const llvm::MachineFunction& function) {
   if (isa_of(function) == Isa::kX86)
     return {{Way::kCall, Role::kPlain, 0, 0, 5, 5, 1}, {Way::kThunk, Role::kCall, 0, 0, 5, 5, 0}};
-  if (isa_of(function) != Isa::kRiscV) return {};
+  if (isa_of(function) == Isa::kThumb2) {
+    // The linker may reach a stub through code of its own, which overwrites r12.
+    const int entry = function.getFunction().hasUWTable() ? kThumbUnwindEntry : 0;
+    return {{Way::kCall, Role::kPlain, kLink | kTemporary, kLink, 4, 4, 2 + entry},
+            {Way::kThunk, Role::kCall, kLink | kTemporary, kLink, 4, 4, entry},
+            {Way::kJump, Role::kExit, kTemporary, 0, 4, 4, entry}};
+  }
   const int near = function.getTarget().getTargetTriple().isArch32Bit() ? 2 : 4;
   const int entry = function.getFunction().hasUWTable() ? kUnwindEntry : 0;
   return {{Way::kCall, Role::kPlain, kLink, kLink, near, 4, 2 + entry},
@@ -215,11 +220,6 @@ class Round {
 
 }  // namespace
 
-bool outline(const Functions& functions, Stubs& stubs) {
-  if (functions.empty() || routes_for(*functions.front()).empty()) return false;
-  int rounds = 0;
-  while (rounds < kRounds && Round(functions).run(stubs)) ++rounds;
-  return rounds > 0;
-}
+bool outline(const Functions& functions, Stubs& stubs) { return Round(functions).run(stubs); }
 
 }  // namespace optswarm::machine

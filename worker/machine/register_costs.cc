@@ -101,16 +101,16 @@ std::optional<ShortForm> short_form(Isa isa, const llvm::MachineInstr& instructi
     if (constant || count == form.registers.size()) break;
     if (operand.isReg() && !is_zero(operand.getReg())) {
       form.registers.at(count++) = operand.getReg();
-    } else if (isa == Isa::kThumb2 && (operand.isFI() || operand.isCPI())) {
+    } else if ((isa == Isa::kThumb2 || name == "ADDI") && (operand.isFI() || operand.isCPI())) {
       on_stack = true;
     } else {
       return std::nullopt;
     }
   }
-  // Thumb reaches further from sp and pc, with whole words.
+  // Short forms reach further from sp and pc, with whole words.
   if (on_stack) {
-    const bool words =
-        name.contains("LDRi") || name.contains("STRi") || name.contains("pc") || name == "t2ADDri";
+    const bool words = name.contains("LDRi") || name.contains("STRi") || name.contains("pc") ||
+                       name == "t2ADDri" || name == "ADDI";
     return words ? std::optional(form) : std::nullopt;
   }
   if (name.ends_with("s") && instruction.getOperand(3).isImm())

@@ -17,14 +17,25 @@ using Needs = ShortForm::Needs;
 using Colours = uint32_t;
 constexpr int kColours = 32;
 
+/// Costs are in quarters of a byte.
+constexpr int kByte = 4;
 constexpr int kMovesPerValue = 40;
 /// A bound on the work, in neighbours and instructions looked at.
 constexpr int64_t kMostWork = 20'000'000;
-/// In bytes: how much worse a choice may be taken at first.
-constexpr double kHeat = 0.9;
+/// How much worse a choice may be taken at first.
+constexpr double kHeat = 0.5 * kByte;
 /// What Thumb's push and pop get longer by if they name one of r8 to r11.
 constexpr Colours kThumbHighSaved = 0xF00;
-constexpr int kWidePushAndPop = 4;
+constexpr int kWidePushAndPop = 4 * kByte;
+
+/// An argument's register, the saved one that such a value usually gets, and the cost of another.
+/// Calls then look alike from function to function, and the outliner can share more of them.
+using Habits = std::array<std::array<int, 3>, 3>;
+Habits habits_for(Isa isa) {
+  if (isa == Isa::kX86) return {{{7, 3, 3}, {6, 14, 2}, {2, 15, 1}}};
+  if (isa == Isa::kRiscV) return {{{10, 8, 3}, {11, 9, 2}, {12, 18, 1}}};
+  return {{{0, 4, 3}, {1, 5, 2}, {2, 6, 1}}};
+}
 
 /// Simulated annealing. A move swaps two registers in all the values that are linked by living at
 /// once in those two (a Kempe chain), so every state is a valid allocation.
@@ -158,15 +169,31 @@ class Colouring {
         const std::optional<ShortForm> form = short_form(isa_, instruction);
         if (!form) continue;
         Term term{*form};
+        term.form.bytes *= kByte;
         std::ranges::transform(form->registers, term.operands.begin(),
                                [&](llvm::Register one) { return place_of(one); });
-        if (term.operands[0] < 0) continue;
-        for (const int operand : term.operands) {
-          if (operand >= 0 && operand < std::ssize(values_))
-            values_[operand].terms.push_back(static_cast<int>(terms_.size()));
-        }
-        terms_.push_back(term);
+        add(term);
+        if (instruction.isCopy()) add_habit(term.operands[0], term.operands[1]);
       }
+    }
+  }
+
+  void add(const Term& term) {
+    if (term.operands[0] < 0) return;
+    for (const int operand : term.operands) {
+      if (operand >= 0 && operand < std::ssize(values_))
+        values_[operand].terms.push_back(static_cast<int>(terms_.size()));
+    }
+    terms_.push_back(term);
+  }
+
+  /// A value that is kept across calls, and passed in an argument's register, has a usual place.
+  void add_habit(int argument, int value) {
+    const int fixed = static_cast<int>(values_.size());
+    if (value < 0 || value >= fixed) return;
+    for (const auto& [passed, usual, weight] : habits_for(isa_)) {
+      if (argument == fixed + passed && (values_[value].allowed >> passed & 1) == 0)
+        add({{.needs = Needs::kSame, .bytes = weight}, {value, fixed + usual, -1}});
     }
   }
 
@@ -278,6 +305,7 @@ class Colouring {
   llvm::MachineFunction& function_;
   const llvm::TargetRegisterInfo& info_;
   Isa isa_;
+
   llvm::LiveIntervals& intervals_;
   llvm::VirtRegMap& map_;
   llvm::LiveRegMatrix& matrix_;

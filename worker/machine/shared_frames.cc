@@ -80,14 +80,15 @@ class Frames {
   }
 
   void share() {
+    const llvm::MachineOperand given = llvm::MachineOperand::CreateES(kStubName.data());
     for (const auto& [saved, sites] : prologues_) {
-      if (!pays(sites)) continue;
-      const llvm::MachineOperand stub = make_prologue(sites[0]);
+      if (!is_alone(any_) && !pays(sites)) continue;
+      const llvm::MachineOperand stub = is_alone(any_) ? given : make_prologue(sites[0]);
       for (const Site& site : sites) use_prologue(stub, site);
     }
     for (const auto& [saved, sites] : epilogues_) {
-      if (!pays(sites)) continue;
-      const llvm::MachineOperand stub = make_epilogue(sites[0]);
+      if (!is_alone(any_) && !pays(sites)) continue;
+      const llvm::MachineOperand stub = is_alone(any_) ? given : make_epilogue(sites[0]);
       for (const Site& site : sites) use_epilogue(stub, site);
     }
   }
@@ -205,7 +206,7 @@ class Frames {
   /// Returns what follows the new instruction.
   Place replace(const Site& site, llvm::StringRef opcode, const llvm::MachineOperand& stub) {
     MachineInstr& first = *site.instructions[0];
-    stubs_.pool(*first.getMF());
+    if (stub.isMCSymbol()) stubs_.pool(*first.getMF());
     MachineInstr& made =
         *BuildMI(*first.getParent(), first, first.getDebugLoc(), *opcode_named(any_, opcode))
              .add(stub)

@@ -17,6 +17,18 @@ llvm::MachineInstrBuilder add(llvm::MachineBasicBlock& block, Place before, llvm
   return BuildMI(block, before, line, *opcode_named(*block.getParent(), opcode));
 }
 
+/// Gives a Thumb instruction its condition.
+void always(const llvm::MachineInstrBuilder& instruction) {
+  constexpr int kAlways = 14;
+  instruction.addImm(kAlways).addReg(0);
+}
+
+llvm::StringRef opcode_for(Way way, Isa isa) {
+  if (isa == Isa::kX86) return "CALL64pcrel32";
+  if (isa == Isa::kThumb2) return way == Way::kJump ? "tTAILJMPdND" : "tBL";
+  return way == Way::kJump ? "PseudoTAIL" : way == Way::kOtherCall ? "PseudoCALLReg" : "PseudoCALL";
+}
+
 /// The flag of an operand that RISC-V calls.
 unsigned call_flag(const llvm::MachineFunction& function) {
   for (const auto& [flag, name] :
@@ -29,11 +41,23 @@ unsigned call_flag(const llvm::MachineFunction& function) {
 void copy(const Unit& unit, llvm::MachineBasicBlock& block, Place before) {
   const llvm::MachineInstr& first = *unit.first;
   if (unit.first == unit.last) {
-    const llvm::MachineInstrBuilder made = BuildMI(
-        block, before, {}, unit.role == Unit::Role::kCall ? *as_tail_call(first) : first.getDesc());
-    for (const llvm::MachineOperand& operand : first.explicit_operands()) {
+    const bool calls = unit.role == Unit::Role::kCall;
+    const llvm::MachineInstrBuilder made =
+        BuildMI(block, before, {}, calls ? *as_tail_call(first) : first.getDesc());
+    const bool thumb_call = calls && isa_of(*block.getParent()) == Isa::kThumb2;
+    for (llvm::MachineOperand operand :
+         llvm::drop_begin(first.explicit_operands(), thumb_call ? 2 : 0)) {
+      // The name may live in a function that is freed before the stub is printed.
+      if (operand.isSymbol()) {
+        const int64_t offset = operand.getOffset();
+        operand = llvm::MachineOperand::CreateES(
+            block.getParent()->createExternalSymbolName(operand.getSymbolName()),
+            operand.getTargetFlags());
+        operand.setOffset(offset);
+      }
       if (!operand.isRegMask()) made.add(operand);
     }
+    if (thumb_call && name_of(first) == "tBL") always(made);
     return;
   }
   // Without its push and pop, the stub's stack pointer is the same throughout.
@@ -50,17 +74,22 @@ void copy(const Unit& unit, llvm::MachineBasicBlock& block, Place before) {
 
 }  // namespace
 
+bool is_alone(const llvm::MachineFunction& function) {
+  return function.getFunction().getFnAttribute(kOutline).getValueAsString() == kAlone;
+}
+
 llvm::MachineBasicBlock& Stubs::new_function(const llvm::MachineFunction& like) {
   llvm::LLVMContext& context = module_.getContext();
   llvm::Function& function = *llvm::Function::Create(
       llvm::FunctionType::get(llvm::Type::getVoidTy(context), /*isVarArg=*/false),
-      llvm::Function::InternalLinkage, "OUTLINED_CODE_" + llvm::Twine(made_++), module_);
+      llvm::Function::InternalLinkage, kStubName + llvm::Twine(made_++), module_);
   llvm::ReturnInst::Create(context, llvm::BasicBlock::Create(context, "", &function));
   function.setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
   function.setDoesNotThrow();
   function.addFnAttr(llvm::Attribute::OptimizeForSize);
   function.addFnAttr(llvm::Attribute::MinSize);
-  for (const llvm::StringRef name : {"target-cpu", "target-features", kOrderFunctions.data()}) {
+  for (const llvm::StringRef name :
+       {"target-cpu", "target-features", kOrderFunctions.data(), kOutline.data()}) {
     if (like.getFunction().hasFnAttribute(name))
       function.addFnAttr(like.getFunction().getFnAttribute(name));
   }
@@ -72,7 +101,7 @@ llvm::MachineBasicBlock& Stubs::new_function(const llvm::MachineFunction& like) 
 
 llvm::MachineBasicBlock& Stubs::pool(const llvm::MachineFunction& user) {
   if (pool_ == nullptr) pool_ = &new_function(user);
-  if (user.getFunction().hasUWTable())
+  if (user.getFunction().hasUWTable() && !is_alone(user))
     pool_->getParent()->getFunction().setUWTableKind(llvm::UWTableKind::Async);
   return *pool_;
 }
@@ -97,7 +126,11 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, Way way,
   copy(body.front(), block, before);
   llvm::MachineInstr& first = *std::prev(before);
   for (const Unit& unit : body.subspan(1)) copy(unit, block, before);
-  if (way == Way::kCall) add(block, before, pooled ? "RET64" : "PseudoRET");
+  if (way == Way::kCall && isa_of(neighbour) == Isa::kThumb2) {
+    always(add(block, before, "tBX_RET"));
+  } else if (way == Way::kCall) {
+    add(block, before, pooled ? "RET64" : "PseudoRET");
+  }
   if (way == Way::kOtherCall) {
     add(block, before, "JALR")
         .addDef(register_named(neighbour, "X0"))
@@ -119,17 +152,23 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, Way way,
 void Stubs::use(const llvm::MachineOperand& stub, Way way, std::span<const Unit> place) {
   llvm::MachineInstr& last = *place.back().last;
   llvm::MachineBasicBlock& block = *last.getParent();
-  const llvm::StringRef opcode = stub.isMCSymbol()        ? "CALL64pcrel32"
-                                 : way == Way::kJump      ? "PseudoTAIL"
-                                 : way == Way::kOtherCall ? "PseudoCALLReg"
-                                                          : "PseudoCALL";
-  if (stub.isMCSymbol()) pool(*block.getParent());
+  const Isa isa = isa_of(*block.getParent());
+  if (isa == Isa::kX86) pool(*block.getParent());
   // A backtrace through a thunk shows the line of its call.
   const llvm::MachineInstrBuilder made =
-      add(block, std::next(Place(last)), opcode,
+      add(block, std::next(Place(last)), opcode_for(way, isa),
           (way == Way::kThunk ? last : *place.front().first).getDebugLoc());
   if (way == Way::kOtherCall) made.addDef(register_named(*block.getParent(), "X5"));
+  if (isa == Isa::kThumb2 && way != Way::kJump) always(made);
   made.add(stub);
+  if (isa == Isa::kThumb2 && way == Way::kJump) always(made);
+  // The pass that places Thumb's constants also joins instructions, if nothing between interferes.
+  for (const Unit& unit : place.first(isa == Isa::kThumb2 ? place.size() : 0)) {
+    for (const llvm::MachineOperand& one : unit.first->operands()) {
+      if (one.isReg() && one.getReg())
+        made.addReg(one.getReg(), llvm::RegState::Implicit | llvm::getDefRegState(one.isDef()));
+    }
+  }
   for (const llvm::MachineOperand& operand : last.operands()) {
     if (operand.isRegMask()) made.add(operand);
   }

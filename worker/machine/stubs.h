@@ -21,12 +21,15 @@ enum class Way : uint8_t {
   kJump
 };
 
+/// See kAlone.
+bool is_alone(const llvm::MachineFunction& function);
+
 class Stubs {
  public:
   Stubs(llvm::Module& module, llvm::MachineModuleInfo& code) : module_(module), code_(code) {}
 
-  /// Makes a stub of these units, and returns its name as an operand. On RISC-V it is a function
-  /// that follows `neighbour`.
+  /// Makes a stub of these units, and returns its name as an operand. Except on x86, it is a
+  /// function that follows `neighbour`.
   llvm::MachineOperand make(std::span<const Unit> body, Way way, llvm::MachineFunction& neighbour);
   /// Puts the way to a stub in the place of the units that it repeats.
   void use(const llvm::MachineOperand& stub, Way way, std::span<const Unit> place);

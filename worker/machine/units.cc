@@ -63,10 +63,14 @@ class Reader {
         tokens_(tokens),
         liveness_(function),
         is_x86_(isa_of(function) == Isa::kX86),
+        is_thumb_(isa_of(function) == Isa::kThumb2),
         unwinds_(function.getFunction().hasUWTable()),
-        closed_(is_x86_ ? uses_red_zone(function)
-                        : !function.getSubtarget().checkFeatures("+relax")),
-        stack_pointer_(register_named(function, is_x86_ ? "RSP" : "X2")) {}
+        closed_(!can_outline(function)),
+        stack_pointer_(register_named(function, is_x86_     ? "RSP"
+                                                : is_thumb_ ? "SP"
+                                                            : "X2")),
+        counter_(register_named(function, "PC")),
+        condition_(register_named(function, "ITSTATE")) {}
 
   /// Moves `place` to the unit's last instruction.
   Unit read(Place& place) {
@@ -80,6 +84,7 @@ class Reader {
     unit.role = is_x86_ && read_constant(place, unit, key) ? Role::kPlain : role_of(unit);
     if (unit.role == Role::kBarrier) return unit;
     if (unit.role == Role::kPlain) unit.touched = liveness_.touched(*unit.first);
+    unit.moves_stack = !is_x86_ && unit.first->definesRegister(stack_pointer_, nullptr);
     unit.token = tokens_.try_emplace(key, tokens_.size() + 1).first->second;
     return unit;
   }
@@ -107,18 +112,34 @@ class Reader {
     return true;
   }
 
+  /// For Thumb. A later pass rewrites a comparison with zero, and the code before a jump table.
+  [[nodiscard]] bool is_tied_to_place(const llvm::MachineInstr& instruction) const {
+    const llvm::Function* callee = callee_of(instruction);
+    return instruction.getMF()->getSubtarget().getInstrInfo()->isPredicated(instruction) ||
+           instruction.readsRegister(counter_, nullptr) ||
+           instruction.readsRegister(condition_, nullptr) ||
+           instruction.definesRegister(condition_, nullptr) ||
+           instruction.getFlag(llvm::MachineInstr::FrameSetup) ||
+           (name_of(instruction) == "tCMPi8" && instruction.getOperand(1).getImm() == 0) ||
+           (callee != nullptr && callee->hasExternalWeakLinkage()) ||
+           llvm::any_of(instruction.getParent()->terminators(), [](const llvm::MachineInstr& one) {
+             return one.isIndirectBranch() && !one.isReturn();
+           });
+  }
+
   [[nodiscard]] Role role_of(const Unit& unit) const {
     const llvm::MachineInstr& instruction = *unit.first;
     const llvm::TargetRegisterInfo* info = instruction.getMF()->getSubtarget().getRegisterInfo();
     if (unit.bytes == 0 || instruction.isBundled() || instruction.isNotDuplicable())
       return Role::kBarrier;
+    if (is_thumb_ && is_tied_to_place(instruction)) return Role::kBarrier;
     // A stub that leaves the function would need the function's rules for unwinding.
     if (instruction.isReturn()) return is_x86_ || unwinds_ ? Role::kBarrier : Role::kExit;
     if (instruction.isCall()) {
       const bool on_stack = llvm::any_of(instruction.explicit_operands(), [&](const auto& one) {
         return one.isReg() && one.getReg() == stack_pointer_;
       });
-      // RISC-V's tail call overwrites t1 if its callee is very far.
+      // A tail call may overwrite t1 or r12 if its callee is very far.
       const bool needs_temporary = !is_x86_ && (unit.live & kTemporary) != 0;
       return as_tail_call(instruction) == nullptr || on_stack || needs_temporary ? Role::kBarrier
                                                                                  : Role::kCall;
@@ -139,18 +160,39 @@ class Reader {
   llvm::StringMap<uint32_t>& tokens_;
   Liveness liveness_;
   bool is_x86_;
+  bool is_thumb_;
   bool unwinds_;
   bool closed_;
   llvm::MCRegister stack_pointer_;
+  /// Thumb's.
+  llvm::MCRegister counter_;
+  llvm::MCRegister condition_;
 };
 
 }  // namespace
+
+bool can_outline(llvm::MachineFunction& function) {
+  const auto has = [&](const char* feature) {
+    return function.getSubtarget().checkFeatures(feature);
+  };
+  // A stub cannot tell which registers its callers still need.
+  if (function.getName().starts_with(kStubName)) return false;
+  if (isa_of(function) == Isa::kX86) return !uses_red_zone(function);
+  // Thumb's loop and vector instructions come in blocks, and Zicfilp's tail calls overwrite t2.
+  return isa_of(function) == Isa::kThumb2 ? !has("+lob") && !has("+mve")
+                                          : has("+relax") && !function.getFunction()
+                                                                  .getFnAttribute("target-features")
+                                                                  .getValueAsString()
+                                                                  .contains("+experimental-zicfi");
+}
 
 const llvm::MCInstrDesc* as_tail_call(const llvm::MachineInstr& call) {
   return opcode_named(*call.getMF(), llvm::StringSwitch<llvm::StringRef>(name_of(call))
                                          .Case("CALL64pcrel32", "TAILJMPd64")
                                          .Case("CALL64m", "TAILJMPm64")
                                          .Case("CALL64r", "TAILJMPr64")
+                                         .Case("tBL", "tTAILJMPdND")
+                                         .Case("tBLXr", "tTAILJMPr")
                                          .Case("PseudoCALL", "PseudoTAIL")
                                          .Case("PseudoCALLIndirect", "PseudoTAILIndirect")
                                          .Default(""));

@@ -25,6 +25,7 @@ struct Unit {
   uint8_t stub_bytes = 0;
   Scratch live = 0;
   Scratch touched = 0;
+  bool moves_stack = false;
   /// Its place in the program, roughly.
   int offset = 0;
 };
@@ -36,7 +37,13 @@ struct Text {
   std::vector<int> ends;
 };
 
+/// Where not, a function is all barriers.
+bool can_outline(llvm::MachineFunction& function);
+
 Text text_of(const Functions& functions);
+
+/// Stubs are named so, and numbered.
+inline constexpr llvm::StringLiteral kStubName = "OUTLINED_CODE_";
 
 /// The tail call that does what a call does, or null.
 const llvm::MCInstrDesc* as_tail_call(const llvm::MachineInstr& call);

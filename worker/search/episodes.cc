@@ -19,6 +19,8 @@ void run_module_episode(Episode& episode, const pb::ModuleEpisode& spec) {
       return restart_pipeline(episode, spec);
     case pb::ModuleEpisode::SURVEY:
       return survey_functions(episode, spec);
+    case pb::ModuleEpisode::SLICE:
+      return measure_slice(episode, spec);
     case pb::ModuleEpisode::BUILD:
       return try_endings(episode, spec);
     case pb::ModuleEpisode::LINK:
@@ -36,6 +38,24 @@ bool Episode::must_stop(uint64_t steps_taken) {
   if (judge.monitor().stop_requested()) outcome.set_cut(true);
   const uint32_t limit = judge.environment().options().max_steps();
   return outcome.cut() || (limit != 0 && steps_taken >= limit);
+}
+
+FunctionLab& Episode::lab() const {
+  FunctionLab* lab = judge.environment().function_lab();
+  if (lab == nullptr) fail("this backend has no function scope");
+  return *lab;
+}
+
+void Episode::select(const pb::ModulePlan& plan, const pb::FunctionPlan& function) {
+  const auto code = parts.find(function.start_hash());
+  if (code != parts.end() && lab().select_alone(plan, function, code->second)) return;
+  lab().select(plan);
+  hand_on(function);
+}
+
+void Episode::hand_on(const pb::FunctionPlan& function) {
+  if (std::string code = lab().code_of(function.name()); !code.empty())
+    (*outcome.mutable_parts())[function.start_hash()] = std::move(code);
 }
 
 pb::Outcome run_episode(Judge& judge, const pb::RoundContext& context, const pb::Track& track,

@@ -25,6 +25,12 @@ struct Episode {
 
   /// Whether to end now: on request, or after --max-steps.
   bool must_stop(uint64_t steps_taken = 0);
+
+  [[nodiscard]] FunctionLab& lab() const;
+  /// Gets the lab ready for one function: from its part, or else by the plan's module passes.
+  void select(const pb::ModulePlan& plan, const pb::FunctionPlan& function);
+  /// Spares later episodes on this function the module passes.
+  void hand_on(const pb::FunctionPlan& function);
 };
 
 void walk_at_random(Episode& episode);
@@ -34,6 +40,7 @@ void extend_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
 void restart_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
 
 void survey_functions(Episode& episode, const pb::ModuleEpisode& spec);
+void measure_slice(Episode& episode, const pb::ModuleEpisode& spec);
 void try_endings(Episode& episode, const pb::ModuleEpisode& spec);
 void climb_function(Episode& episode, const pb::FunctionEpisode& spec);
 

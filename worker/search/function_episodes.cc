@@ -1,11 +1,9 @@
-// Episodes of function scope.
+// The episode in which one function climbs.
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "search/edits.h"
-#include "system/error.h"
 #include "worker/search/episodes.h"
 
 namespace optswarm {
@@ -15,18 +13,6 @@ constexpr int kLongestGenome = 96;
 /// What a trial costs that leads to a known state, beside one that has to be compiled.
 constexpr double kCheapTrial = 0.12;
 
-FunctionLab& lab_of(const Episode& episode) {
-  FunctionLab* lab = episode.judge.environment().function_lab();
-  if (lab == nullptr) fail("this backend has no function scope");
-  return *lab;
-}
-
-/// Spares later episodes on this function the module passes.
-void hand_on(Episode& episode, const pb::FunctionPlan& function) {
-  if (std::string code = lab_of(episode).code_of(function.name()); !code.empty())
-    (*episode.outcome.mutable_parts())[function.start_hash()] = std::move(code);
-}
-
 /// Hill climbing on one function's pipeline and attributes.
 class Climb {
  public:
@@ -34,17 +20,12 @@ class Climb {
       : episode_(episode),
         spec_(spec),
         catalog_(episode.judge.catalog()),
-        lab_(lab_of(episode)),
+        lab_(episode.lab()),
         rng_(episode.rng),
         best_(spec.start()) {}
 
   void run() {
-    const pb::ModulePlan& plan = episode_.context.incumbent().module();
-    const auto code = episode_.parts.find(best_.start_hash());
-    if (code == episode_.parts.end() || !lab_.select_alone(plan, best_, code->second)) {
-      lab_.select(plan);
-      hand_on(episode_, best_);
-    }
+    episode_.select(episode_.context.incumbent().module(), best_);
     {
       const Monitor::Uncounted uncounted(episode_.judge.monitor());
       trace_ = lab_.run(best_.name(), best_.genome());
@@ -168,8 +149,13 @@ class Climb {
 
   void mutate() {
     spent_ += kCheapTrial / 4;
-    const double roll = rng_.unit();
     pb::Edit edit;
+    if (!catalog_.nudges().empty() && rng_.chance(getenv("NU") ? atof(getenv("NU")) : 0.5)) {
+      edit.set_position(best_.genome().actions_size());
+      edit.add_insert(rng_.pick(catalog_.nudges()));
+      return attempt(edit);
+    }
+    const double roll = rng_.unit();
     if (roll < 0.06 && !catalog_.attributes().empty()) {
       edit.add_toggle_attributes(rng_.below(catalog_.attributes_size()));
       attempt(edit);
@@ -199,82 +185,10 @@ class Climb {
   bool moved_ = false;
 };
 
-int64_t evaluate(FunctionLab& lab, const std::string& function, const pb::Genome& genome) {
-  lab.run(function, genome);
-  return lab.measure(function, genome);
-}
-
-/// Gives a function that breaks a guard no attributes, or no passes, or else one other attribute.
-void retreat(FunctionLab& lab, pb::FunctionPlan& function, const pb::Catalog& catalog) {
-  std::vector<pb::Genome> genomes(2);
-  *genomes[0].mutable_actions() = function.genome().actions();
-  for (int attribute = catalog.attributes_size() - 1; attribute >= 0; --attribute) {
-    // The others seldom change a frame.
-    if (catalog.attributes(attribute).text() == "-minsize" ||
-        catalog.attributes(attribute).text().ends_with("licm"))
-      genomes.emplace_back().add_attributes(attribute);
-  }
-  for (const pb::Genome& genome : genomes) {
-    const int64_t score = evaluate(lab, function.name(), genome);
-    if (score >= kPenalty) continue;
-    function.set_score(score);
-    *function.mutable_genome() = genome;
-    return;
-  }
-}
-
 }  // namespace
 
 void climb_function(Episode& episode, const pb::FunctionEpisode& spec) {
   Climb(episode, spec).run();
-}
-
-void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
-  FunctionLab& lab = lab_of(episode);
-  const pb::Candidate& incumbent = episode.context.incumbent();
-  std::map<std::string_view, const pb::FunctionPlan*> before;
-  for (const pb::FunctionPlan& function : incumbent.functions())
-    before[function.name()] = &function;
-  const bool same_flags = std::ranges::equal(spec.plan().flags(), incumbent.module().flags());
-
-  const FunctionLab::Split& split = lab.select(spec.plan());
-  pb::Candidate candidate;
-  candidate.set_function_scope(true);
-  *candidate.mutable_module() = spec.plan();
-  int64_t total = split.rest;
-  for (pb::FunctionPlan function : split.functions) {
-    if (episode.must_stop()) return;
-    const auto found = before.find(function.name());
-    const pb::FunctionPlan* old = found != before.end() ? found->second : nullptr;
-    const bool same_code = old != nullptr && old->start_hash() == function.start_hash();
-    *function.mutable_genome() = old != nullptr ? old->genome() : spec.plan().fallback();
-    function.set_score(same_code && same_flags ? old->score()
-                                               : evaluate(lab, function.name(), function.genome()));
-    // A pipeline that was cut to fit the old code may lack what the new code needs.
-    const bool reshaped = old != nullptr && old->instructions() != 0 &&
-                          old->instructions() != function.instructions();
-    if (reshaped &&
-        !std::ranges::equal(function.genome().actions(), spec.plan().fallback().actions())) {
-      pb::Genome general = function.genome();
-      *general.mutable_actions() = spec.plan().fallback().actions();
-      if (const int64_t score = evaluate(lab, function.name(), general); score < function.score()) {
-        function.set_score(score);
-        *function.mutable_genome() = general;
-      }
-    }
-    if (function.score() >= kPenalty && !(same_code && same_flags))
-      retreat(lab, function, episode.judge.catalog());
-    total += function.score();
-    *candidate.add_functions() = std::move(function);
-  }
-  candidate.set_score(total);
-  const bool may_win = spec.phase() == pb::FunctionScopeState::SEEDS || total < incumbent.score();
-  for (const pb::FunctionPlan& function : candidate.functions()) {
-    const auto old = before.find(function.name());
-    if (may_win && (old == before.end() || old->second->start_hash() != function.start_hash()))
-      hand_on(episode, function);
-  }
-  *episode.outcome.mutable_best() = std::move(candidate);
 }
 
 }  // namespace optswarm

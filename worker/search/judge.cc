@@ -148,8 +148,11 @@ pb::Timing Judge::time_winner(const pb::Build& build) {
     held_back.emplace(*environment_, monitor(), stopwatch().baseline(), Stopwatch::Use::kDecision);
   }
   Stopwatch& deciding = held_back ? *held_back : stopwatch();
-  const int64_t affordable =
-      deadline_ ? (*deadline_ - Clock::now()) / (2 * deciding.baseline_time() + 1ms) : 0;
+  // Other programs of the job count on their share of the time that is left.
+  const Clock::duration own = deadline_ ? std::min<Clock::duration>(*deadline_ - Clock::now(),
+                                                                    Millis(check_ms_.value_or(0)))
+                                        : Clock::duration();
+  const int64_t affordable = own / (2 * deciding.baseline_time() + 1ms);
   pb::Timing timing =
       deciding.compare(winner, static_cast<int>(std::clamp<int64_t>(
                                    affordable, Stopwatch::kDecidingPairs, kMostDecidingPairs)));

@@ -7,6 +7,14 @@
 namespace optswarm {
 namespace {
 
+/// Our own passes come in many numbered forms, which count as one.
+std::string series_of(const std::string& action) {
+  return action.starts_with("optswarm-") ? action.substr(0, action.find('<')) : action;
+}
+
+}  // namespace
+namespace {
+
 void store(std::array<char, 512>& field, std::string_view text) {
   field.at(text.copy(field.data(), field.size() - 1)) = '\0';
 }
@@ -33,13 +41,15 @@ void Monitor::capture(std::string_view input, std::string_view command) const {
 }
 
 void Monitor::count_run(const std::string& action, Clock::duration time) {
-  pb::ActionUse& use = actions_[action];
+  pb::ActionUse& use = actions_[series_of(action)];
   use.set_runs(use.runs() + 1);
   use.set_seconds(use.seconds() + to_seconds(time));
 }
 
 void Monitor::count_gain(const std::string& action, int64_t gain) {
-  if (gain > 0) actions_[action].set_gain(actions_[action].gain() + gain);
+  if (gain <= 0) return;
+  pb::ActionUse& use = actions_[series_of(action)];
+  use.set_gain(use.gain() + gain);
 }
 
 void Monitor::count_cache(const char* cache, bool hit) { ++caches_[cache].at(hit ? 1 : 0); }

@@ -1,0 +1,197 @@
+// fleet_replay FILE WORKERS CORE_SECONDS
+//
+// A real search on a simulated fleet. The coordinator and its store are real, and each lease runs
+// in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
+// time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints the
+// seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's most
+// MiB.
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "cli/command_line.h"
+#include "coordinator/scheduler.h"
+#include "proto/digest.h"
+#include "search/strategies.h"
+#include "worker/host/slot.h"
+#include "worker/llvm/llvm_backend.h"
+
+namespace optswarm {
+namespace {
+
+constexpr double kDelay = 0.005;
+constexpr double kBytesPerSecond = 125e6;
+constexpr Millis kTick = 20ms;
+constexpr int kTicksPerHeartbeat = 50;
+
+double carry(size_t bytes) { return kDelay + static_cast<double>(bytes) / kBytesPerSecond; }
+
+class Fleet {
+ public:
+  explicit Fleet(size_t workers) : workers_(workers) {}
+
+  void run(const std::string& file, double core_seconds) {
+    submit(file);
+    for (WorkerId id = 0; id < workers_.size(); ++id) {
+      pb::ToCoordinator hello;
+      hello.mutable_hello()->set_protocol(kProtocolVersion);
+      hello.mutable_hello()->set_compiler(llvm_backend().compiler);
+      hello.mutable_hello()->set_slots(1);
+      send(id, now_, hello);
+    }
+    tick(0);
+    for (bool cancelled = false; scheduler_.is_busy();) {
+      const auto event = events_.extract(events_.begin());
+      now_ = std::max(now_, event.key());
+      event.mapped()();
+      if (work_ < core_seconds || std::exchange(cancelled, true)) continue;
+      pb::Request cancel;
+      cancel.set_cancel("replay");
+      scheduler_.answer(cancel);
+    }
+    pb::Request request;
+    request.mutable_get_job()->set_id("replay");
+    const pb::ProgramStatus end = scheduler_.answer(request).jobs(0).programs(0);
+    fmt::print("{} {} {} {} {}\n", work_, now_, static_cast<double>(end.chain_ms()) / 1000,
+               static_cast<double>(end.baseline()) / static_cast<double>(end.best()),
+               memory_ >> 20);
+  }
+
+ private:
+  struct Worker {
+    double free_at = 0;
+    std::set<uint64_t> leases;
+    std::set<std::string> blobs;
+  };
+
+  void submit(const std::string& file) {
+    pb::Task load;
+    load.mutable_load()->set_path(file);
+    load.mutable_load()->set_objective("size");
+    pb::Request request;
+    pb::Blob& blob = *request.mutable_put_blob();
+    blob.set_content(canonical_bytes(for_programs_.call(load).loaded().program()));
+    blob.set_digest(digest_of(blob.content()));
+    const std::string digest = blob.digest();
+    scheduler_.answer(request);
+    pb::JobSpec& spec = *request.mutable_submit();
+    spec.set_id("replay");
+    spec.set_compiler(llvm_backend().compiler);
+    spec.mutable_budget()->set_episodes(INT32_MAX);
+    spec.mutable_options()->set_objective("size");
+    spec.mutable_options()->set_strategy("auto");
+    spec.mutable_options()->set_scope("function");
+    spec.add_programs()->set_name("program");
+    spec.mutable_programs(0)->set_digest(digest);
+    scheduler_.answer(request);
+  }
+
+  /// The coordinator's own time counts too.
+  void coordinate(const std::function<void()>& step) {
+    const TimePoint begin = Clock::now();
+    step();
+    now_ += to_seconds(Clock::now() - begin);
+  }
+
+  void send(WorkerId from, double when, const pb::ToCoordinator& message) {
+    events_.emplace(when + carry(message.ByteSizeLong()), [this, from, message] {
+      workers_[from].leases.erase(message.result().lease());
+      coordinate([&] { scheduler_.on_message(from, message); });
+    });
+  }
+
+  void tick(int count) {
+    coordinate([&] { scheduler_.tick(kTick); });
+    for (WorkerId id = count % kTicksPerHeartbeat; count > 0 && id < workers_.size();
+         id += kTicksPerHeartbeat) {
+      pb::ToCoordinator beat;
+      beat.mutable_heartbeat()->mutable_leases()->Add(workers_[id].leases.begin(),
+                                                      workers_[id].leases.end());
+      send(id, now_, beat);
+    }
+    events_.emplace(now_ + to_seconds(kTick), [this, count] { tick(count + 1); });
+  }
+
+  void receive(WorkerId id, const pb::ToWorker& message) {
+    if (message.has_blob())
+      blobs_[message.blob().digest()] = std::make_shared<pb::Blob>(message.blob());
+    for (const uint64_t lease : message.recall().leases()) recalled_.insert(lease);
+    if (!message.has_lease()) return;
+    Worker& worker = workers_[id];
+    worker.leases.insert(message.lease().id());
+    events_.emplace(now_ + carry(message.ByteSizeLong()),
+                    [this, id, lease = message.lease()] { start(id, lease); });
+  }
+
+  void start(WorkerId id, const pb::Lease& lease) {
+    Worker& worker = workers_[id];
+    if (worker.free_at > now_) {
+      events_.emplace(worker.free_at, [this, id, lease] { start(id, lease); });
+      return;
+    }
+    worker.free_at = now_;
+    Assignment assignment{.lease = lease};
+    for (const std::string& digest : {lease.program(), lease.catalog()}) {
+      if (digest.empty()) continue;
+      pb::ToCoordinator need;
+      need.set_need_blob(digest);
+      if (!blobs_.contains(digest)) scheduler_.on_message(id, need);
+      assignment.blobs.push_back(blobs_.at(digest));
+      if (worker.blobs.insert(digest).second)
+        worker.free_at += kDelay + carry(blobs_[digest]->content().size());
+    }
+    pb::ToCoordinator answer;
+    *answer.mutable_result() = result_of(assignment);
+    worker.free_at += static_cast<double>(answer.result().busy_us()) / 1e6;
+    send(id, worker.free_at, answer);
+  }
+
+  /// A lease that doubles another takes as long, but its work is not done or counted twice.
+  pb::LeaseResult result_of(const Assignment& assignment) {
+    const pb::Lease& lease = assignment.lease;
+    const auto key =
+        std::tuple(lease.work().stage(), lease.episodes().first(), lease.episodes().tracks_size());
+    pb::LeaseResult result;
+    if (recalled_.contains(lease.id())) {
+      *result.mutable_work() = lease.work();
+      result.set_handed_back(true);
+    } else if (done_.contains(key)) {
+      result = done_[key];
+    } else {
+      const bool on_functions = lease.has_episodes() && lease.episodes().tracks(0).has_function();
+      result = done_[key] = (on_functions ? for_functions_ : for_programs_).run(assignment);
+      work_ += static_cast<double>(result.busy_us()) / 1e6;
+      if (on_functions) memory_ = std::max(memory_, for_functions_.memory());
+    }
+    result.set_lease(lease.id());
+    return result;
+  }
+
+  std::vector<Worker> workers_;
+  TempFolder folder_;
+  Store store_{folder_ / "run.db"};
+  Scheduler scheduler_{
+      store_,
+      {.compiler = llvm_backend().compiler, .objectives = {"size"}, .planner_for = planner_for},
+      {.send = [this](WorkerId id, const pb::ToWorker& message) { receive(id, message); },
+       .drop = [](WorkerId id) { fail("worker {} was dropped", id); }}};
+  Slot for_functions_{{.memory_limit = default_memory_limit(2)}};
+  Slot for_programs_{{.memory_limit = default_memory_limit(2)}};
+  std::multimap<double, std::function<void()>> events_;
+  std::map<std::string, std::shared_ptr<const pb::Blob>> blobs_;
+  std::map<std::tuple<uint64_t, uint64_t, int>, pb::LeaseResult> done_;
+  std::set<uint64_t> recalled_;
+  double now_ = 0;
+  double work_ = 0;
+  uint64_t memory_ = 0;
+};
+
+}  // namespace
+}  // namespace optswarm
+
+int main(int argc, char** argv) {
+  using namespace optswarm;
+  if (argc != 4) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
+  Fleet(std::stoul(argv[2])).run(argv[1], std::stod(argv[3]));
+}

@@ -1,0 +1,187 @@
+"""Our own passes on machine code, and the nudges, in links that then run."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from daemons import run
+from programs import SYSTEM_CALL, optswarm, search, size_of, small
+
+TARGETS = {
+    "qemu-x86_64": ["-static", "-fasynchronous-unwind-tables"],
+    "qemu-arm": ["--target=thumbv7em-none-eabi", "-mcpu=cortex-m4"],
+    "qemu-riscv32": ["--target=riscv32-unknown-elf", "-march=rv32imc"],
+    "qemu-riscv64": ["--target=riscv64-unknown-elf", "-march=rv64imc"],
+}
+HEAD = """
+#define OWN __attribute__((noinline)) static
+struct state { unsigned v[8], *top; };
+OWN void mix(struct state *s, int a, unsigned b) { s->v[a & 7] = s->v[b & 7] * 33 + a + b; }
+OWN unsigned get(struct state *s, int a) { return s->v[a & 7] ^ *s->top; }
+OWN unsigned many(struct state *s, int a, int b, int c, int d, int e, int f, int g, int h, int i) {
+  return s->v[1] += a + 2 * b + 3 * c + 5 * d + 7 * e + 11 * f + 13 * g + 17 * h + 19 * i;
+}
+"""
+STEPS = (
+    "mix(s, -{n}, {v});",
+    "mix(s, 3, 70000);",
+    "{v} += get(s, {n});",
+    "s->v[2] = s->v[2] * 77 + (s->v[5] >> 3) + *s->top;",
+    "{v} = {w} > s->v[{n}] ? {v} * 5 + {w} : {v} ^ s->v[3];",
+    "if ({v} % 8 == {n}) return {w} + s->v[0];",
+    "for (unsigned i = 0; i < ({w} & 3); ++i) {v} += s->v[i] * 9;",
+    "switch ({v} & 7) {{ case 0: a += b; case 1: b ^= c; break; case 2: c *= 3; break;"
+    " case 3: d -= a; break; case 5: a >>= 1; }}",
+    "{{ volatile unsigned t[3] = {{a, b, c}}; s->v[4] += t[0] * 31 + t[2]; s->v[6] ^= t[1]; }}",
+    "{v} += many(s, a, b, 1, 2, 3, c, 5, 6, d);",
+)
+
+
+def functions(seed, count=40):
+    """Much alike, as a real program's are. Every fourth calls nothing."""
+    chance = random.Random(seed)
+    text = HEAD
+    for i in range(count):
+        steps = [step for step in STEPS if i % 4 or "(s," not in step]
+        body = " ".join(
+            chance.choice(steps).format(
+                n=chance.randrange(8), v=chance.choice("abcd"), w=chance.choice("abcd")
+            )
+            for _ in range(chance.randrange(2, 12))
+        )
+        text += f"OWN unsigned f{i}(struct state *s, unsigned a, unsigned b) {{\n"
+        text += f"  unsigned c = s->v[7], d = a * b; {body}\n  return a + b + c + d; }}\n"
+    calls = " ".join(f"x = x * 3 + f{i}(&s, x, x >> 7);" for i in range(count))
+    return text + (
+        "unsigned work(unsigned x) { static struct state s; s.top = s.v + x % 8;\n"
+        f"  {calls} return x; }}\n"
+    )
+
+
+def firmware(qemu, seed, *flags):
+    start = """unsigned work(unsigned);
+void _start(void) {
+  for (unsigned i = 0; i < 99; ++i) call(4, 1, (long)("0123456789abcdef" + work(i) % 16), 1);
+  call(1, 0, 0, 0);
+}"""
+    clang = ["clang-22", "-w", "-Oz", "-ffreestanding", "-fno-pic", *TARGETS[qemu], *flags]
+    run(*clang, "-c", small("start.c", SYSTEM_CALL + start))
+    run(*clang, "-flto", "-c", small("work.c", functions(seed)))
+    return [*clang, "-flto", "-fuse-ld=lld", "-nostdlib", "start.o", "work.o", "-o", "app"]
+
+
+def searched(link, *options):
+    return search("--link", "--episodes", 2, *options, "--", *link)["programs"][0]
+
+
+def relink(link, program, change):
+    recipe = json.loads(Path(program["recipe"]).read_text())
+    change(recipe)
+    small("recipes/app.json", json.dumps(recipe))
+    optswarm("cc", "--strict", "--recipes", "recipes", *link)
+    return size_of("app")
+
+
+@pytest.mark.parametrize("qemu", TARGETS)
+def test_each_pass_saves_bytes_and_keeps_the_output(qemu):
+    link = firmware(qemu, 1, "-g")
+    run(*link)
+    expected = run(qemu, "app").stdout
+    program = searched(link)
+    assert run(qemu, program["linked"]).stdout == expected
+    assert len(set(expected)) > 8
+    run("llvm-dwarfdump-22", "--verify", program["linked"])
+
+    def without(name):
+        def change(recipe):
+            steps = recipe["final_pipeline"].split(",")
+            recipe["final_pipeline"] = ",".join(step for step in steps if step != name)
+            for function in recipe["functions"]:
+                function["attributes"] = [one for one in function["attributes"] if one != name]
+
+        return relink(link, program, change)
+
+    # RISC-V's branches reach so far that these small functions have nothing to gain by their order.
+    for name in ("outline", "choose-registers", *["order-blocks"] * ("riscv" not in qemu)):
+        assert without(f"optswarm-{name}") > program["best"], name
+
+
+@pytest.mark.parametrize("qemu", TARGETS)
+def test_nudges_at_random_keep_the_output(qemu):
+    link = firmware(qemu, 2)
+    program = searched(link)
+    expected = run(qemu, program["linked"]).stdout
+    chance = random.Random(0)
+
+    def nudge(recipe):
+        for function in recipe["functions"]:
+            nudges = [f"optswarm-nudge<{chance.randrange(250)}>" for _ in range(30)]
+            function["pipeline"] = ",".join(filter(None, [function.get("pipeline"), *nudges]))
+
+    for _ in range(3):
+        assert relink(link, program, nudge) != program["best"]
+        assert run(qemu, "app").stdout == expected
+
+
+# After every instruction, the unwinder has to find the caller, with its saved registers.
+STEPPER = r"""
+#include <signal.h>
+#include <stdio.h>
+#include <unwind.h>
+unsigned stepped(void);
+extern char after_work[];
+static long steps, lost;
+static _Unwind_Reason_Code look(struct _Unwind_Context *frame, void *found) {
+  if (_Unwind_GetIP(frame) != (unsigned long)after_work) return _URC_NO_REASON;
+  *(int *)found = 1;
+  static const int saved[] = {3, 6, 12, 13, 14, 15};
+  for (int i = 0; i < 6; ++i) *(int *)found &= _Unwind_GetGR(frame, saved[i]) == 100u + i;
+  return _URC_END_OF_STACK;
+}
+static void on_step(int number) {
+  int found = 0;
+  _Unwind_Backtrace(look, &found);
+  ++steps, lost += !found;
+}
+__asm__(".text\nstepped:\n"
+        "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15; push %rax\n"
+        "mov $100, %ebx; mov $101, %ebp; mov $102, %r12d; mov $103, %r13d; mov $104, %r14d\n"
+        "mov $105, %r15d; mov $7, %edi; pushf; orl $256, (%rsp); popf; call work\n"
+        "after_work: pushf; andl $~256, (%rsp); popf\n"
+        "pop %rcx; pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret");
+int main(void) { signal(SIGTRAP, on_step); stepped(); printf("%ld %ld\n", steps, lost); }
+"""
+
+
+def test_x86_unwinds_at_every_instruction():
+    run("gcc", "-O1", "-c", small("stepper.c", STEPPER))
+    run("clang-22", "-w", "-Oz", "-flto", "-c", small("work.c", functions(3)))
+    link = ["clang-22", "-Oz", "-flto", "-fuse-ld=lld", "stepper.o", "work.o", "-o", "app"]
+    linked = searched(link)["linked"]
+    assert "popq\t%r11" in run("llvm-objdump-22", "-d", linked).stdout
+    steps, lost = map(int, run(linked).stdout.split())
+    # Those that are lost are the stepper's own, after the call.
+    assert (steps > 2000, lost) == (True, 3)
+
+
+def test_no_code_is_shared_where_the_user_forbids_it():
+    link = firmware("qemu-arm", 1, "-mno-outline")
+    assert "OUTLINED" not in run("llvm-nm-22", searched(link)["linked"]).stdout
+    link = firmware("qemu-x86_64", 1)
+    linked = searched(link, "--keep-function", "f1*")["linked"]
+    for name, shares in (("f1,f10,f11,f13", False), ("f2,f21,f22,f23", True)):
+        code = run("llvm-objdump-22", f"--disassemble-symbols={name}", linked).stdout
+        assert ("OUTLINED" in code) == shares
+
+
+def test_a_survey_that_is_spread_gives_what_one_worker_does():
+    small("work.c", functions(4, count=130))
+    alone, spread = (
+        search("work.c", "--episodes", 2, "--workers", workers, "--out", workers, "--", "-w")
+        for workers in (1, 3)
+    )
+    assert alone["steps"] == spread["steps"]
+    results = [Path(one["programs"][0]["object"]).read_bytes() for one in (alone, spread)]
+    assert results[0] == results[1]
