@@ -17,7 +17,12 @@ TARGETS = {
 }
 HEAD = """
 #define OWN __attribute__((noinline)) static
-struct state { unsigned v[8], *top; };
+#ifdef __x86_64__
+typedef long double wide;
+#else
+typedef unsigned wide;
+#endif
+struct state { unsigned v[8], *top; wide x, y; };
 OWN void mix(struct state *s, int a, unsigned b) { s->v[a & 7] = s->v[b & 7] * 33 + a + b; }
 OWN unsigned get(struct state *s, int a) { return s->v[a & 7] ^ *s->top; }
 OWN unsigned many(struct state *s, int a, int b, int c, int d, int e, int f, int g, int h, int i) {
@@ -27,6 +32,7 @@ OWN unsigned many(struct state *s, int a, int b, int c, int d, int e, int f, int
 STEPS = (
     "mix(s, -{n}, {v});",
     "mix(s, 3, 70000);",
+    "s->x = (wide){n} - s->y * (wide)(int)(a & 3); s->y = (int)(b & 7); mix(s, 1, s->x > 2);",
     "{v} += get(s, {n});",
     "s->v[2] = s->v[2] * 77 + (s->v[5] >> 3) + *s->top;",
     "{v} = {w} > s->v[{n}] ? {v} * 5 + {w} : {v} ^ s->v[3];",

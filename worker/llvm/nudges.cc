@@ -125,10 +125,23 @@ bool simplify(Instruction& one, const llvm::TargetTransformInfo& costs, Rng& rng
                                .sinkCommonInsts(rng.chance(0.5)));
 }
 
-bool commute(Instruction& one) {
-  auto* operation = llvm::dyn_cast<llvm::BinaryOperator>(&one);
-  return operation != nullptr && is_arithmetic(one) &&
-         !llvm::isa<llvm::Constant>(one.getOperand(1)) && !operation->swapOperands();
+/// Puts the small variables last, which is near the stack pointer, where short instructions reach.
+bool order_variables(llvm::Function& function, bool align) {
+  constexpr llvm::Align kWord = llvm::Align::Constant<4>();
+  std::vector<std::pair<double, llvm::AllocaInst*>> variables;
+  for (Instruction& one : function.getEntryBlock()) {
+    auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&one);
+    if (variable == nullptr || !variable->isStaticAlloca()) continue;
+    const auto bytes = variable->getAllocationSize(function.getDataLayout())->getKnownMinValue();
+    variables.emplace_back(static_cast<double>(bytes) / (variable->getNumUses() + 1), variable);
+    if (align) variable->setAlignment(std::max(variable->getAlign(), kWord));
+  }
+  std::ranges::stable_sort(variables, {}, [](const auto& one) { return one.first; });
+  for (const auto& [bytes_per_use, variable] : variables) {
+    if (variable != &function.getEntryBlock().front())
+      variable->moveBefore(function.getEntryBlock(), function.getEntryBlock().begin());
+  }
+  return !variables.empty();
 }
 
 }  // namespace
@@ -171,7 +184,7 @@ llvm::PreservedAnalyses Nudge::run(llvm::Function& function,
       case 8:
         return simplify(one, analyses.getResult<llvm::TargetIRAnalysis>(function), rng);
       default:
-        return commute(one);
+        return order_variables(function, /*align=*/rng.chance(0.5));
     }
   };
   for (int look = 0; look < kLooks; ++look) {

@@ -23,6 +23,15 @@ bool uses_memory(const Unit& unit) {
   return unit.first == unit.last && unit.first->mayLoadOrStore();
 }
 
+bool is_movable(const Unit& unit) {
+  if (unit.role != Unit::Role::kPlain || unit.moves_stack) return false;
+  // The operands of x87 instructions do not say what they do to its stack of registers.
+  const llvm::StringRef name = name_of(*unit.first);
+  return !name.contains("_F") && !name.starts_with("F") && !unit.first->mayRaiseFPException() &&
+         !unit.first->getFlag(llvm::MachineInstr::FrameSetup) &&
+         !unit.first->getFlag(llvm::MachineInstr::FrameDestroy);
+}
+
 /// Whether `earlier` has to stay before `later`.
 bool conflict(const Unit& earlier, const Unit& later) {
   if ((writes_memory(earlier) && uses_memory(later)) ||
@@ -104,13 +113,9 @@ void line_up_arguments(const Functions& functions) {
   std::vector<const Unit*> run;
   for (const Unit& unit : text.units) {
     if (unit.role == Unit::Role::kCall) by_callee[unit.token].push_back({run, unit.first});
-    const bool movable = unit.role == Unit::Role::kPlain && !unit.first->mayRaiseFPException() &&
-                         !unit.first->getFlag(llvm::MachineInstr::FrameSetup) &&
-                         !unit.first->getFlag(llvm::MachineInstr::FrameDestroy) &&
-                         !unit.moves_stack;
     if (run.size() == kMostBeforeCall) run.erase(run.begin());
     run.push_back(&unit);
-    if (!movable) run.clear();
+    if (!is_movable(unit)) run.clear();
   }
   for (auto& [callee, windows] : by_callee) line_up(std::move(windows));
 }

@@ -12,6 +12,7 @@ namespace {
 constexpr int kLongestGenome = 96;
 /// What a trial costs that leads to a known state, beside one that has to be compiled.
 constexpr double kCheapTrial = 0.12;
+constexpr double kNudgeShare = 0.3;
 
 /// Hill climbing on one function's pipeline and attributes.
 class Climb {
@@ -150,7 +151,7 @@ class Climb {
   void mutate() {
     spent_ += kCheapTrial / 4;
     pb::Edit edit;
-    if (!catalog_.nudges().empty() && rng_.chance(getenv("NU") ? atof(getenv("NU")) : 0.5)) {
+    if (!catalog_.nudges().empty() && rng_.chance(kNudgeShare)) {
       edit.set_position(best_.genome().actions_size());
       edit.add_insert(rng_.pick(catalog_.nudges()));
       return attempt(edit);
