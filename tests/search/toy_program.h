@@ -62,6 +62,7 @@ inline pb::Candidate toy_survey(const pb::Candidate& incumbent, const pb::Module
     function.set_start_hash(10'000 * (i + 1) + change);
     function.set_instructions(i == 2 ? 40'000 : 500);
     function.set_calls(1);
+    function.mutable_genome();
     function.set_score(toy_score(function));
     candidate.set_score(candidate.score() + function.score());
   }
