@@ -181,3 +181,35 @@ def test_what_was_checked_is_said():
     unchecked = search("small.c", "--episodes", 20, "--no-compare", "--out", "other")
     assert unchecked["programs"][0]["comparison"] is None
     assert "it was never run" in unchecked["checks"]
+
+
+def test_a_promoted_argument_of_the_same_type_is_no_difference():
+    before = """
+define internal i32 @read(ptr %holder) noinline {
+  %inner = call ptr @inner(ptr %holder)
+  %value = load i32, ptr %inner
+  ret i32 %value
+}
+define internal ptr @inner(ptr %holder) noinline optnone {
+  %inner = load ptr, ptr %holder
+  ret ptr %inner
+}
+define i32 @f(ptr %holder) {
+  %value = call i32 @read(ptr %holder)
+  ret i32 %value
+}
+"""
+    after = """
+define internal i32 @read(ptr %holder.0.val) noinline {
+  %value = load i32, ptr %holder.0.val
+  ret i32 %value
+}
+define i32 @f(ptr %holder) {
+  %inner = load ptr, ptr %holder
+  %value = call i32 @read(ptr %inner)
+  ret i32 %value
+}
+"""
+    optswarm("compare", small("before.ll", before), small("after.ll", after))
+    wrong = small("wrong.ll", after.replace("(ptr %inner)", "(ptr %holder)"))
+    assert "f differs" in optswarm("compare", "before.ll", wrong, status=1).stdout

@@ -64,6 +64,16 @@ bool is_specialised(const llvm::Function& first, const llvm::Function& second) {
          });
 }
 
+/// Whether `second` is given what an argument of `first` points at, which may be of the same type.
+/// argpromotion names such an argument so.
+bool is_promoted(const llvm::Function& first, const llvm::Function& second) {
+  return second.hasLocalLinkage() &&
+         llvm::any_of(second.args(), [&](const llvm::Argument& argument) {
+           return argument.getName().contains(".val") &&
+                  argument.getName() != first.getArg(argument.getArgNo())->getName();
+         });
+}
+
 /// The function of `module` that can stand in for `function`, or null.
 const llvm::Function* counterpart(Code& code, const llvm::Function& function,
                                   const llvm::Module& module) {
@@ -73,7 +83,8 @@ const llvm::Function* counterpart(Code& code, const llvm::Function& function,
                           ? llvm::dyn_cast_or_null<llvm::Function>(named->getAliaseeObject())
                           : nullptr;
   return other != nullptr && !other->isDeclaration() &&
-                 have_one_signature(code, function, *other) && !is_specialised(function, *other)
+                 have_one_signature(code, function, *other) && !is_specialised(function, *other) &&
+                 !is_promoted(function, *other)
              ? other
              : nullptr;
 }

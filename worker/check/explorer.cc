@@ -141,7 +141,8 @@ void Explorer::follow_hints(const Input& input, const Trial& trial) {
       if (byte.origin != 0 && byte.origin <= trial.draws.size())
         next.chosen[trial.draws[byte.origin - 1].key] = byte.bits;
     }
-    if (next.chosen != input.chosen) queue_.push_back(std::move(next));
+    if (next.chosen != input.chosen && queue_.size() < kLongestQueue)
+      queue_.push_back(std::move(next));
   }
   for (const Hint& hint : hints_) {
     if (hint.origin > trial.draws.size() || queue_.size() >= kLongestQueue) continue;

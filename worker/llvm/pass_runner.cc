@@ -7,6 +7,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/kept.h"
+#include "worker/llvm/modules.h"
 #include "worker/llvm/nudges.h"
 #include "worker/machine/late_passes.h"
 
@@ -89,6 +90,14 @@ void PassRunner::run(llvm::ModulePassManager& passes, llvm::Module& module) {
 }
 
 PassRunner::~PassRunner() = default;
+
+void PassRunner::count_calls_anew() {
+  managers_->callbacks.registerBeforeNonSkippedPassCallback(
+      [](llvm::StringRef pass, const llvm::Any& unit) {
+        if (pass == "CGProfilePass")
+          forget_call_counts(*const_cast<llvm::Module*>(llvm::any_cast<const llvm::Module*>(unit)));
+      });
+}
 
 bool PassRunner::run(const std::string& pipeline, llvm::Module& module) {
   if (pipeline.empty()) return false;

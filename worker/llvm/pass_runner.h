@@ -25,6 +25,9 @@ class PassRunner {
   PassRunner& operator=(const PassRunner&) = delete;
   ~PassRunner();
 
+  /// From now on, cg-profile replaces what it has noted before. In `opt`, it breaks the module.
+  void count_calls_anew();
+
   /// Returns whether the passes claim a change. Throws a usage Error if the text is not valid.
   bool run(const std::string& pipeline, llvm::Module& module);
 

@@ -52,17 +52,14 @@ void RecipeBuilder::run_module_steps(const pb::Recipe& recipe,
                                      PassRunner& runner) {
   const auto exports = exports_of(module);
   const auto& actions = tools_.environment.catalog().actions();
+  // Any other recipe has to do just what `opt` does.
+  if (recipe.scope() == "function" || !recipe.tweaks().empty()) runner.count_calls_anew();
   // With one set of analyses throughout, step by step is the same as all at once.
   for (const std::string& step : steps) {
     const auto action = std::ranges::find(actions, step, &pb::Action::pipeline);
     const bool listed = action != actions.end();
     tools_.monitor.enter(listed ? action->name() : step,
                          listed ? static_cast<int>(action - actions.begin()) : -1);
-    // Any other recipe has to do just what `opt` does.
-    if (recipe.scope() == "function" || !recipe.tweaks().empty()) {
-      if (step == "cg-profile" || step.starts_with("default<") || step.starts_with("lto<"))
-        forget_call_counts(module);
-    }
     tools_.run_guarded(step, module, runner);
     tools_.monitor.count_step(/*remembered=*/false);
     if (listed) Toolchain::after_action(*action, module);
