@@ -184,15 +184,17 @@ def test_what_was_checked_is_said():
 
 
 def test_a_promoted_argument_of_the_same_type_is_no_difference():
+    inner = """
+define ptr @inner(ptr %holder) noinline {
+  %inner = load ptr, ptr %holder
+  ret ptr %inner
+}
+"""
     before = """
 define internal i32 @read(ptr %holder) noinline {
   %inner = call ptr @inner(ptr %holder)
   %value = load i32, ptr %inner
   ret i32 %value
-}
-define internal ptr @inner(ptr %holder) noinline optnone {
-  %inner = load ptr, ptr %holder
-  ret ptr %inner
 }
 define i32 @f(ptr %holder) {
   %value = call i32 @read(ptr %holder)
@@ -210,6 +212,6 @@ define i32 @f(ptr %holder) {
   ret i32 %value
 }
 """
-    optswarm("compare", small("before.ll", before), small("after.ll", after))
-    wrong = small("wrong.ll", after.replace("(ptr %inner)", "(ptr %holder)"))
+    optswarm("compare", small("before.ll", inner + before), small("after.ll", inner + after))
+    wrong = small("wrong.ll", inner + after.replace("(ptr %inner)", "(ptr %holder)"))
     assert "f differs" in optswarm("compare", "before.ll", wrong, status=1).stdout
