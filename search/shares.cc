@@ -69,10 +69,14 @@ Shares::Shares(const Brief& brief, pb::StrategyState& state)
     if (brief.catalog.attributes_size() > kFewAttributes && share.phase == Scope::CALLS) delay = 1;
     if (brief.catalog.attributes_size() > kFewAttributes && share.phase == Scope::FUNCTIONS)
       delay = 0;
+    // Once every inlining choice has had its turn, more turns mostly repeat them.
+    const double one_turn_each = whole_ * (10 + brief.survey.calls_size() / 40.0);
+    const bool stale =
+        share.phase == Scope::CALLS && past.recent_gain() < 1 && past.work() > one_turn_each;
     claims_.push_back(
         {.phase = share.phase,
          .share = (builds_are_cheap(brief.catalog) ? share.cheap_share : share.share) *
-                  std::clamp(rate / usual, 0.25, 4.0),
+                  std::clamp(rate / usual, 0.25, 4.0) * (stale ? one_turn_each / past.work() : 1),
          .work = past.work() + delay * whole_});
   }
 }
