@@ -102,7 +102,8 @@ class Layout {
     Rng rng(0, 0);
     const int64_t moves = std::min(kMovesPerBlock * count, kMostWork / count);
     for (int64_t move = 0; move < moves; ++move) {
-      if (!shifted(trial = order, rng)) continue;
+      trial = order;
+      if (!shifted(trial, rng)) continue;
       const int bytes = cost(trial);
       const double heat = moves < kMovesPerBlock * count ? 0 : kHeat * (moves - move) / moves;
       if (bytes > now - heat * std::log(1 - rng.unit())) continue;

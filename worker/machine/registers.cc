@@ -270,7 +270,10 @@ class Colouring {
       const double done = std::max(1.0 * move / moves, 1.0 * work_ / kMostWork);
       if (change > 0 && change > -kHeat * (1 - done) * std::log(1 - rng.unit())) {
         swap_chain(sum);
-      } else if ((over_best += change) < 0) {
+        continue;
+      }
+      over_best += change;
+      if (over_best < 0) {
         over_best = 0;
         best = colours_;
       }

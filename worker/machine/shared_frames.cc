@@ -80,7 +80,8 @@ class Frames {
   }
 
   void share() {
-    const llvm::MachineOperand given = llvm::MachineOperand::CreateES(kStubName.data());
+    const llvm::MachineOperand given =
+        llvm::MachineOperand::CreateES("a stub of the whole program");
     for (const auto& [saved, sites] : prologues_) {
       if (!is_alone(any_) && !pays(sites)) continue;
       const llvm::MachineOperand stub = is_alone(any_) ? given : make_prologue(sites[0]);
