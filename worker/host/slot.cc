@@ -248,8 +248,10 @@ uint64_t Slot::memory() const { return sandbox_ ? resident_bytes(sandbox_->pid()
 void Slot::retire_if_bloated() {
   const uint64_t memory = this->memory();
   if (options_.metrics) options_.metrics->sandbox_memory.Set(static_cast<double>(memory));
-  if (first_memory_ == 0) { first_memory_ = memory;
-share_ = std::min(options_.memory_limit, default_memory_limit(options_.neighbours)); }
+  if (first_memory_ == 0) {
+    first_memory_ = memory;
+    share_ = std::min(options_.memory_limit, default_memory_limit(options_.neighbours));
+  }
   if (memory > std::min(std::max(kBloated, 2 * first_memory_), share_ / 4 * 3)) retire();
 }
 

@@ -76,8 +76,8 @@ class Slot {
   SlotOptions options_;
   std::unique_ptr<Sandbox> sandbox_;
   /// The sandbox's memory after its first episodes, and its share of the machine's.
-uint64_t first_memory_ = 0;
-uint64_t share_ = 0;
+  uint64_t first_memory_ = 0;
+  uint64_t share_ = 0;
   std::vector<std::string> leaks_;
 };
 
