@@ -55,10 +55,11 @@ class Round {
         text_(text_of(functions)),
         taken_(text_.units.size()) {
     std::vector<uint32_t> starts;
+    int total = 0;
     for (const Unit& unit : text_.units) {
       if (unit.token != 0) starts.push_back(bytes_before_.size());
-      bytes_before_.push_back(total_bytes_);
-      total_bytes_ += unit.bytes;
+      bytes_before_.push_back(total);
+      total += unit.bytes;
     }
     extend(starts, 0, 0);
   }
@@ -211,7 +212,6 @@ class Round {
   const std::vector<Route> routes_;
   const Text text_;
   std::vector<int> bytes_before_;
-  int total_bytes_ = 0;
   std::vector<uint8_t> taken_;
   std::vector<Repeat> repeats_;
   /// What a repeat saves at most, and minus its number.

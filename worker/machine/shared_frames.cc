@@ -80,22 +80,24 @@ class Frames {
   }
 
   void share() {
-    const llvm::MachineOperand given =
-        llvm::MachineOperand::CreateES("a stub of the whole program");
-    for (const auto& [saved, sites] : prologues_) {
-      if (!is_alone(any_) && !pays(sites)) continue;
-      const llvm::MachineOperand stub = is_alone(any_) ? given : make_prologue(sites[0]);
-      for (const Site& site : sites) use_prologue(stub, site);
-    }
-    for (const auto& [saved, sites] : epilogues_) {
-      if (!is_alone(any_) && !pays(sites)) continue;
-      const llvm::MachineOperand stub = is_alone(any_) ? given : make_epilogue(sites[0]);
-      for (const Site& site : sites) use_epilogue(stub, site);
-    }
+    share(prologues_, &Frames::make_prologue, &Frames::use_prologue);
+    share(epilogues_, &Frames::make_epilogue, &Frames::use_epilogue);
   }
 
  private:
   using Sites = std::map<std::vector<unsigned>, std::vector<Site>>;
+
+  template <class Make, class Use>
+  void share(const Sites& by_registers, Make make, Use use) {
+    const bool alone = is_alone(any_);
+    for (const auto& [saved, sites] : by_registers) {
+      if (!alone && !pays(sites)) continue;
+      const llvm::MachineOperand stub =
+          alone ? llvm::MachineOperand::CreateES("a stub of the whole program")
+                : (this->*make)(sites[0]);
+      for (const Site& site : sites) (this->*use)(stub, site);
+    }
+  }
 
   [[nodiscard]] int gain(const Site& site) const {
     int bytes = site.directives.empty() ? 0 : kDirectiveBytes;
