@@ -13,6 +13,7 @@ import corpus
 from daemons import OPTSWARM, run
 from harness import Json, geomean, object_size, on_each_core, report
 from linked_programs import Application, applications, crate, platform
+from shuffles import add_nudges, shuffle_attributes, shuffle_conventions
 
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
 # What a dynamic link needs whatever the code is.
@@ -98,14 +99,11 @@ def seconds_of(*command: object) -> float:
 
 
 def output_by_chance(program: Linked, recipe: Json) -> str:
-    """With attributes and nudges dealt out at random, since no check sees the code generator."""
+    """With choices dealt out at random, since no check sees the code generator."""
     chance = random.Random(0)
-    functions = recipe.get("functions", [])
-    attributes = sorted({one for function in functions for one in function.get("attributes", [])})
-    for function in functions:
-        function["attributes"] = chance.sample(attributes, len(attributes) // 3)
-        nudges = [f"optswarm-nudge<{chance.randrange(250)}>" for _ in range(6)]
-        function["pipeline"] = ",".join(filter(None, [function.get("pipeline"), *nudges]))
+    shuffle_attributes(recipe, chance)
+    shuffle_conventions(recipe, chance)
+    add_nudges(recipe, chance, 6)
     folder = program.home / "shuffled"
     folder.mkdir(exist_ok=True)
     (folder / f"{program.application.name}.json").write_text(json.dumps(recipe))

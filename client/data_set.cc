@@ -16,9 +16,11 @@ std::string choices_csv(const JobResult& result) {
     for (const pb::FunctionRecipe& function : program.recipe.functions())
       recipes[function.name()] = &function;
     std::map<std::pair<std::string, bool>, std::vector<std::string>> calls;
-    for (const pb::CallChoice& call : program.recipe.calls())
+    for (const pb::CallChoice& call : program.recipe.calls()) {
+      if (!call.convention().empty()) continue;
       calls[{call.callee(), call.inlined()}].push_back(
           call.caller().empty() ? "*" : fmt::format("{}#{}", call.caller(), call.ordinal()));
+    }
     const std::string& name = program.status.entry().name();
     for (const FunctionGain& gain : program.functions) {
       const pb::FunctionRecipe& own = recipes.contains(gain.symbol)

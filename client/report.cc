@@ -100,6 +100,10 @@ std::string passes_of(const pb::Recipe& recipe) {
   }
   text += "module: " + recipe.pipeline() + "\n";
   for (const pb::CallChoice& call : recipe.calls()) {
+    if (!call.convention().empty()) {
+      text += fmt::format("pass the arguments of {} as {}\n", call.callee(), call.convention());
+      continue;
+    }
     text += fmt::format("{} {}{}\n", call.inlined() ? "inline" : "do not inline", call.callee(),
                         call.caller().empty()
                             ? ""

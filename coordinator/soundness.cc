@@ -33,6 +33,7 @@ void check_genome(const pb::Genome& genome, const pb::Catalog& catalog) {
 }
 
 void check_candidate(const pb::Candidate& candidate, const pb::Catalog& catalog) {
+  const bool whole = candidate.function_scope();
   check_score(candidate.score());
   const pb::ModulePlan& plan = candidate.module();
   check_indexes(plan.head(), catalog.actions());
@@ -44,6 +45,7 @@ void check_candidate(const pb::Candidate& candidate, const pb::Catalog& catalog)
   require(!candidate.function_scope() || !catalog.tails().empty(), "a scope that was not offered");
   for (const pb::FunctionPlan& function : candidate.functions()) {
     check_genome(function.genome(), catalog);
+    if (whole) check_indexes(function.callers(), candidate.functions());
     require(function.score() >= 0 && function.score() <= kLargestFunctionScore &&
                 std::max(function.instructions(), function.calls()) <= kMostInModule,
             "a function's size out of range");

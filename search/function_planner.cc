@@ -17,6 +17,8 @@ using Kind = pb::ModuleEpisode;
 /// The work of the module passes, and of code generation, as shares of a whole compilation.
 constexpr double kHeadWork = 0.35;
 constexpr double kCodegenWork = 0.6;
+/// And that of taking each function out.
+constexpr double kSplitWork = 0.1;
 /// From this work on, a build is a task of its own.
 constexpr double kLargeBuild = 20'000;
 constexpr int kEndingsPerTurn = 4;
@@ -121,7 +123,8 @@ class FunctionPlanner::Turn {
   double add_trial(Phase phase) {
     switch (phase) {
       case Scope::CALLS:
-        return add_calls();
+      case Scope::CONVENTIONS:
+        return add_calls(phase);
       case Scope::FLAGS:
         return add_flag();
       case Scope::HEAD:
@@ -133,12 +136,14 @@ class FunctionPlanner::Turn {
     }
   }
 
-  double add_calls() {
-    CallList& queue = *scope_.mutable_call_queue();
-    if (!graph_) {
-      graph_.emplace(brief_.survey, state_.incumbent());
-      for (pb::CallChoice& choice :
-           queue.empty() ? graph_->choices() : std::vector<pb::CallChoice>())
+  /// Tries a batch of inlining choices, or of conventions.
+  double add_calls(Phase phase) {
+    const bool inlines = phase == Scope::CALLS;
+    CallList& queue = inlines ? *scope_.mutable_call_queue() : *scope_.mutable_convention_queue();
+    if (!graph_) graph_.emplace(brief_.survey, state_.incumbent());
+    // A round begins no second turn, which would repeat its own trials.
+    if (queued_.insert(phase).second && queue.empty()) {
+      for (pb::CallChoice& choice : inlines ? graph_->choices() : graph_->conventions())
         *queue.Add() = std::move(choice);
     }
     if (queue.empty()) return 0;
@@ -149,8 +154,8 @@ class FunctionPlanner::Turn {
     pb::ModulePlan plan = current();
     for (const pb::CallChoice& choice : batch) choose(plan, choice);
     scope_.add_calls_on_trial()->mutable_choices()->Swap(&batch);
-    add_survey(trials_, Scope::CALLS, plan);
-    double work = kHeadWork * whole();
+    add_survey(trials_, phase, plan);
+    double work = (inlines ? kHeadWork : kSplitWork) * whole();
     for (const std::string& name : touched) work += graph_->function(name).instructions();
     return work;
   }
@@ -224,6 +229,7 @@ class FunctionPlanner::Turn {
   /// The tracks on the whole program, until they join the round.
   pb::Round trials_;
   std::optional<CallGraph> graph_;
+  std::set<Phase> queued_;
   size_t flags_tried_ = 0;
 };
 

@@ -70,7 +70,8 @@ class FunctionPlanner::Results {
       Trial trial{
           .episode = &episode,
           .phase = episode.phase() != Scope::PHASE_UNSPECIFIED ? episode.phase() : scope_.phase()};
-      if (trial.phase == Scope::CALLS) trial.batch = &scope_.calls_on_trial(batch++).choices();
+      if (trial.phase == Scope::CALLS || trial.phase == Scope::CONVENTIONS)
+        trial.batch = &scope_.calls_on_trial(batch++).choices();
       const auto found = bests.find(track);
       if (found == bests.end() || !found->second.has_best() ||
           found->second.best().score() >= kInvalidScore)
@@ -202,7 +203,9 @@ class FunctionPlanner::Results {
     for (const CallGain& won : gains) {
       choose(*scope_.mutable_merged(), won.choice);
       scope_.mutable_changing()->Add(won.footprint.begin(), won.footprint.end());
-      if (won.gain < kPenalty / 2) shares_.credit(Scope::CALLS, won.gain);
+      if (won.gain < kPenalty / 2)
+        shares_.credit(won.choice.convention().empty() ? Scope::CALLS : Scope::CONVENTIONS,
+                       won.gain);
     }
   }
 
@@ -234,7 +237,8 @@ class FunctionPlanner::Results {
     for (const pb::CallChoice& choice :
          CallGraph(brief_.survey, state_.incumbent()).choices_to_relieve(hosts, brief_.survey)) {
       const auto same = [&](const pb::CallChoice& made) {
-        return made.callee() == choice.callee() && made.caller().empty() && !made.inlined();
+        return made.callee() == choice.callee() && made.caller().empty() && !made.inlined() &&
+               made.convention().empty();
       };
       if (std::ranges::none_of(current().calls(), same)) choose(*scope_.mutable_merged(), choice);
     }

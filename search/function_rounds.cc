@@ -175,7 +175,8 @@ pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& 
     int winner = -1;
     for (const Step& step : steps) {
       if (step.outcome->best().score() > function.score()) continue;
-      function = step.outcome->best().functions(0);
+      function.set_score(step.outcome->best().functions(0).score());
+      *function.mutable_genome() = step.outcome->best().functions(0).genome();
       winner = step.chain;
     }
     for (const Step& step : steps) {

@@ -12,7 +12,8 @@ constexpr double kSingleSite = 0.12;
 
 }  // namespace
 
-CallGraph::CallGraph(const pb::Survey& survey, const pb::Candidate& candidate) {
+CallGraph::CallGraph(const pb::Survey& survey, const pb::Candidate& candidate)
+    : candidate_(candidate) {
   for (const pb::CallEdge& edge : survey.calls()) {
     Callee& callee = callees_[edge.callee()];
     callee.edges.push_back(&edge);
@@ -71,6 +72,20 @@ std::vector<pb::CallChoice> CallGraph::choices() const {
   return best;
 }
 
+std::vector<pb::CallChoice> CallGraph::conventions() const {
+  std::vector<pb::CallChoice> choices;
+  for (int rank = 0; choices.size() < kMostChoices; ++rank) {
+    const size_t before = choices.size();
+    for (const pb::FunctionPlan& function : candidate_.functions()) {
+      if (rank >= function.conventions_size()) continue;
+      choices.emplace_back().set_callee(function.name());
+      choices.back().set_convention(function.conventions(rank));
+    }
+    if (choices.size() == before) break;
+  }
+  return choices;
+}
+
 std::vector<pb::CallChoice> CallGraph::choices_to_relieve(const std::set<std::string>& hosts,
                                                           const pb::Survey& survey) const {
   std::vector<pb::CallChoice> choices;
@@ -101,9 +116,14 @@ void CallGraph::add_hosts(const std::string& name, std::set<std::string>& hosts)
 
 std::set<std::string> CallGraph::footprint(const pb::CallChoice& choice) const {
   std::set<std::string> touched;
-  for (const pb::CallEdge* edge : callees_.at(choice.callee()).edges) {
-    if (choice.caller().empty() || choice.caller() == edge->caller())
-      add_hosts(edge->caller(), touched);
+  if (choice.convention().empty()) {
+    for (const pb::CallEdge* edge : callees_.at(choice.callee()).edges) {
+      if (choice.caller().empty() || choice.caller() == edge->caller())
+        add_hosts(edge->caller(), touched);
+    }
+  } else {
+    for (const uint32_t caller : function(choice.callee()).callers())
+      touched.insert(candidate_.functions(static_cast<int>(caller)).name());
   }
   touched.insert(choice.callee());
   return touched;
@@ -115,6 +135,7 @@ void choose(pb::ModulePlan& plan, const pb::CallChoice& choice) {
       std::remove_if(calls.begin(), calls.end(),
                      [&](const pb::CallChoice& other) {
                        return other.callee() == choice.callee() &&
+                              other.convention().empty() == choice.convention().empty() &&
                               (choice.caller().empty() || (other.caller() == choice.caller() &&
                                                            other.ordinal() == choice.ordinal()));
                      }),

@@ -18,6 +18,9 @@ class CallGraph {
   /// Choices that would change something, the most promising first.
   [[nodiscard]] std::vector<pb::CallChoice> choices() const;
 
+  /// The same for conventions: each function's likeliest before any function's next.
+  [[nodiscard]] std::vector<pb::CallChoice> conventions() const;
+
   /// Choices that keep out of `hosts` what the candidate has inlined into them, and the baseline
   /// has as functions.
   [[nodiscard]] std::vector<pb::CallChoice> choices_to_relieve(const std::set<std::string>& hosts,
@@ -38,6 +41,7 @@ class CallGraph {
   /// Adds `name`, and the functions that it was inlined into.
   void add_hosts(const std::string& name, std::set<std::string>& hosts) const;
 
+  const pb::Candidate& candidate_;
   std::map<std::string, Callee> callees_;
   std::map<std::string, const pb::FunctionPlan*> functions_;
 };

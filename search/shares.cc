@@ -19,7 +19,8 @@ struct Share {
   /// It starts as if it had this many whole compilations behind it.
   double delay;
 };
-constexpr std::array<Share, 5> kShares{{{Scope::CALLS, "calls", 0.20, 0.2, 0},
+constexpr std::array<Share, 6> kShares{{{Scope::CALLS, "calls", 0.20, 0.2, 0},
+                                        {Scope::CONVENTIONS, "conventions", 0.15, 0, 1},
                                         {Scope::FLAGS, "flags", 0.12, 0.01, 0},
                                         {Scope::FUNCTIONS, "", 0.60, 0.4, 4},
                                         {Scope::HEAD, "head", 0.04, 0.2, 0.6},
@@ -61,6 +62,10 @@ Shares::Shares(const Brief& brief, pb::StrategyState& state)
   const double usual = (gain + 1) / (work + whole_);
   for (const Share& share : kShares) {
     if (std::ranges::count(brief.options.without(), share.part) != 0) continue;
+    if (share.phase == Scope::CONVENTIONS &&
+        std::ranges::all_of(state.incumbent().functions(),
+                            [](const pb::FunctionPlan& one) { return one.conventions().empty(); }))
+      continue;
     const Yield& past = yield(share.phase);
     const double rate =
         (past.recent_gain() + 2 * whole_ * usual) / (past.recent_work() + 2 * whole_);

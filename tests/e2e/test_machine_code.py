@@ -8,6 +8,7 @@ import pytest
 
 from daemons import run
 from programs import SYSTEM_CALL, optswarm, search, size_of, small
+from shuffles import add_nudges, shuffle_conventions
 
 TARGETS = {
     "qemu-x86_64": ["-static", "-fasynchronous-unwind-tables"],
@@ -45,10 +46,10 @@ STEPS = (
 )
 
 
-def functions(seed, count=40):
-    """Much alike, as a real program's are. Every fourth calls nothing."""
+def functions(seed, count=40, extra=""):
+    """Much alike, as a real program's are. Every fourth calls nothing. `extra` defines `more`."""
     chance = random.Random(seed)
-    text = HEAD
+    text = HEAD + extra
     for i in range(count):
         steps = [step for step in STEPS if i % 4 or "(s," not in step]
         body = " ".join(
@@ -60,13 +61,14 @@ def functions(seed, count=40):
         text += f"OWN unsigned f{i}(struct state *s, unsigned a, unsigned b) {{\n"
         text += f"  unsigned c = s->v[7], d = a * b; {body}\n  return a + b + c + d; }}\n"
     calls = " ".join(f"x = x * 3 + f{i}(&s, x, x >> 7);" for i in range(count))
+    calls += " x += more(&s, x);" * bool(extra)
     return text + (
         "unsigned work(unsigned x) { static struct state s; s.top = s.v + x % 8;\n"
         f"  {calls} return x; }}\n"
     )
 
 
-def firmware(qemu, seed, *flags):
+def firmware(qemu, seed, *flags, extra=""):
     start = """unsigned work(unsigned);
 void _start(void) {
   for (unsigned i = 0; i < 99; ++i) call(4, 1, (long)("0123456789abcdef" + work(i) % 16), 1);
@@ -74,7 +76,7 @@ void _start(void) {
 }"""
     clang = ["clang-22", "-w", "-Oz", "-ffreestanding", "-fno-pic", *TARGETS[qemu], *flags]
     run(*clang, "-c", small("start.c", SYSTEM_CALL + start))
-    run(*clang, "-flto", "-c", small("work.c", functions(seed)))
+    run(*clang, "-flto", "-c", small("work.c", functions(seed, extra=extra)))
     return [*clang, "-flto", "-fuse-ld=lld", "-nostdlib", "start.o", "work.o", "-o", "app"]
 
 
@@ -121,14 +123,72 @@ def test_nudges_at_random_keep_the_output(qemu):
     expected = run(qemu, program["linked"]).stdout
     chance = random.Random(0)
 
-    def nudge(recipe):
-        for function in recipe["functions"]:
-            nudges = [f"optswarm-nudge<{chance.randrange(250)}>" for _ in range(30)]
-            function["pipeline"] = ",".join(filter(None, [function.get("pipeline"), *nudges]))
-
     for _ in range(3):
-        assert relink(link, program, nudge) != program["best"]
+        assert relink(link, program, lambda one: add_nudges(one, chance, 30)) != program["best"]
         assert run(qemu, "app").stdout == expected
+
+
+# Each is a way to call that a convention has to follow, or to leave alone.
+CALLS = """
+#include <stdarg.h>
+struct five { unsigned a, b, c, d, e; };
+OWN unsigned hands_on(struct state *s, unsigned a) { return get(s, a); }
+OWN unsigned swaps(unsigned a, struct state *s) { return hands_on(s, a + 1); }
+OWN unsigned deep(struct state *s, unsigned n, unsigned a, unsigned b) {
+  return n ? deep(s, n - 1, b, a + 1) * 3 + deep(s, n / 2, a, get(s, b)) : a - b; }
+OWN unsigned listed(struct state *s, int n, ...) {
+  va_list v; va_start(v, n); unsigned sum = 0;
+  while (n--) sum = sum * 5 + get(s, va_arg(v, int));
+  return va_end(v), sum; }
+OWN struct five made(struct state *s, unsigned a) { return (struct five){a, get(s, a), 3, 4, 5}; }
+OWN unsigned taken(unsigned a, struct five t) { return a * t.a + t.b + t.e; }
+OWN unsigned long long longs(unsigned a, unsigned long long b, unsigned c) { return a + (b ^ c); }
+OWN int narrow(_Bool a, signed char b, unsigned short c) { return a ? b + c : b - c; }
+OWN struct state *same(struct state *s, unsigned a) { mix(s, a, 1); return s; }
+OWN unsigned grows(struct state *s, unsigned n) {
+  volatile unsigned v[n % 7 + 1]; v[0] = hands_on(s, n); return v[0] + swaps(n, s); }
+OWN unsigned pointed(struct state *s, unsigned a) { return swaps(a, s) * 7; }
+OWN unsigned more(struct state *s, unsigned x) {
+  unsigned (*volatile pointer)(struct state *, unsigned) = pointed;
+  x += pointer(s, x) + pointed(s, 2) + deep(s, x & 3, x, 9) + grows(s, x);
+  x += listed(s, 2, x, 1) + listed(s, 5, 1, 2, x, 4, 5) + taken(x, made(s, x));
+  x += longs(x, (unsigned long long)x << 20, x >> 3) >> 9;
+  x += narrow(x & 1, x >> 2, x >> 5) + narrow(x & 2, x, x);
+  return x + same(s, x)->v[1] + same(s, 3)->v[2] + same(s, 4)->v[3] + same(s, 5)->v[4]; }
+"""
+
+
+@pytest.mark.parametrize("qemu", TARGETS)
+def test_conventions_save_bytes_and_any_keep_the_output(qemu):
+    link = firmware(qemu, 5, "-g", extra=CALLS)
+    run(*link)
+    expected = run(qemu, "app").stdout
+    usual = searched(link, "--without", "conventions", "--out", "usual")
+    program = searched(link)
+    assert program["best"] < usual["best"]
+    assert run(qemu, program["linked"]).stdout == expected
+    calls = json.loads(Path(program["recipe"]).read_text())["calls"]
+    named = {call["callee"] for call in calls if "convention" in call}
+    assert {"deep", "listed", "made", "narrow", "same", "mix"} <= named
+    assert not named & {"pointed", "work", "grows", "swaps"}
+    chance = random.Random(0)
+    for _ in range(6):
+        assert relink(link, program, lambda one: shuffle_conventions(one, chance)) != usual["best"]
+        assert run(qemu, "app").stdout == expected
+
+
+def test_a_convention_that_no_longer_fits_is_passed_over_and_a_wrong_one_refused():
+    link = firmware("qemu-arm", 5, extra=CALLS)
+    program = searched(link)
+
+    def give(callee, convention):
+        return lambda one: one["calls"].append({"callee": callee, "convention": convention})
+
+    for callee in ("pointed", "work", "gone"):
+        assert relink(link, program, give(callee, "BA")) == program["best"]
+    for wrong in ("AA", "1", "0123A", "x"):
+        with pytest.raises(AssertionError, match="is not a way to pass arguments"):
+            relink(link, program, give("mix", wrong))
 
 
 # After every instruction, the unwinder has to find the caller, with its saved registers.

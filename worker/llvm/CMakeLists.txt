@@ -8,7 +8,7 @@ if(NOT LLVM_ENABLE_ASSERTIONS)
 endif()
 
 optswarm_library(llvm
-  SOURCES action_space.cc back_end_options.cc comparing.cc fences.cc guards.cc kept.cc promises.cc stack_limits.cc user_flags.cc catalog.cc choices.cc clang.cc clang_library.cc codegen.cc earlier.cc extract.cc features.cc
+  SOURCES action_space.cc back_end_options.cc comparing.cc fences.cc guards.cc kept.cc promises.cc stack_limits.cc user_flags.cc catalog.cc choices.cc clang.cc clang_library.cc codegen.cc conventions.cc move_model.cc earlier.cc extract.cc features.cc
           function_choices.cc generators.cc llvm_options.cc ir_hash.cc lab_checks.cc legacy_flags.cc
           link_loader.cc linker.cc llvm_backend.cc llvm_lab.cc llvm_session.cc loader.cc modules.cc nudges.cc
           object_size.cc observations.cc pass_runner.cc pass_table.cc program_graph.cc
@@ -18,5 +18,5 @@ optswarm_library(llvm
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)
 optswarm_embed(optswarm_llvm kLearned learned.txt)
 # These run after every pass.
-set_source_files_properties(features.cc ir_hash.cc modules.cc observations.cc
+set_source_files_properties(features.cc ir_hash.cc modules.cc move_model.cc observations.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

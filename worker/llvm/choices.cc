@@ -154,7 +154,9 @@ void force_inlining(llvm::Function& caller, llvm::StringRef callee, llvm::Target
 void mark_calls(llvm::Module& module, const CallChoices& choices, llvm::TargetMachine& machine) {
   if (choices.empty()) return;
   llvm::StringMap<std::vector<const pb::CallChoice*>> by_callee;
-  for (const pb::CallChoice& choice : choices) by_callee[choice.callee()].push_back(&choice);
+  for (const pb::CallChoice& choice : choices) {
+    if (choice.convention().empty()) by_callee[choice.callee()].push_back(&choice);
+  }
   const auto chosen = [&](const llvm::Function& callee) {
     return by_callee.contains(callee.getName());
   };

@@ -9,6 +9,7 @@
 #include "worker/llvm/compat.h"
 #include "worker/llvm/function_choices.h"
 #include "worker/llvm/modules.h"
+#include "worker/machine/conventions.h"
 #include "worker/machine/late_passes.h"
 
 namespace optswarm {
@@ -74,6 +75,7 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
       fail("LLVM cannot write object files for {}", triple_of(module).str());
     }
     const FunctionChoices choices(module);
+    machine::settle_conventions(module, machine);
     passes.run(module);
   }
   // WebAssembly's back end writes the module's features into its machine.

@@ -5,10 +5,13 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include <set>
+
 #include "proto/digest.h"
 #include "search/objective.h"
 #include "system/error.h"
 #include "worker/llvm/catalog.h"
+#include "worker/llvm/conventions.h"
 #include "worker/llvm/features.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
@@ -37,6 +40,22 @@ uint32_t direct_calls_to(const llvm::Function& function) {
   });
 }
 
+/// Tells the planner which conventions to try, and whose code each would change.
+void note_others(const ChosenConventions& conventions, const llvm::Module& module,
+                 std::vector<pb::FunctionPlan>& functions) {
+  llvm::StringMap<uint32_t> places;
+  for (const auto& [place, function] : llvm::enumerate(functions)) places[function.name()] = place;
+  for (pb::FunctionPlan& function : functions) {
+    const auto others = conventions.others.find(function.name());
+    if (others == conventions.others.end()) continue;
+    function.mutable_conventions()->Add(others->second.begin(), others->second.end());
+    std::set<uint32_t> callers;
+    for (const llvm::User* call : module.getFunction(function.name())->users())
+      callers.insert(places.lookup(llvm::cast<llvm::Instruction>(call)->getFunction()->getName()));
+    function.mutable_callers()->Add(callers.begin(), callers.end());
+  }
+}
+
 }  // namespace
 
 int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags) {
@@ -57,6 +76,10 @@ LlvmLab::LlvmLab(Toolchain& tools)
               tools.environment.options().has_max_stack_growth()
                   ? tools.environment.options().max_stack_growth()
                   : kUsualStackGrowth),
+      chooses_conventions_(
+          tools.environment.program().has_link() &&
+          objective_of(tools.environment.options()).counts_bytes() &&
+          !llvm::is_contained(tools.environment.options().without(), "conventions")),
       splits_(kSplits),
       pieces_(kPieceInstructions),
       transitions_(kTransitions),
@@ -156,8 +179,16 @@ LlvmLab::Digests LlvmLab::kept_digests(const llvm::Module& module) {
   return digests;
 }
 
-std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
-  const auto module = begin(plan.calls());
+llvm::Module& LlvmLab::after_head(const pb::ModulePlan& whole) {
+  pb::ModulePlan plan;
+  *plan.mutable_head() = whole.head();
+  for (const pb::CallChoice& choice : whole.calls()) {
+    if (choice.convention().empty()) *plan.add_calls() = choice;
+  }
+  const uint64_t key = hash_of(canonical_bytes(plan));
+  if (const auto* known = headed_.find(key)) return **known;
+  if (!chooses_conventions_) headed_.clear();
+  auto module = begin(plan.calls());
   // The kept functions as the baseline has them: without inlining choices.
   if (tools_.keeps_functions() && !kept_)
     kept_ = kept_digests(plan.calls().empty() ? *module : *begin({}));
@@ -175,9 +206,17 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
   if (merges_exits(tools_.environment.options()))
     hide_noreturn(*module, tools_.environment.program().has_link() ? Hiding::kUntilCodeGeneration
                                                                    : Hiding::kOfDeclarations);
+  return *headed_.put(key, std::move(module));
+}
 
+std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
+  llvm::Module* const module = &after_head(plan);
   tools_.monitor.enter("splitting the program");
   auto parts = std::make_shared<Parts>();
+  ChosenConventions conventions;
+  if (chooses_conventions_)
+    conventions = choose_conventions(*module, plan.calls(), *tools_.machine);
+  parts->split.calls.assign(conventions.added.begin(), conventions.added.end());
   const Extractor extractor(*module);
   if (objective_of(tools_.environment.options()).counts_bytes() &&
       tools_.profile.measure == TargetProfile::Measure::kObjectBytes) {
@@ -196,6 +235,7 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     entry.set_instructions(root.state.instructions);
     entry.set_calls(direct_calls_to(function));
   }
+  note_others(conventions, *module, parts->split.functions);
   return parts;
 }
 

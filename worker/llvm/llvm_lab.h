@@ -58,6 +58,8 @@ class LlvmLab final : public FunctionLab {
   /// A copy of the program, ready for a plan's module passes.
   std::unique_ptr<llvm::Module> begin(const CallChoices& calls);
   Digests kept_digests(const llvm::Module& module);
+  /// The program after a plan's module passes. It holds until the next call.
+  llvm::Module& after_head(const pb::ModulePlan& plan);
   std::shared_ptr<Parts> split(const pb::ModulePlan& plan);
   Walk walk(const std::string& function, const pb::Genome& genome, std::vector<bool>* changed);
   State step(Walk& walk, uint32_t action);
@@ -82,7 +84,10 @@ class LlvmLab final : public FunctionLab {
   std::vector<uint32_t> attribute_needs_;
   /// The steps of the final pipeline that share code, which a measure should foresee.
   std::vector<std::string> late_steps_;
+  bool chooses_conventions_;
   std::optional<Digests> kept_;
+  /// Trials of conventions all start from the same of these.
+  LruCache<uint64_t, std::unique_ptr<llvm::Module>> headed_{2};
   std::shared_ptr<Parts> parts_;
   CodeGenerator::Flags flags_;
   LruCache<uint64_t, std::shared_ptr<Parts>> splits_;

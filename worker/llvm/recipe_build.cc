@@ -9,6 +9,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
+#include "worker/llvm/conventions.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/speed_build.h"
@@ -113,6 +114,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   const Hiding hiding = recipe.link() ? Hiding::kUntilCodeGeneration : Hiding::kOfDeclarations;
   if (llvm::is_contained(recipe.attributes(), kHideNoreturn))
     hide_noreturn(*module, recipe.version() < 2 ? Hiding::kOfAll : hiding);
+  if (recipe.link()) mark_conventions(*module, recipe.calls(), *tools_.machine);
 
   pb::Build result;
   std::optional<pb::FunctionRecipe> baseline;

@@ -1,5 +1,5 @@
 optswarm_library(machine
-  SOURCES arguments.cc block_order.cc function_order.cc instructions.cc late_passes.cc liveness.cc outliner.cc
+  SOURCES arguments.cc block_order.cc conventions.cc function_order.cc instructions.cc late_passes.cc liveness.cc outliner.cc
     register_costs.cc registers.cc shared_frames.cc stubs.cc units.cc
   USES optswarm::planners)
 optswarm_use_llvm(optswarm_machine)

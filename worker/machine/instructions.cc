@@ -21,15 +21,22 @@ bool is_direct_riscv_call(llvm::StringRef name) {
 
 }  // namespace
 
-Isa isa_of(const llvm::MachineFunction& function) {
-  const llvm::Triple& triple = function.getTarget().getTargetTriple();
-  const auto has = [&](const char* all) { return function.getSubtarget().checkFeatures(all); };
-  if (!triple.isOSBinFormatELF() || function.getTarget().getCodeModel() == llvm::CodeModel::Large)
+Isa isa_of(const llvm::TargetMachine& machine, const llvm::TargetSubtargetInfo& target) {
+  const llvm::Triple& triple = machine.getTargetTriple();
+  if (!triple.isOSBinFormatELF() || machine.getCodeModel() == llvm::CodeModel::Large)
     return Isa::kOther;
   if (triple.getArch() == llvm::Triple::x86_64 && !triple.isX32()) return Isa::kX86;
-  if ((triple.isThumb() || triple.isARM()) && has("+thumb-mode") && has("+thumb2"))
+  if ((triple.isThumb() || triple.isARM()) && has_feature(target, "thumb-mode") &&
+      has_feature(target, "thumb2"))
     return Isa::kThumb2;
-  return triple.isRISCV() && (has("+c") || has("+zca")) ? Isa::kRiscV : Isa::kOther;
+  return triple.isRISCV() && (has_feature(target, "c") || has_feature(target, "zca")) ? Isa::kRiscV
+                                                                                      : Isa::kOther;
+}
+
+bool has_feature(const llvm::TargetSubtargetInfo& target, llvm::StringRef name) {
+  const auto all = target.getAllProcessorFeatures();
+  const auto* found = llvm::lower_bound(all, name);
+  return found != all.end() && name == found->Key && target.hasFeature(found->Value);
 }
 
 llvm::StringRef name_of(const llvm::MachineInstr& instruction) {
@@ -49,11 +56,14 @@ const llvm::MCInstrDesc* opcode_named(const llvm::MachineFunction& function, llv
 }
 
 llvm::MCRegister register_named(const llvm::MachineFunction& function, llvm::StringRef name) {
+  static thread_local std::map<const llvm::Target*, llvm::StringMap<llvm::MCRegister>> tables;
   const llvm::TargetRegisterInfo& info = *function.getSubtarget().getRegisterInfo();
-  for (unsigned number = 1; number < info.getNumRegs(); ++number) {
-    if (name == info.getName(number)) return number;
+  llvm::StringMap<llvm::MCRegister>& table = tables[&function.getTarget().getTarget()];
+  if (table.empty()) {
+    for (unsigned number = 1; number < info.getNumRegs(); ++number)
+      table[info.getName(number)] = number;
   }
-  return {};
+  return table.lookup(name);
 }
 
 const llvm::Function* callee_of(const llvm::MachineInstr& instruction) {
@@ -69,13 +79,17 @@ const llvm::MCCFIInstruction* directive_of(const llvm::MachineInstr& instruction
   return &instruction.getMF()->getFrameInstructions()[instruction.getOperand(0).getCFIIndex()];
 }
 
-void erase(llvm::MachineInstr& instruction) {
+void forget_call(llvm::MachineInstr& instruction) {
 #if LLVM_VERSION_MAJOR >= 20
   if (instruction.shouldUpdateAdditionalCallInfo())
     instruction.getMF()->eraseAdditionalCallInfo(&instruction);
 #else
   if (instruction.shouldUpdateCallSiteInfo()) instruction.getMF()->eraseCallSiteInfo(&instruction);
 #endif
+}
+
+void erase(llvm::MachineInstr& instruction) {
+  forget_call(instruction);
   instruction.eraseFromParent();
 }
 

@@ -18,7 +18,12 @@ using Functions = std::vector<llvm::MachineFunction*>;
 
 /// RISC-V counts only with its two-byte instructions.
 enum class Isa : uint8_t { kOther, kX86, kThumb2, kRiscV };
-Isa isa_of(const llvm::MachineFunction& function);
+Isa isa_of(const llvm::TargetMachine& machine, const llvm::TargetSubtargetInfo& target);
+inline Isa isa_of(const llvm::MachineFunction& function) {
+  return isa_of(function.getTarget(), function.getSubtarget());
+}
+
+bool has_feature(const llvm::TargetSubtargetInfo& target, llvm::StringRef name);
 
 llvm::StringRef name_of(const llvm::MachineInstr& instruction);
 /// Null if the target has none.
@@ -30,7 +35,9 @@ const llvm::Function* callee_of(const llvm::MachineInstr& instruction);
 /// Null if it is no directive for the unwinder.
 const llvm::MCCFIInstruction* directive_of(const llvm::MachineInstr& instruction);
 
-/// Removes it, and what the debug information says of it as a call.
+/// Drops what the debug information says of it as a call.
+void forget_call(llvm::MachineInstr& instruction);
+/// Removes it, and that too.
 void erase(llvm::MachineInstr& instruction);
 
 /// RISC-V's two-byte calls and jumps reach this far each way, less a margin.

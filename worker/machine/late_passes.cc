@@ -9,6 +9,7 @@
 
 #include "worker/machine/arguments.h"
 #include "worker/machine/block_order.h"
+#include "worker/machine/conventions.h"
 #include "worker/machine/function_order.h"
 #include "worker/machine/outliner.h"
 #include "worker/machine/registers.h"
@@ -24,6 +25,15 @@ bool asks_for(const llvm::MachineFunction& function, llvm::StringRef pass) {
   return function.getFunction().hasFnAttribute(pass) && !function.hasInlineAsm() &&
          !function.exposesReturnsTwice() && isa_of(function) != Isa::kOther;
 }
+
+struct FollowConventions final : llvm::MachineFunctionPass {
+  static inline char id = 0;
+  FollowConventions() : MachineFunctionPass(id) {}
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    follow_conventions(function);
+    return true;
+  }
+};
 
 struct OrderBlocks final : llvm::MachineFunctionPass {
   static inline char id = 0;
@@ -139,6 +149,7 @@ void LatePasses::add(llvm::Pass* pass) {
   if (pass->getPassName() == "Machine Outliner" && wants(kOutline))
     PassManager::add(new ClaimForOutlining);
   PassManager::add(pass);
+  if (id == &llvm::FinalizeISelID && wants(kConvention)) PassManager::add(new FollowConventions);
   if (id == &llvm::MachineBlockPlacementID && wants(kOrderBlocks))
     PassManager::add(new OrderBlocks);
 }

@@ -173,17 +173,17 @@ class Reader {
 
 bool can_outline(llvm::MachineFunction& function) {
   const auto has = [&](const char* feature) {
-    return function.getSubtarget().checkFeatures(feature);
+    return has_feature(function.getSubtarget(), feature);
   };
   // A stub cannot tell which registers its callers still need.
   if (function.getName().starts_with(kStubName)) return false;
   if (isa_of(function) == Isa::kX86) return !uses_red_zone(function);
   // Thumb's loop and vector instructions come in blocks, and Zicfilp's tail calls overwrite t2.
-  return isa_of(function) == Isa::kThumb2 ? !has("+lob") && !has("+mve")
-                                          : has("+relax") && !function.getFunction()
-                                                                  .getFnAttribute("target-features")
-                                                                  .getValueAsString()
-                                                                  .contains("+experimental-zicfi");
+  return isa_of(function) == Isa::kThumb2 ? !has("lob") && !has("mve")
+                                          : has("relax") && !function.getFunction()
+                                                                 .getFnAttribute("target-features")
+                                                                 .getValueAsString()
+                                                                 .contains("+experimental-zicfi");
 }
 
 const llvm::MCInstrDesc* as_tail_call(const llvm::MachineInstr& call) {

@@ -23,6 +23,7 @@ pb::Recipe filtered(pb::Recipe recipe, const std::vector<std::string>& searched_
     pipeline = fmt::format("{}", fmt::join(steps, ","));
   };
   filter(*recipe.mutable_calls(), [&](const pb::CallChoice& call) {
+    if (!call.convention().empty()) return keep("the convention of " + call.callee(), "");
     return keep("the inlining choice for " + call.callee(), call.caller());
   });
   filter_steps(*recipe.mutable_pipeline(), "");

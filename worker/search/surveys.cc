@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "search/inlining.h"
 #include "search/shares.h"
 #include "worker/search/episodes.h"
 
@@ -66,6 +67,7 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
   pb::Candidate candidate;
   candidate.set_function_scope(true);
   *candidate.mutable_module() = spec.plan();
+  for (const pb::CallChoice& choice : split.calls) choose(*candidate.mutable_module(), choice);
   std::vector<const pb::FunctionPlan*> changed;
   double work = 0;
   for (const pb::FunctionPlan& start : split.functions) {

@@ -21,6 +21,8 @@ class FunctionLab {
     std::vector<pb::FunctionPlan> functions;
     /// The part of the score that belongs to no function.
     int64_t rest = 0;
+    /// What the lab chose where the plan was silent. They belong after the plan's own.
+    std::vector<pb::CallChoice> calls;
   };
 
   /// What some actions make of a function.

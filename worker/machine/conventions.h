@@ -1,0 +1,63 @@
+// Functions that take their arguments in registers of their own choice.
+//
+// An argument in a register that callees preserve need not be saved on entry, nor fetched again
+// for each call. That suits a context pointer which a whole program hands down.
+#pragma once
+
+#include <llvm/IR/InstrTypes.h>
+
+#include <optional>
+#include <string>
+
+#include "worker/machine/instructions.h"
+
+namespace optswarm::machine {
+
+/// The attribute whose value is a function's Convention as text.
+inline constexpr llvm::StringLiteral kConvention = "optswarm-convention";
+
+/// Where a function's first arguments go. In the text, "0" to "3" are the usual registers of the
+/// first four arguments, and "A" to "C" are preserved ones. So "012" is the usual way for three.
+struct Convention {
+  static constexpr int kUsual = 4;
+  static constexpr int kPlaces = 7;
+
+  static Convention usual(size_t arguments);
+  /// Nothing unless it puts each argument in a place of its own, which no later one uses.
+  static std::optional<Convention> parse(llvm::StringRef text);
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Convention&) const = default;
+
+  llvm::SmallVector<uint8_t, kUsual> places;
+};
+
+/// What a function may choose.
+struct Freedom {
+  /// How many of its first arguments may move; 0 if code that is not ours could call it.
+  size_t arguments = 0;
+  /// A bit for each place that it and all its callers have to spare.
+  unsigned places = 0;
+
+  [[nodiscard]] bool allows(const Convention& convention) const;
+};
+
+class Freedoms {
+ public:
+  explicit Freedoms(const llvm::TargetMachine& machine) : machine_(machine) {}
+  Freedom of(const llvm::Function& function);
+
+ private:
+  unsigned places_in(const llvm::Function& function);
+
+  const llvm::TargetMachine& machine_;
+  llvm::DenseMap<const llvm::Function*, unsigned> places_;
+};
+
+/// Comes before the code generator. It withdraws each convention that passes have since made unfit,
+/// and keeps a call from being a tail call where the epilogue would overwrite its argument.
+void settle_conventions(llvm::Module& module, const llvm::TargetMachine& machine);
+
+/// Comes right after instructions are selected, and moves the arguments on entry and at each call.
+void follow_conventions(llvm::MachineFunction& function);
+
+}  // namespace optswarm::machine
