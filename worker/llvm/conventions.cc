@@ -115,7 +115,7 @@ ChosenConventions choose_conventions(llvm::Module& module, const CallChoices& ch
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
     for (Open& one : open) {
       const auto rated = one.chosen ? decltype(rate(one, model))() : rate(one, model);
-      if (rated.empty() || rated[0].first >= (getenv("KG") ? -atoi(getenv("KG")) : 0)) continue;
+      if (rated.empty() || rated[0].first >= 0) continue;
       one.convention = rated[0].second;
       model.set(*one.function, one.convention);
     }

@@ -16,10 +16,8 @@ using machine::Convention;
 constexpr int kCopy = 4;
 /// For each preserved register that a function has to overwrite, and for a frame made only for
 /// that.
-const int kOverwrite = getenv("KO") ? atoi(getenv("KO")) : 2;
+constexpr int kOverwrite = kCopy;
 constexpr int kFrame = 2 * kCopy;
-/// For an argument that comes in a preserved register and does not need one.
-const int kIdle = getenv("KI") ? atoi(getenv("KI")) : 0;
 
 const llvm::CallBase* as_real_call(const llvm::Instruction& one) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&one);
@@ -179,8 +177,7 @@ int MoveModel::cost(const Body& body, int value) const {
       if (other != value) visits.at(place) = 0;
     }
   }
-  return kCopy * (all - std::ranges::max(visits)) +
-         (source >= Convention::kUsual && facts.outlives.empty() ? kIdle : 0);
+  return kCopy * (all - std::ranges::max(visits));
 }
 
 }  // namespace optswarm
