@@ -26,4 +26,9 @@ struct CallGain {
 std::vector<CallGain> gains_of(const CallList& batch, const CallGraph& before,
                                const CallGraph& after);
 
+/// From the last of `gains` to the first, those whose footprints do not meet.
+CallList best_apart(const std::vector<CallGain>& gains);
+
+CallList choices_added(const pb::ModulePlan& before, const pb::ModulePlan& after);
+
 }  // namespace optswarm

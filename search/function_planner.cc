@@ -19,6 +19,8 @@ constexpr double kHeadWork = 0.35;
 constexpr double kCodegenWork = 0.6;
 /// And that of taking each function out.
 constexpr double kSplitWork = 0.1;
+/// A function with new code has all of its passes run, where a chain's trial runs only the last.
+constexpr double kNewCodeWork = 3;
 /// From this work on, a build is a task of its own.
 constexpr double kLargeBuild = 20'000;
 constexpr int kEndingsPerTurn = 4;
@@ -74,8 +76,8 @@ class FunctionPlanner::Turn {
     scope_.clear_calls_on_trial();
     if (scope_.has_merged()) add_survey(round_, Scope::MERGE, scope_.merged());
     if (scope_.has_simpler()) add_survey(round_, Scope::MERGE, scope_.simpler());
-    // Other flags change every function's score, so nothing can run beside them.
-    if (!scope_.has_merged() || std::ranges::equal(scope_.merged().flags(), current().flags())) {
+    // Other flags or stubs change every function's score, so nothing can run beside them.
+    if (!scope_.has_merged() || measure_alike(scope_.merged(), current())) {
       // A phase may have nothing to try, and a function may have to save up for its first trial.
       for (int tries = 0; tries == 0 || (round_.tracks().empty() && tries < 100); ++tries) fill();
     }
@@ -99,8 +101,8 @@ class FunctionPlanner::Turn {
     for (double left = shares_.round_work(); left > 0;) {
       const Phase phase = shares_.next();
       const double work = add_trial(phase);
-      // One with nothing to try is charged all the same, so that another gets its turn.
-      shares_.charge(phase, work > 0 ? work : whole());
+      if (work > 0) shares_.charge(phase, work);
+      if (work == 0) shares_.close(phase);
       left -= work;
     }
     const double function_work = shares_.charged(Scope::FUNCTIONS);
@@ -156,7 +158,8 @@ class FunctionPlanner::Turn {
     scope_.add_calls_on_trial()->mutable_choices()->Swap(&batch);
     add_survey(trials_, phase, plan);
     double work = (inlines ? kHeadWork : kSplitWork) * whole();
-    for (const std::string& name : touched) work += graph_->function(name).instructions();
+    for (const std::string& name : touched)
+      work += kNewCodeWork * graph_->function(name).instructions();
     return work;
   }
 

@@ -2,6 +2,7 @@
 // put together: at once where that is exact, and else in a plan that the next round measures.
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 
@@ -87,7 +88,8 @@ class FunctionPlanner::Results {
   void absorb() {
     const bool adopted = take_best();
     take_builds();
-    if (scope_.phase() != Scope::SEEDS) merge();
+    const bool same_stubs = std::ranges::equal(current().stubs(), before_.module().stubs());
+    if (scope_.phase() != Scope::SEEDS && same_stubs) merge();
     if (adopted) relieve_frames();
     for (pb::ModulePlan* plan : {scope_.has_merged() ? scope_.mutable_merged() : nullptr,
                                  scope_.has_simpler() ? scope_.mutable_simpler() : nullptr}) {
@@ -98,6 +100,7 @@ class FunctionPlanner::Results {
       scope_.clear_merged();
       scope_.clear_changing();
     }
+    offer_stubs();
   }
 
  private:
@@ -123,6 +126,7 @@ class FunctionPlanner::Results {
       if (!surveys_.empty()) promote(state_, *surveys_[0].result);
       return !surveys_.empty();
     }
+    if (take_stubs()) return true;
     const pb::Candidate climbed = absorb_function_tracks(state_, round_, bests_);
     shares_.credit(Scope::FUNCTIONS, gain_between(before_.score(), climbed.score()));
     const Functions functions = functions_of(climbed);
@@ -139,6 +143,37 @@ class FunctionPlanner::Results {
     if (next.score() < before_.score()) promote(state_, next);
     *state_.mutable_incumbent() = next;
     return winner.has_value();
+  }
+
+  /// The stubs of a build become the functions' measure, each time that the work has doubled.
+  void offer_stubs() {
+    if (builds_.empty() || builds_[0].result->stubs().empty() ||
+        shares_.spent() < 2 * scope_.stubs_taken_at() ||
+        std::ranges::count(brief_.options.without(), "likeness") != 0)
+      return;
+    scope_.set_stubs_taken_at(shares_.spent());
+    // The merged plan may lose, so the present one is measured too.
+    if (scope_.has_merged()) *scope_.mutable_simpler() = scope_.merged();
+    *scope_.mutable_merged() = current();
+    *scope_.mutable_merged()->mutable_stubs() = builds_[0].result->stubs();
+    if (scope_.has_simpler())
+      *scope_.mutable_simpler()->mutable_stubs() = builds_[0].result->stubs();
+  }
+
+  /// A survey with other stubs has another measure, so it need not win. The older scores follow it.
+  bool take_stubs() {
+    const auto found = std::ranges::find_if(surveys_, [&](const Trial& trial) {
+      return !std::ranges::equal(trial.result->module().stubs(), before_.module().stubs());
+    });
+    if (found == surveys_.end()) return false;
+    const pb::Candidate& survey = *found->result;
+    surveys_.clear();
+    if (survey.score() / kPenalty > before_.score() / kPenalty) return false;
+    const int64_t change = -gain_between(before_.score(), survey.score());
+    for (pb::Candidate& older : *state_.mutable_history()) older.set_score(older.score() + change);
+    scope_.set_offset(scope_.offset() - change);
+    *state_.mutable_incumbent() = survey;
+    return true;
   }
 
   /// What a chain found for code that `winner` changes may suit the new code too.
@@ -190,22 +225,46 @@ class FunctionPlanner::Results {
     merge_flags();
   }
 
+  /// Many a choice wins by the luck of a large caller, which does not add up. So only what the
+  /// merge gains counts for its phases. If it loses, the choices that still gained get another
+  /// turn.
+  std::vector<CallGain> review_merge(const CallGraph& before) {
+    const auto merge = std::ranges::find(surveys_, Scope::MERGE, &Trial::phase);
+    if (merge == surveys_.end()) return {};
+    const CallList added = choices_added(before_.module(), merge->episode->plan());
+    std::vector<CallGain> gains = gains_of(added, before, {brief_.survey, *merge->result});
+    if (merge->result->score() >= before_.score())
+      return std::ssize(gains) < added.size() ? gains : std::vector<CallGain>();
+    int64_t claimed = 0;
+    for (const CallGain& won : gains) claimed += won.gain;
+    const int64_t real = std::min(claimed, gain_between(before_.score(), merge->result->score()));
+    const double share =
+        static_cast<double>(real) / static_cast<double>(std::max<int64_t>(claimed, 1));
+    for (const CallGain& won : gains) {
+      shares_.credit(won.choice.convention().empty() ? Scope::CALLS : Scope::CONVENTIONS,
+                     std::llround(share * static_cast<double>(won.gain)));
+    }
+    return {};
+  }
+
   void merge_calls() {
-    std::vector<CallGain> gains;
     const CallGraph before(brief_.survey, before_);
+    std::vector<CallGain> gains = review_merge(before);
     for (const Trial& trial : surveys_) {
       if (trial.batch != nullptr)
         std::ranges::move(gains_of(*trial.batch, before, {brief_.survey, *trial.result}),
                           std::back_inserter(gains));
     }
-    // The best last, so that it overrules the others.
     std::ranges::stable_sort(gains, {}, &CallGain::gain);
+    // Beside all of them, those are tried that cannot disturb each other.
+    if (const CallList apart = best_apart(gains); apart.size() < std::ssize(gains)) {
+      *scope_.mutable_simpler() = scope_.merged();
+      for (const pb::CallChoice& choice : apart) choose(*scope_.mutable_simpler(), choice);
+    }
+    // The best last, so that it overrules the others.
     for (const CallGain& won : gains) {
       choose(*scope_.mutable_merged(), won.choice);
       scope_.mutable_changing()->Add(won.footprint.begin(), won.footprint.end());
-      if (won.gain < kPenalty / 2)
-        shares_.credit(won.choice.convention().empty() ? Scope::CALLS : Scope::CONVENTIONS,
-                       won.gain);
     }
   }
 

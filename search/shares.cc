@@ -59,6 +59,9 @@ Shares::Shares(const Brief& brief, pb::StrategyState& state)
     work += yield(share.phase).recent_work();
     spent_ += yield(share.phase).work();
   }
+  // All earlier rounds weigh as much as this one, or a phase whose share grows would take all of
+  // it.
+  const double weight_of_past = round_work() / std::max(spent_, round_work());
   const double usual = (gain + 1) / (work + whole_);
   for (const Share& share : kShares) {
     if (std::ranges::count(brief.options.without(), share.part) != 0) continue;
@@ -82,7 +85,7 @@ Shares::Shares(const Brief& brief, pb::StrategyState& state)
         {.phase = share.phase,
          .share = (builds_are_cheap(brief.catalog) ? share.cheap_share : share.share) *
                   std::clamp(rate / usual, 0.25, 4.0) * (stale ? one_turn_each / past.work() : 1),
-         .work = past.work() + delay * whole_});
+         .work = (past.work() + delay * whole_) * weight_of_past});
   }
 }
 
@@ -94,6 +97,10 @@ double Shares::round_work() const {
 double Shares::charged(Phase phase) const {
   const auto found = charged_.find(phase);
   return found != charged_.end() ? found->second : 0;
+}
+
+void Shares::close(Phase phase) {
+  std::erase_if(claims_, [&](const Claim& claim) { return claim.phase == phase; });
 }
 
 Phase Shares::next() const {

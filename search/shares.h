@@ -23,12 +23,15 @@ class Shares {
   Shares(const Brief& brief, pb::StrategyState& state);
 
   [[nodiscard]] double whole() const { return whole_; }
+  [[nodiscard]] double spent() const { return spent_; }
   /// Rounds grow with the search, so that a long one keeps a cluster busy.
   [[nodiscard]] double round_work() const;
 
   /// The phase that is furthest behind its share.
   [[nodiscard]] Phase next() const;
   void charge(Phase phase, double work) { charged_[phase] += work; }
+  /// It has nothing more to try in this round.
+  void close(Phase phase);
   [[nodiscard]] double charged(Phase phase) const;
   /// Puts the charges into the state.
   void settle();

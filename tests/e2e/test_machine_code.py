@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from daemons import run
-from programs import SYSTEM_CALL, optswarm, search, size_of, small
+from programs import SYSTEM_CALL, optswarm, search, size_of, small, stock_size
 from shuffles import add_nudges, shuffle_conventions
 
 TARGETS = {
@@ -240,6 +240,38 @@ def test_no_code_is_shared_where_the_user_forbids_it():
     for name, shares in (("f1,f10,f11,f13", False), ("f2,f21,f22,f23", True)):
         code = run("llvm-objdump-22", f"--disassemble-symbols={name}", linked).stdout
         assert ("OUTLINED" in code) == shares
+
+
+def test_a_thumb_unit_has_short_strings_beside_its_code_unless_their_address_is_kept():
+    flags = ["-ffreestanding", "-fno-pic", *TARGETS["qemu-arm"]]
+    says = "".join(f'say("word {i}");' for i in range(9))
+    text = f"""void say(const char *);
+const char *last;
+void talk(void) {{ {says} say("kept"); last = "kept"; }}"""
+    program = search(small("talk.c", text), "--episodes", 2, "--", *flags)["programs"][0]
+    assert "-arm-promote-constant" in program["llc_flags"]
+    assert stock_size(program["bitcode"], program["llc_flags"]) == program["best"]
+    optswarm("cc", "--strict", "--recipes", "optswarm-out", "clang-22", "-Oz", *flags, "-c", "talk.c")
+    for file in (program["object"], "talk.o"):
+        code = run("llvm-readelf-22", "-p", ".text", file).stdout
+        assert ("word 3" in code, "kept" in code) == (True, False)
+    whole = search("talk.c", "--scope", "module", "--episodes", 2, "--out", "whole", "--", *flags)
+    assert "-arm-promote-constant" not in whole["programs"][0].get("llc_flags", [])
+
+
+def test_a_link_that_measures_with_its_stubs_repeats_on_any_number_of_workers():
+    link = firmware("qemu-riscv32", 6)
+    run(*link)
+    expected = run("qemu-riscv32", "app").stdout
+
+    def linked(out, *options):
+        found = search("--link", "--episodes", 200, "--out", out, *options, "--", *link)
+        return Path(found["programs"][0]["linked"])
+
+    one = linked("one", "--workers", 1)
+    assert run("qemu-riscv32", one).stdout == expected
+    assert one.read_bytes() == linked("three", "--workers", 3).read_bytes()
+    assert one.read_bytes() != linked("blind", "--without", "likeness").read_bytes()
 
 
 def test_a_survey_that_is_spread_gives_what_one_worker_does():

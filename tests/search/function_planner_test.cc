@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "search/call_trials.h"
+#include "search/edits.h"
+#include "search/scores.h"
 #include "search/work_graph.h"
 #include "tests/search/toy_program.h"
 
@@ -10,13 +13,14 @@ namespace {
 
 class FunctionScope : public testing::Test {
  protected:
-  pb::Round play_round() {
+  pb::Round play_round(const std::function<void(pb::Candidate&)>& alter = nullptr) {
     pb::Round round = planner_.plan(brief_, state_);
     TrackBests bests;
     for (int i = 0; i < round.tracks_size(); ++i) {
       pb::Track track = round.tracks(i);
       continue_chain(round, bests, track);
       bests[i] = toy_outcome(round.context(), track, episode_++);
+      if (alter && track.has_module()) alter(*bests[i].mutable_best());
     }
     planner_.absorb(brief_, state_, round, bests);
     return round;
@@ -65,6 +69,63 @@ TEST_F(FunctionScope, RunsWholeProgramStepsBesideChainsThatKeepToOneFunction) {
   }
   EXPECT_GE(mixed_rounds, 8);
   EXPECT_GT(later_steps, 0);
+}
+
+TEST_F(FunctionScope, DataThatLeavesAFunctionIsNoGainOfInlining) {
+  play_round();
+  pb::Candidate before = state_.incumbent();
+  before.mutable_functions(2)->set_own_data(300);
+  pb::Candidate after = state_.incumbent();
+  after.mutable_functions(2)->set_score(before.functions(2).score() - 300);
+  CallList batch;
+  batch.Add()->set_callee("f2");
+  const CallGraph graph(program_.survey(), before);
+  EXPECT_THAT(gains_of(batch, graph, {program_.survey(), after}), testing::IsEmpty());
+  after.mutable_functions(1)->set_score(before.functions(1).score() - 4);
+  EXPECT_THAT(gains_of(batch, graph, {program_.survey(), after}),
+              testing::ElementsAre(testing::Field(&CallGain::gain, 4)));
+}
+
+TEST_F(FunctionScope, AMergeThatLosesIsTriedAgainWithoutItsLosers) {
+  play_round();
+  pb::FunctionScopeState& scope = *state_.mutable_function_scope();
+  *scope.mutable_merged() = state_.incumbent().module();
+  for (const char* callee : {"f1", "f4"}) {
+    pb::CallChoice& choice = *scope.mutable_merged()->add_calls();
+    choice.set_callee(callee);
+    choice.set_inlined(true);
+  }
+  // No other trial finds anything.
+  play_round([](pb::Candidate& one) {
+    if (one.module().calls_size() != 2 || one.module().calls(1).callee() != "f4")
+      one.set_score(kInvalidScore);
+  });
+  EXPECT_THAT(state_.incumbent().module().calls(), testing::IsEmpty());
+  ASSERT_EQ(scope.merged().calls_size(), 1);
+  EXPECT_EQ(scope.merged().calls(0).callee(), "f1");
+}
+
+TEST_F(FunctionScope, TakesABuildsStubsAsItsMeasureAndKeepsItsEstimate) {
+  uint32_t builds = 0;
+  std::set<uint32_t> taken;
+  double taken_at = 0;
+  for (int turn = 0; turn < 20; ++turn) {
+    const int64_t estimate = planner_.estimate(state_);
+    const pb::ModulePlan before = state_.incumbent().module();
+    // Under later stubs, the same code measures more.
+    const pb::Round round = play_round([&](pb::Candidate& one) {
+      if (one.built()) one.add_stubs(++builds);
+      if (!one.built() && !one.module().stubs().empty())
+        one.set_score(one.score() + one.module().stubs(0));
+    });
+    if (measure_alike(before, state_.incumbent().module())) continue;
+    taken.insert(state_.incumbent().module().stubs(0));
+    const double last = std::exchange(taken_at, state_.function_scope().stubs_taken_at());
+    EXPECT_GE(taken_at, 2 * last);
+    EXPECT_EQ(round.tracks_size(), 1);
+    EXPECT_EQ(planner_.estimate(state_), estimate);
+  }
+  EXPECT_GE(taken.size(), 2);
 }
 
 TEST_F(FunctionScope, TakesInAnOpenRoundOfTheFirstRelease) {

@@ -160,6 +160,8 @@ class CatalogMaker {
   /// Whether the user's own flags leave this attribute or flag open.
   [[nodiscard]] bool may_choose(const std::string& knob) const {
     const bool outlines = knob.find("outliner") != std::string::npos;
+    // Its guard changes the module, and `opt` has to reproduce a result of module scope.
+    if (knob == kPromoteAllConstants && options_.scope() != "function") return false;
     llvm::StringRef option = knob;
     if (option.consume_front(kSet) && is_fixed("-" + option.str(), program_)) return false;
     return !is_fixed(knob, program_) && (!outlines || may_move_code());

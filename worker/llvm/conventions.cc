@@ -13,8 +13,8 @@ using machine::Convention;
 
 constexpr int kSweeps = 4;
 /// How many other conventions are worth a trial, and by how much they may seem worse.
-constexpr size_t kMostOthers = 3;
-constexpr int kDoubt = 8;
+constexpr size_t kMostOthers = 8;
+constexpr int kDoubt = 12;
 
 struct Open {
   llvm::Function* function;

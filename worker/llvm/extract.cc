@@ -197,10 +197,12 @@ Extractor::Extractor(const llvm::Module& module) {
   for (const GlobalVariable& variable : module.globals()) {
     if (variable.isDeclarationForLinker() || variable.getName().starts_with("llvm.")) continue;
     const llvm::Function* user = variable.hasLocalLinkage() ? only_user(variable) : nullptr;
+    const bool stored = variable.isConstant() || !variable.getInitializer()->isNullValue();
     if (user != nullptr && bytes_of(variable) <= kMaxOwnedBytes &&
         is_portable(*variable.getInitializer(), user)) {
       owners_[&variable] = user;
-    } else if (variable.isConstant() || !variable.getInitializer()->isNullValue()) {
+      own_bytes_[user] += stored ? bytes_of(variable) : 0;
+    } else if (stored) {
       shared_bytes_ += bytes_of(variable);
     }
   }

@@ -31,8 +31,13 @@ class Extractor {
 
   /// The bytes of the initialised variables that belong to no one function.
   [[nodiscard]] uint64_t shared_bytes() const { return shared_bytes_; }
+  /// And those of the variables that belong to this one.
+  [[nodiscard]] uint64_t own_bytes(const llvm::Function& function) const {
+    return own_bytes_.lookup(&function);
+  }
 
  private:
+  llvm::DenseMap<const llvm::Function*, uint64_t> own_bytes_;
   /// Small local variables that only one function uses.
   llvm::DenseMap<const llvm::GlobalVariable*, const llvm::Function*> owners_;
   uint64_t shared_bytes_ = 0;

@@ -9,11 +9,7 @@
 #include "worker/llvm/targets.h"
 
 namespace optswarm {
-namespace {
 
-/// The code generator may copy a promoted constant, so two addresses of it could be of different
-/// copies (LLVM bug 32780). Only one whose address goes straight to one call is left open to that:
-/// a use outside any function rules the others out.
 void limit_promotion(llvm::Module& module) {
   std::vector<llvm::GlobalValue*> held;
   for (llvm::GlobalVariable& variable : module.globals()) {
@@ -21,13 +17,12 @@ void limit_promotion(llvm::Module& module) {
         variable.isConstant() && variable.hasLocalLinkage() && variable.hasGlobalUnnamedAddr();
     const auto* call =
         variable.hasOneUse() ? llvm::dyn_cast<llvm::CallBase>(variable.user_back()) : nullptr;
-    if (open && (call == nullptr || call->isInlineAsm() || variable.hasSection()))
+    if (open && (call == nullptr || call->isInlineAsm() || variable.hasSection() ||
+                 variable.hasImplicitSection()))
       held.push_back(&variable);
   }
   if (!held.empty()) llvm::appendToCompilerUsed(module, held);
 }
-
-}  // namespace
 
 FunctionChoices::FunctionChoices(llvm::Module& module)
     : context_(module.getContext()), before_(context_.getOptPassGate()) {

@@ -23,6 +23,11 @@ inline constexpr llvm::StringLiteral kUse = "optswarm-use-";
 /// Marks a function whose `noreturn` was hidden from the passes on IR.
 inline constexpr llvm::StringLiteral kNeverReturns = "optswarm-noreturn";
 
+/// The code generator may copy a promoted constant, so two addresses of it could be of different
+/// copies (LLVM bug 32780). Only one whose address goes straight to one call is left open to that:
+/// a use outside any function rules the others out.
+void limit_promotion(llvm::Module& module);
+
 /// While it lives, the code generator follows the choices of a module's functions. LLVM asks it
 /// before each optional pass, which also tells it whose turn it is.
 class FunctionChoices final : public llvm::OptPassGate {

@@ -13,6 +13,7 @@
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/conventions.h"
 #include "worker/llvm/features.h"
+#include "worker/llvm/function_choices.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/recipe_build.h"
@@ -58,11 +59,13 @@ void note_others(const ChosenConventions& conventions, const llvm::Module& modul
 
 }  // namespace
 
-int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags) {
+int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags,
+                   std::span<const uint32_t> stubs) {
   code.disown_shared_variables();
+  if (llvm::is_contained(flags, kPromoteAllConstants)) limit_promotion(*code.module);
   try {
     const ObjectSize size =
-        measure_object(tools.generator.compile(*code.module, flags), tools.profile);
+        measure_object(tools.generator.compile(*code.module, flags, stubs), tools.profile);
     return size.total - size.overhead - (tools.environment.program().has_link() ? size.slack : 0);
   } catch (const Error&) {
     return kInvalidScore;
@@ -103,6 +106,8 @@ LlvmLab::LlvmLab(Toolchain& tools)
 void LlvmLab::select_flags(const pb::ModulePlan& plan) {
   flags_ = tools_.flags(plan.flags());
   std::erase_if(flags_, [](const std::string& flag) { return flag.starts_with(kForLinker); });
+  stubs_.assign(plan.stubs().begin(), plan.stubs().end());
+  setting_ = hash_of(fmt::format("{} {}", fmt::join(flags_, " "), fmt::join(stubs_, " ")));
 }
 
 const LlvmLab::Root& LlvmLab::root_of(const std::string& function) const {
@@ -218,10 +223,9 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     conventions = choose_conventions(*module, plan.calls(), *tools_.machine);
   parts->split.calls.assign(conventions.added.begin(), conventions.added.end());
   const Extractor extractor(*module);
-  if (objective_of(tools_.environment.options()).counts_bytes() &&
-      tools_.profile.measure == TargetProfile::Measure::kObjectBytes) {
-    parts->split.rest = static_cast<int64_t>(extractor.shared_bytes());
-  }
+  const bool counts_data = objective_of(tools_.environment.options()).counts_bytes() &&
+                           tools_.profile.measure == TargetProfile::Measure::kObjectBytes;
+  if (counts_data) parts->split.rest = static_cast<int64_t>(extractor.shared_bytes());
   if (kept_ && !std::ranges::includes(*kept_, kept_digests(*module))) parts->split.rest += kPenalty;
   for (const llvm::Function& function : *module) {
     if (!is_searchable(function) || function.isDeclarationForLinker() || is_kept(function))
@@ -234,6 +238,7 @@ std::shared_ptr<LlvmLab::Parts> LlvmLab::split(const pb::ModulePlan& plan) {
     entry.set_start_hash(root.state.hash);
     entry.set_instructions(root.state.instructions);
     entry.set_calls(direct_calls_to(function));
+    if (counts_data) entry.set_own_data(extractor.own_bytes(function));
   }
   note_others(conventions, *module, parts->split.functions);
   return parts;
@@ -329,7 +334,7 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
     return !has_all(state.features, attribute_needs_.at(attribute));
   });
   const uint64_t key =
-      hash_of(fmt::format("{} {}", fmt::join(attributes, ","), fmt::join(flags_, " ")), state.hash);
+      hash_of(fmt::format("{} {}", fmt::join(attributes, ","), setting_), state.hash);
   const int64_t* known = tools_.caches ? sizes_.find(key) : nullptr;
   tools_.monitor.count_cache("sizes", known != nullptr);
   if (known != nullptr) return *known;
@@ -350,7 +355,7 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
   for (const std::string& step : late_steps_) code.function->addFnAttr(step, machine::kAlone);
   // The code generator spoils the function, so all but its frame is looked at before.
   const auto limit = limits_.limit_for(*code.function);
-  const int64_t size = size_alone(tools_, code, flags_);
+  const int64_t size = size_alone(tools_, code, flags_, stubs_);
   const auto frame = tools_.generator.frames().find(function);
   const bool fits = limit && (frame == tools_.generator.frames().end() || frame->second <= *limit);
   return sizes_.put(key, fits ? size : std::min(size + kPenalty, kInvalidScore));

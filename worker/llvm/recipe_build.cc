@@ -10,6 +10,7 @@
 #include "system/text.h"
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/conventions.h"
+#include "worker/llvm/function_choices.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/speed_build.h"
@@ -188,6 +189,7 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   }
   if (tools_.guards)
     forbid_outlining(*module, llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere));
+  if (llvm::is_contained(recipe.llc_flags(), kPromoteAllConstants)) limit_promotion(*module);
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);
   }
@@ -250,6 +252,7 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
     const ObjectSize size = measure_object(result.object(), tools_.profile);
     result.set_score(size.total);
     scores.insert(size.functions.begin(), size.functions.end());
+    result.mutable_stubs()->Add(tools_.generator.stubs().begin(), tools_.generator.stubs().end());
     result.mutable_frames()->insert(tools_.generator.frames().begin(),
                                     tools_.generator.frames().end());
   }

@@ -53,7 +53,8 @@ std::vector<TargetProfile> make_profiles() {
                         {"-disable-preheader-prot"}};
   const Knobs lsr{{"-disable-lsr"}};
   const Knobs placement{{"-apply-ext-tsp-for-size", "", true}};
-  const Knobs outliner{{kOutlineEverywhere, "", false, true}};
+  const Knobs outliner{{kOutlineEverywhere, "", false, true},
+                       {"-outliner-benefit-threshold=3", "threshold", false, true}};
   // From bench/mine.py. Each leaves out a pass that -O0 does without, or moves a heuristic's
   // threshold, and is read anew for each function.
   const auto in_loops = [](std::string_view text, bool preset = false) {
@@ -114,7 +115,8 @@ std::vector<TargetProfile> make_profiles() {
        .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
        .needs_cpu_flag = true,
        .attributes = cpu_attributes,
-       .flags = lsr + cpu_flags + placement + outliner,
+       .flags = Knobs{{kPromoteAllConstants, "", true}} + lsr + cpu_flags + placement + outliner +
+                Knobs{{"-disable-post-ra"}},
        .link_attributes = Knobs{{"optswarm-skip-post-RA-sched"}} + for_any(true) +
                           Knobs{{kPromoteConstants, "", true},
                                 {"optswarm-set-enable-misched=true"},

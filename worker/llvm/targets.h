@@ -57,6 +57,8 @@ inline constexpr std::string_view kOutlineEverywhere = "-enable-machine-outliner
 
 /// Puts short constants beside the Thumb code that uses them, in place of their addresses.
 inline constexpr std::string_view kPromoteConstants = "optswarm-set-arm-promote-constant=true";
+/// The same for a whole unit. Both need limit_promotion.
+inline constexpr std::string_view kPromoteAllConstants = "-arm-promote-constant";
 
 /// Registers LLVM's targets and the code generator's options, once.
 void initialize_llvm();

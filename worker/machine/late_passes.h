@@ -5,6 +5,8 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 
+#include "worker/machine/known_stubs.h"
+
 namespace optswarm::machine {
 
 /// A function's own choices: see block_order.h and registers.h.
@@ -22,13 +24,14 @@ inline constexpr llvm::StringLiteral kAlone = "alone";
 /// Takes the code generator's passes, and puts those that `module` asks for between them.
 class LatePasses final : public llvm::legacy::PassManager {
  public:
-  explicit LatePasses(const llvm::Module& module);
+  LatePasses(const llvm::Module& module, KnownStubs& known);
   void add(llvm::Pass* pass) override;
 
  private:
   [[nodiscard]] bool wants(llvm::StringRef name) const;
 
   const llvm::Module& module_;
+  KnownStubs& known_;
   bool shared_ = false;
 };
 

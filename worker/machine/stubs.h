@@ -31,6 +31,8 @@ class Stubs {
   /// Makes a stub of these units, and returns its name as an operand. Except on x86, it is a
   /// function that follows `neighbour`.
   llvm::MachineOperand make(std::span<const Unit> body, Way way, llvm::MachineFunction& neighbour);
+  /// The name of one of the KnownStubs.
+  static llvm::MachineOperand elsewhere(uint32_t hash, llvm::MachineFunction& user);
   /// Puts the way to a stub in the place of the units that it repeats.
   void use(const llvm::MachineOperand& stub, Way way, std::span<const Unit> place);
 

@@ -44,6 +44,7 @@ TEST(Extraction, TakesWhatAFunctionRefersToAndCountsSharedBytesOnce) {
   EXPECT_TRUE(alone.module->getNamedGlobal("own")->hasInitializer());
   EXPECT_FALSE(alone.module->getNamedGlobal("shared")->hasInitializer());
   EXPECT_EQ(extractor.shared_bytes(), 12);
+  EXPECT_EQ(extractor.own_bytes(*module->getFunction("f")), 4);
 }
 
 TEST(Extraction, AFunctionMeasuresTheSameInAProcessThatNeverHadItsProgram) {
