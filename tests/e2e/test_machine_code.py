@@ -60,10 +60,13 @@ def functions(seed, count=40, extra=""):
         )
         text += f"OWN unsigned f{i}(struct state *s, unsigned a, unsigned b) {{\n"
         text += f"  unsigned c = s->v[7], d = a * b; {body}\n  return a + b + c + d; }}\n"
-    calls = " ".join(f"x = x * 3 + f{i}(&s, x, x >> 7);" for i in range(count))
-    calls += " x += more(&s, x);" * bool(extra)
+    calls = " ".join(f"x = x * 3 + f{i}(s, x, x >> 7);" for i in range(count))
+    calls += " x += more(s, x);" * bool(extra)
+    # LLVM removes an argument that is always the same constant.
+    state = "unknown" if extra else "&all"
     return text + (
-        "unsigned work(unsigned x) { static struct state s; s.top = s.v + x % 8;\n"
+        "static struct state all, *volatile unknown = &all;\n"
+        f"unsigned work(unsigned x) {{ struct state *s = {state}; s->top = s->v + x % 8;\n"
         f"  {calls} return x; }}\n"
     )
 
@@ -97,7 +100,7 @@ def test_each_pass_saves_bytes_and_keeps_the_output(qemu):
     link = firmware(qemu, 1, "-g")
     run(*link)
     expected = run(qemu, "app").stdout
-    program = searched(link)
+    program = searched(link, "--without", "conventions")
     assert run(qemu, program["linked"]).stdout == expected
     assert len(set(expected)) > 8
     run("llvm-dwarfdump-22", "--verify", program["linked"])
@@ -167,6 +170,7 @@ def test_conventions_save_bytes_and_any_keep_the_output(qemu):
     program = searched(link)
     assert program["best"] < usual["best"]
     assert run(qemu, program["linked"]).stdout == expected
+    run("llvm-dwarfdump-22", "--verify", program["linked"])
     calls = json.loads(Path(program["recipe"]).read_text())["calls"]
     named = {call["callee"] for call in calls if "convention" in call}
     assert {"deep", "listed", "made", "narrow", "same", "mix"} <= named
