@@ -255,7 +255,9 @@ void talk(void) {{ {says} say("kept"); last = "kept"; }}"""
     program = search(small("talk.c", text), "--episodes", 2, "--", *flags)["programs"][0]
     assert "-arm-promote-constant" in program["llc_flags"]
     assert stock_size(program["bitcode"], program["llc_flags"]) == program["best"]
-    optswarm("cc", "--strict", "--recipes", "optswarm-out", "clang-22", "-Oz", *flags, "-c", "talk.c")
+    optswarm(
+        "cc", "--strict", "--recipes", "optswarm-out", "clang-22", "-Oz", *flags, "-c", "talk.c"
+    )
     for file in (program["object"], "talk.o"):
         code = run("llvm-readelf-22", "-p", ".text", file).stdout
         assert ("word 3" in code, "kept" in code) == (True, False)

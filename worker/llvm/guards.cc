@@ -119,7 +119,7 @@ pb::Build Guards::build_within(pb::Recipe recipe, bool with_object, RecipeBuilde
   if (tools_.guards) trim(recipe, notes);
   // Each step back gives up more of the recipe; after the last, it is the baseline.
   const std::vector<std::pair<const char*, std::function<void()>>> retreats{
-      {"its inlining choices",
+      {"its choices for calls",
        [&] {
          recipe.clear_calls();
          recipe.clear_final_pipeline();

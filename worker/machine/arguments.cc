@@ -41,7 +41,7 @@ bool conflict(const Unit& earlier, const Unit& later) {
   // A push and pop of a constant leaves the stack pointer as it was.
   const auto operands = [](const Unit& unit) {
     if (unit.first == unit.last) return unit.first->operands();
-    return (unit.last->isCFIInstruction() ? unit.last->getPrevNode() : unit.last)->defs();
+    return unit.pop().defs();
   };
   for (const llvm::MachineOperand& one : operands(earlier)) {
     for (const llvm::MachineOperand& other : operands(later)) {

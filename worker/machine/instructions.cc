@@ -88,6 +88,12 @@ void forget_call(llvm::MachineInstr& instruction) {
 #endif
 }
 
+llvm::MachineInstrBuilder add(llvm::MachineBasicBlock& block,
+                              llvm::MachineBasicBlock::iterator before, llvm::StringRef opcode,
+                              const llvm::DebugLoc& line) {
+  return BuildMI(block, before, line, *opcode_named(*block.getParent(), opcode));
+}
+
 void erase(llvm::MachineInstr& instruction) {
   forget_call(instruction);
   instruction.eraseFromParent();

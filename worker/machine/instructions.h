@@ -30,6 +30,11 @@ llvm::StringRef name_of(const llvm::MachineInstr& instruction);
 const llvm::MCInstrDesc* opcode_named(const llvm::MachineFunction& function, llvm::StringRef name);
 llvm::MCRegister register_named(const llvm::MachineFunction& function, llvm::StringRef name);
 
+/// A new instruction, without its operands yet.
+llvm::MachineInstrBuilder add(llvm::MachineBasicBlock& block,
+                              llvm::MachineBasicBlock::iterator before, llvm::StringRef opcode,
+                              const llvm::DebugLoc& line = {});
+
 /// The function that a call or tail call names, or null.
 const llvm::Function* callee_of(const llvm::MachineInstr& instruction);
 /// Null if it is no directive for the unwinder.

@@ -51,9 +51,12 @@ MachineInstr* neighbour(MachineInstr* instruction, bool forward) {
   return instruction;
 }
 
+llvm::MachineInstrBuilder append(llvm::MachineBasicBlock& block, llvm::StringRef opcode) {
+  return add(block, block.end(), opcode);
+}
+
 void direct(llvm::MachineBasicBlock& block, Place before, const Directive& directive) {
-  BuildMI(block, before, {}, *opcode_named(*block.getParent(), "CFI_INSTRUCTION"))
-      .addCFIIndex(block.getParent()->addFrameInst(directive));
+  add(block, before, "CFI_INSTRUCTION").addCFIIndex(block.getParent()->addFrameInst(directive));
 }
 
 class Frames {
@@ -161,26 +164,22 @@ class Frames {
     note(std::move(site), epilogues_);
   }
 
-  llvm::MachineInstrBuilder add(llvm::MachineBasicBlock& block, llvm::StringRef opcode) const {
-    return BuildMI(block, block.end(), {}, *opcode_named(any_, opcode));
-  }
-
   /// The caller's frame, for the unwinder, is that of a function that has just been entered.
   llvm::MachineOperand make_prologue(const Site& site) {
     llvm::MachineBasicBlock& pool = stubs_.pool(*site.instructions[0]->getMF());
     const auto say = [&](const Directive& directive) { direct(pool, pool.end(), directive); };
     say(Directive::createRememberState(nullptr));
-    MachineInstr& first = *add(pool, "POP64r").addDef(r11_);
+    MachineInstr& first = *append(pool, "POP64r").addDef(r11_);
     say(Directive::cfiDefCfaOffset(nullptr, 0));
     say(Directive::createRegister(nullptr, kReturnAddress, kR11));
-    add(pool, "PUSH64r").addReg(rbp_);
+    append(pool, "PUSH64r").addReg(rbp_);
     say(Directive::cfiDefCfaOffset(nullptr, kSlot));
     say(Directive::createOffset(nullptr, kRbp, -kSlot));
-    add(pool, "MOV64rr").addDef(rbp_).addReg(rsp_);
+    append(pool, "MOV64rr").addDef(rbp_).addReg(rsp_);
     say(Directive::createDefCfaRegister(nullptr, kRbp));
-    for (const unsigned saved : site.saved) add(pool, "PUSH64r").addReg(saved);
-    add(pool, "PUSH64r").addReg(r11_);
-    add(pool, "RET64");
+    for (const unsigned saved : site.saved) append(pool, "PUSH64r").addReg(saved);
+    append(pool, "PUSH64r").addReg(r11_);
+    append(pool, "RET64");
     say(Directive::createRestoreState(nullptr));
     return stubs_.label(first);
   }
@@ -196,12 +195,17 @@ class Frames {
       const auto number = any_.getSubtarget().getRegisterInfo()->getDwarfRegNum(saved, true);
       say(Directive::createOffset(nullptr, number, -2 * kSlot - (depth += kSlot)));
     }
-    MachineInstr& first =
-        *add(pool, "LEA64r").addDef(rsp_).addReg(rbp_).addImm(1).addReg(0).addImm(-depth).addReg(0);
-    for (const unsigned saved : llvm::reverse(site.saved)) add(pool, "POP64r").addDef(saved);
-    add(pool, "POP64r").addDef(rbp_);
+    MachineInstr& first = *append(pool, "LEA64r")
+                               .addDef(rsp_)
+                               .addReg(rbp_)
+                               .addImm(1)
+                               .addReg(0)
+                               .addImm(-depth)
+                               .addReg(0);
+    for (const unsigned saved : llvm::reverse(site.saved)) append(pool, "POP64r").addDef(saved);
+    append(pool, "POP64r").addDef(rbp_);
     say(Directive::cfiDefCfa(nullptr, kRsp, kSlot));
-    add(pool, "RET64");
+    append(pool, "RET64");
     say(Directive::createRestoreState(nullptr));
     return stubs_.label(first);
   }
@@ -210,10 +214,9 @@ class Frames {
   Place replace(const Site& site, llvm::StringRef opcode, const llvm::MachineOperand& stub) {
     MachineInstr& first = *site.instructions[0];
     if (stub.isMCSymbol()) stubs_.pool(*first.getMF());
-    MachineInstr& made =
-        *BuildMI(*first.getParent(), first, first.getDebugLoc(), *opcode_named(any_, opcode))
-             .add(stub)
-             .setMIFlags(first.getFlags());
+    MachineInstr& made = *add(*first.getParent(), first, opcode, first.getDebugLoc())
+                              .add(stub)
+                              .setMIFlags(first.getFlags());
     for (MachineInstr* old : llvm::concat<MachineInstr* const>(site.instructions, site.directives))
       erase(*old);
     return std::next(Place(made));

@@ -12,11 +12,6 @@ namespace {
 
 using Place = llvm::MachineBasicBlock::iterator;
 
-llvm::MachineInstrBuilder add(llvm::MachineBasicBlock& block, Place before, llvm::StringRef opcode,
-                              const llvm::DebugLoc& line = {}) {
-  return BuildMI(block, before, line, *opcode_named(*block.getParent(), opcode));
-}
-
 /// Gives a Thumb instruction its condition.
 void always(const llvm::MachineInstrBuilder& instruction) {
   constexpr int kAlways = 14;
@@ -61,10 +56,8 @@ void copy(const Unit& unit, llvm::MachineBasicBlock& block, Place before) {
     return;
   }
   // Without its push and pop, the stub's stack pointer is the same throughout.
-  const llvm::MachineInstr& pop =
-      *(unit.last->isCFIInstruction() ? unit.last->getPrevNode() : unit.last);
   const int64_t value = first.getOperand(0).getImm();
-  const llvm::Register whole = pop.getOperand(0).getReg();
+  const llvm::Register whole = unit.pop().getOperand(0).getReg();
   const llvm::TargetRegisterInfo& info = *block.getParent()->getSubtarget().getRegisterInfo();
   const auto lower_half = *info.subregs(whole).begin();
   add(block, before, value < 0 ? "MOV64ri32" : "MOV32ri")

@@ -30,6 +30,11 @@ struct Unit {
   bool moves_stack = false;
   /// Its place in the program, roughly.
   int offset = 0;
+
+  /// Of a unit that pushes a constant and pops it.
+  [[nodiscard]] llvm::MachineInstr& pop() const {
+    return *(last->isCFIInstruction() ? last->getPrevNode() : last);
+  }
 };
 
 /// The hash of a run of units, for KnownStubs; 0 if it has none. Before a call their order does not
