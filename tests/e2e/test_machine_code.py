@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -244,6 +245,45 @@ def test_no_code_is_shared_where_the_user_forbids_it():
     for name, shares in (("f1,f10,f11,f13", False), ("f2,f21,f22,f23", True)):
         code = run("llvm-objdump-22", f"--disassemble-symbols={name}", linked).stdout
         assert ("OUTLINED" in code) == shares
+
+
+def test_thumb_functions_reach_each_other_by_short_jumps_or_run_on():
+    link = firmware("qemu-arm", 5, "-g", extra=CALLS)
+    run(*link)
+    expected = run("qemu-arm", "app").stdout
+    apart, packed = searched(link, "--without", "order", "--out", "apart"), searched(link)
+    assert packed["best"] < apart["best"]
+    assert run("qemu-arm", packed["linked"]).stdout == expected
+    for program, is_packed in ((apart, False), (packed, True)):
+        code = run("llvm-objdump-22", "-d", "--no-show-raw-insn", program["linked"]).stdout
+        short_jump = re.search(r"\tb\t0x\w+ <\w+>", code)
+        runs_on = re.search(r"\t(mov|movs|ldr|adds)\tr.*\n\n\w+ <(mix|get|many)>:", code)
+        assert (bool(short_jump), bool(runs_on)) == (is_packed, is_packed)
+
+
+@pytest.mark.parametrize("qemu", ["qemu-arm", "qemu-riscv32"])
+def test_a_function_that_the_script_places_stays_there_and_shares_nothing(qemu):
+    script = """SECTIONS { . = 0x10000; .fast : { *(.text.f21 .text.f1?) }
+      .text : { *(.text .text.*) } . = ALIGN(0x1000); .data : { *(.data* .sdata*) } }"""
+    link = [*firmware(qemu, 1), "-T", small("fast.ld", script.replace("\n", "\r\n"))]
+    run(*link)
+    linked = searched(link)["linked"]
+    assert run(qemu, linked).stdout == run(qemu, "app").stdout
+    fast, text = (run("llvm-objdump-22", "-dj", one, linked).stdout for one in (".fast", ".text"))
+    assert set(re.findall(r"<(f\d+)>:", fast)) == {"f21", *(f"f1{i}" for i in range(10))}
+    assert ("OUTLINED_CODE" in fast, "OUTLINED_CODE" in text) == (False, True)
+
+
+def test_code_that_the_linker_drops_is_not_packed_with_the_rest():
+    dead = """unsigned nowhere(unsigned);
+OWN unsigned behind(unsigned a) { return nowhere(a) * nowhere(a + 1); }
+__attribute__((used)) unsigned unused(unsigned a) { return behind(a) + behind(7); }
+OWN unsigned more(struct state *s, unsigned x) { return get(s, x); }
+"""
+    link = [*firmware("qemu-arm", 1, extra=dead), "-Wl,--gc-sections"]
+    program = searched(link)
+    names = run("llvm-nm-22", program["linked"]).stdout
+    assert ("OUTLINED_CODE" in names, "behind" in names) == (True, False)
 
 
 def test_a_thumb_unit_has_short_strings_beside_its_code_unless_their_address_is_kept():

@@ -5,6 +5,7 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 
 #include "system/files.h"
+#include "system/text.h"
 #include "worker/llvm/promises.h"
 
 namespace optswarm {
@@ -55,6 +56,16 @@ void fence_off(llvm::Module& module, const pb::Fences& fences, const fs::path& d
     fence(fences.sections(), function.hasSection()
                                  ? Names{function.getSection().str()}
                                  : Names{".text", ".text." + function.getName().str()});
+  }
+}
+
+void fence_placed_functions(llvm::StringRef script, pb::Fences& fences) {
+  constexpr llvm::StringLiteral kStart = ".text.";
+  while (!(script = script.substr(script.find(kStart))).empty()) {
+    const llvm::StringRef pattern = script.substr(0, script.find_first_of(" \t\r\n()\","));
+    if (pattern.find_first_not_of('*', kStart.size()) != llvm::StringRef::npos)
+      fences.add_sections(valid_utf8(pattern));
+    script = script.drop_front(pattern.size());
   }
 }
 

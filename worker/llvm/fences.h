@@ -17,4 +17,8 @@ namespace optswarm {
 void fence_off(llvm::Module& module, const pb::Fences& fences,
                const std::filesystem::path& directory, std::set<std::string>& met);
 
+/// Adds the patterns by which a linker script picks single functions, as in `*(.text.erase_flash)`.
+/// Such a function may lie in other memory than the rest, so it must share no code with them.
+void fence_placed_functions(llvm::StringRef script, pb::Fences& fences);
+
 }  // namespace optswarm

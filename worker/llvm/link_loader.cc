@@ -98,6 +98,7 @@ class LinkLoader {
           run_linker(command_of(llvm_tool(link().linker()), call_, root() / link().directory()),
                      scratch_ / "usual" / link().output(), "", root());
     }
+    read_scripts();
     merge();
     pack();
     read_options();
@@ -192,7 +193,7 @@ class LinkLoader {
     llvm::BitcodeModule head =
         checked(llvm::getBitcodeModuleList({bitcode, "input"}), "an object").at(0);
     const bool thin = checked(head.getLTOInfo(), "an object").IsThinLTO;
-    if (!thin && source_.fences().ByteSizeLong() == 0) return bitcode.str();
+    if (!thin && fences_.ByteSizeLong() == 0) return bitcode.str();
     Context context;
     const auto module = parse_bitcode(bitcode, context);
     // Thin and full objects disagree on it, and it only concerns the summary, which goes.
@@ -203,8 +204,16 @@ class LinkLoader {
         if (!flag->getOperand(1).equalsStr("EnableSplitLTOUnit")) flags->addOperand(flag);
       }
     }
-    fence_off(*module, source_.fences(), directory_, fences_met_);
+    fence_off(*module, fences_, directory_, fences_met_);
     return bitcode_of(*module);
+  }
+
+  void read_scripts() {
+    for (const fs::path& file : files_) {
+      llvm::file_magic kind = llvm::file_magic::unknown;
+      if (!llvm::identify_magic(file.string(), kind) && kind == llvm::file_magic::unknown)
+        fence_placed_functions(read_file(file, SIZE_MAX), fences_);
+    }
   }
 
   void merge() {
@@ -321,6 +330,7 @@ class LinkLoader {
   LinkerCall call_;
   std::set<fs::path> files_;
   std::set<fs::path> with_bitcode_;
+  pb::Fences fences_ = source_.fences();
   std::set<std::string> fences_met_;
   pb::LoadedProgram loaded_;
 };

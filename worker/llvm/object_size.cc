@@ -90,6 +90,17 @@ int64_t slack_of(const object::ObjectFile& file, const object::SectionRef& secti
          });
 }
 
+/// Whether the symbol marks Thumb constants that a `nop` aligns. Ordering functions saves most
+/// such.
+bool follows_padding(const object::ObjectFile& file, const object::SymbolRef& symbol) {
+  if (!value_or<llvm::StringRef>(symbol.getName(), "").starts_with("$d")) return false;
+  const object::section_iterator section = value_or(symbol.getSection(), file.section_end());
+  return section != file.section_end() && section->isText() &&
+         value_or<llvm::StringRef>(section->getContents(), "")
+             .take_front(value_or<uint64_t>(symbol.getValue(), 0))
+             .ends_with({"\0\xbf", 2});
+}
+
 /// The bytes of an object's zero-filled data, which a WebAssembly module need not hold.
 int64_t zero_filled(const object::WasmObjectFile& file) {
   int64_t bytes = 0;
@@ -130,6 +141,7 @@ ObjectSize measure_object(std::string_view bytes, const TargetProfile& profile) 
   ObjectSize size;
   std::map<Place, std::string> names;
   for (const auto& [symbol, length] : object::computeSymbolSizes(file)) {
+    if (file.getArch() == llvm::Triple::arm && follows_padding(file, symbol)) size.slack += 2;
     if (length == 0 || value_or(symbol.getType(), object::SymbolRef::ST_Unknown) !=
                            object::SymbolRef::ST_Function) {
       continue;

@@ -6,10 +6,12 @@
 
 #include "system/error.h"
 #include "system/text.h"
+#include "worker/llvm/compat.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/modules.h"
 #include "worker/llvm/nudges.h"
 #include "worker/machine/late_passes.h"
+#include "worker/machine/packing.h"
 
 namespace polly {
 /// Null where LLVM was built without Polly. Debian installs no header for it.
@@ -29,6 +31,8 @@ struct AskFor : llvm::PassInfoMixin<AskFor> {
       if (pass == machine::kOrderFunctions || promises.of(function).level == Promise::kNone)
         function.addFnAttr(pass);
     }
+    if (pass == machine::kOrderFunctions && triple_of(module).isThumb())
+      machine::admit_to_packing(module);
     return llvm::PreservedAnalyses::none();
   }
   std::string pass;

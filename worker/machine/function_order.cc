@@ -17,28 +17,36 @@ constexpr double kDoubt = 160;
 constexpr size_t kMostWork = 30'000'000;
 constexpr int kSweeps = 4;
 
-/// Moves one function at a time to the place beside a caller or callee where most calls are short.
+/// Moves one run at a time to the place beside a caller or callee where most calls are short.
 class Arrangement {
  public:
-  explicit Arrangement(const Functions& functions) {
-    llvm::DenseMap<const llvm::Function*, int> numbers;
-    for (llvm::MachineFunction* function : functions) {
-      numbers[&function->getFunction()] = static_cast<int>(nodes_.size());
-      nodes_.push_back({.function = function});
-    }
-    const Ruler ruler(*functions.front());
-    for (int caller = 0; caller < std::ssize(nodes_); ++caller) {
-      double& offset = nodes_[caller].size;
-      for (const llvm::MachineBasicBlock& block : *nodes_[caller].function) {
-        for (const llvm::MachineInstr& instruction : block) {
-          const bool shrinks = ruler.shrinks(instruction);
-          offset += shrinks ? 3 : ruler.bytes(instruction);
-          const auto callee = numbers.find(callee_of(instruction));
-          if (!shrinks || callee == numbers.end() || callee->second == caller) continue;
-          for (const int end : {caller, callee->second}) nodes_[end].calls.push_back(calls_.size());
-          calls_.push_back({.caller = caller, .callee = callee->second, .offset = offset});
+  explicit Arrangement(const std::vector<Functions>& runs) {
+    struct Place {
+      int node;
+      double offset;
+    };
+    llvm::DenseMap<const llvm::Function*, Place> starts;
+    std::vector<std::pair<Place, const llvm::Function*>> calls;
+    const Ruler ruler(*runs.front().front());
+    for (const Functions& run : runs) {
+      Place place{.node = static_cast<int>(nodes_.size()), .offset = 0};
+      for (const llvm::MachineFunction* function : run) {
+        starts[&function->getFunction()] = place;
+        for (const llvm::MachineBasicBlock& block : *function) {
+          for (const llvm::MachineInstr& instruction : block) {
+            place.offset += ruler.shrinks(instruction) ? 3 : ruler.bytes(instruction);
+            if (ruler.shrinks(instruction)) calls.emplace_back(place, callee_of(instruction));
+          }
         }
       }
+      nodes_.push_back({.run = &run, .size = place.offset});
+    }
+    for (const auto& [from, callee] : calls) {
+      const auto found = starts.find(callee);
+      if (found == starts.end() || found->second.node == from.node) continue;
+      const Place to = found->second;
+      for (const int end : {from.node, to.node}) nodes_[end].calls.push_back(calls_.size());
+      calls_.push_back({.caller = from.node, .callee = to.node, .offset = from.offset - to.offset});
     }
     order_.resize(nodes_.size());
     std::iota(order_.begin(), order_.end(), 0);
@@ -51,15 +59,15 @@ class Arrangement {
     }
   }
 
-  [[nodiscard]] Functions functions() const {
-    Functions ordered;
-    for (const int node : order_) ordered.push_back(nodes_[node].function);
+  [[nodiscard]] std::vector<Functions> runs() const {
+    std::vector<Functions> ordered;
+    for (const int node : order_) ordered.push_back(*nodes_[node].run);
     return ordered;
   }
 
  private:
   struct Node {
-    llvm::MachineFunction* function;
+    const Functions* run;
     double size = 0;
     double start = 0;
     std::vector<size_t> calls{};
@@ -85,7 +93,7 @@ class Arrangement {
 
   void move_well(int moved) {
     const Node& node = nodes_[moved];
-    // Places are those of the others, with this function taken out.
+    // Places are those of the others, with this run taken out.
     const auto start = [&](int other) {
       return nodes_[other].start - (nodes_[other].start > node.start ? node.size : 0);
     };
@@ -101,7 +109,7 @@ class Arrangement {
       const double span = to - from - call.offset;
       const bool own = call.caller == moved || call.callee == moved;
       const double loss = own ? 0 : worth(span) - worth(std::abs(span) + node.size);
-      // Another's call gets longer if the function comes to lie between its ends.
+      // Another's call gets longer if the run comes to lie between its ends.
       for (auto gain = loss > 0 ? gains.upper_bound(std::min(from, to)) : gains.end();
            gain != gains.end() && gain->first <= std::max(from, to); ++gain)
         gain->second -= loss;
@@ -130,18 +138,22 @@ class Arrangement {
 
 }  // namespace
 
+std::vector<Functions> arranged(const std::vector<Functions>& runs) {
+  Arrangement arrangement(runs);
+  arrangement.improve();
+  return arrangement.runs();
+}
+
 void order_functions(const Functions& functions) {
   if (functions.empty()) return;
-  Functions ordered = functions;
-  if (isa_of(*functions.front()) == Isa::kRiscV) {
-    Arrangement arrangement(functions);
-    arrangement.improve();
-    ordered = arrangement.functions();
-  } else {
-    std::ranges::stable_sort(ordered, std::greater{}, [](const llvm::MachineFunction* function) {
-      return function->getAlignment().value();
-    });
-  }
+  std::vector<Functions> runs;
+  for (llvm::MachineFunction* function : functions) runs.push_back({function});
+  Functions ordered;
+  for (const Functions& run : arranged(runs)) ordered.push_back(run.front());
+  put_in_order(functions, ordered);
+}
+
+void put_in_order(const Functions& functions, const Functions& ordered) {
   auto& list = functions.front()->getFunction().getParent()->getFunctionList();
   // What LLVM's outliner has made stays last: its callers' instructions live in its memory.
   const auto end = std::next(functions.back()->getFunction().getIterator());

@@ -4,8 +4,13 @@
 
 namespace optswarm::machine {
 
-/// On RISC-V, puts functions near those that call them, so that the linker can use shorter calls.
-/// On Thumb, puts those that need more alignment together, so that no padding lies between them.
+/// Puts runs of functions near those that call them, where that makes the calls shorter.
+std::vector<Functions> arranged(const std::vector<Functions>& runs);
+
+/// The same for single functions, which then stand in that order in their module.
 void order_functions(const Functions& functions);
+
+/// Moves `functions`, which are in their module's order, into another.
+void put_in_order(const Functions& functions, const Functions& ordered);
 
 }  // namespace optswarm::machine

@@ -8,6 +8,8 @@
 
 #include <map>
 
+#include "worker/machine/packing.h"
+
 namespace optswarm::machine {
 namespace {
 
@@ -117,7 +119,11 @@ int Ruler::bytes(const llvm::MachineInstr& instruction) const {
 }
 
 bool Ruler::shrinks(const llvm::MachineInstr& instruction) const {
-  if (isa_ != Isa::kRiscV || !instruction.isCall()) return false;
+  if (!instruction.isCall()) return false;
+  if (isa_ == Isa::kThumb2) {
+    return name_of(instruction) == "tTAILJMPdND" && is_packed(callee_of(instruction)) &&
+           is_packed(&instruction.getMF()->getFunction());
+  }
   return name_of(instruction) == "PseudoTAIL" ||
          (name_of(instruction) == "PseudoCALL" &&
           function_.getTarget().getTargetTriple().isArch32Bit());

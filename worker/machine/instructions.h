@@ -45,7 +45,7 @@ void forget_call(llvm::MachineInstr& instruction);
 /// Removes it, and that too.
 void erase(llvm::MachineInstr& instruction);
 
-/// RISC-V's two-byte calls and jumps reach this far each way, less a margin.
+/// Two-byte calls and jumps reach this far each way, less a margin.
 inline constexpr int kNear = 2030;
 
 /// Tells the bytes of instructions in the linked file. A direct call counts as a far one.
@@ -54,7 +54,7 @@ class Ruler {
   explicit Ruler(const llvm::MachineFunction& function);
   /// 0 for an x86 instruction that only the assembly printer expands.
   [[nodiscard]] int bytes(const llvm::MachineInstr& instruction) const;
-  /// Whether the linker makes this call or tail call two bytes long if its callee is near.
+  /// Whether this call or tail call becomes two bytes long if its callee is near.
   [[nodiscard]] bool shrinks(const llvm::MachineInstr& instruction) const;
 
  private:

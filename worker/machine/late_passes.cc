@@ -12,6 +12,7 @@
 #include "worker/machine/conventions.h"
 #include "worker/machine/function_order.h"
 #include "worker/machine/outliner.h"
+#include "worker/machine/packing.h"
 #include "worker/machine/registers.h"
 #include "worker/machine/shared_frames.h"
 
@@ -93,7 +94,12 @@ class AcrossFunctions final : public llvm::ModulePass {
 
   bool runOnModule(llvm::Module& module) override {
     if (job_ == Job::kOrder) {
-      order_functions(those_for(kOrderFunctions, module));
+      const Functions all = those_for(kOrderFunctions, module);
+      if (!all.empty() && isa_of(*all.front()) == Isa::kThumb2) {
+        put_in_order(all, pack(all));
+      } else {
+        order_functions(all);
+      }
       return true;
     }
     Stubs stubs(module, code());
@@ -102,7 +108,7 @@ class AcrossFunctions final : public llvm::ModulePass {
     if (open.empty()) return true;
     line_up_arguments(open, known_);
     // Where calls are shorter nearby, the outliner needs to know what will be near.
-    if (isa_of(*open.front()) == Isa::kRiscV) order_functions(those_for(kOrderFunctions, module));
+    order_functions(those_for(kOrderFunctions, module));
     for (int round = 0; round < kOutliningRounds; ++round) {
       // The stubs that a later round calls have other names in each module.
       KnownStubs none;

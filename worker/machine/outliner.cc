@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <queue>
 
+#include "worker/machine/late_passes.h"
+#include "worker/machine/packing.h"
+
 namespace optswarm::machine {
 namespace {
 
@@ -35,9 +38,10 @@ std::vector<Route> routes_for(const llvm::MachineFunction& function) {
   if (isa_of(function) == Isa::kThumb2) {
     // The linker may reach a stub through code of its own, which overwrites r12.
     const int entry = function.getFunction().hasUWTable() ? kThumbUnwindEntry : 0;
+    const int near = function.getFunction().hasFnAttribute(kOrderFunctions) ? 2 : 4;
     return {{Way::kCall, Role::kPlain, kLink | kTemporary, kLink, 4, 4, 2 + entry},
             {Way::kThunk, Role::kCall, kLink | kTemporary, kLink, 4, 4, entry},
-            {Way::kJump, Role::kExit, kTemporary, 0, 4, 4, entry}};
+            {Way::kJump, Role::kExit, kTemporary, 0, near, 4, entry}};
   }
   const int near = function.getTarget().getTargetTriple().isArch32Bit() ? 2 : 4;
   const int entry = function.getFunction().hasUWTable() ? kUnwindEntry : 0;
@@ -50,8 +54,9 @@ std::vector<Route> routes_for(const llvm::MachineFunction& function) {
 /// One round: finds every repeat, then takes the one that saves most until none saves anything.
 class Round {
  public:
-  Round(const Functions& functions, KnownStubs& known)
+  Round(const Functions& functions, Stubs& stubs, KnownStubs& known)
       : functions_(functions),
+        stubs_(stubs),
         known_(known),
         routes_(routes_for(*functions.front())),
         text_(text_of(functions)),
@@ -69,7 +74,7 @@ class Round {
     extend(starts, 0, 0);
   }
 
-  bool run(Stubs& stubs) {
+  bool run() {
     bool made = false;
     while (!queue_.empty()) {
       const auto [hoped, number] = queue_.top();
@@ -79,7 +84,7 @@ class Round {
       if (plan.gain < hoped) {
         queue_.emplace(plan.gain, number);
       } else {
-        carry_out(repeats_[-number], plan, stubs);
+        carry_out(repeats_[-number], plan);
         made = true;
       }
     }
@@ -95,10 +100,14 @@ class Round {
     std::vector<uint32_t> starts;
     /// The hash of the stub, if the program has it already.
     uint32_t known = 0;
+    /// The function that it ends in, if a stub saves by lying beside that.
+    const llvm::Function* beside = nullptr;
   };
   struct Site {
     uint32_t start;
     int offset;
+    /// What it would take with a stub near it.
+    int near;
     /// What it takes under the plan so far, and the copy of the stub that it then uses.
     int bytes;
     int copy = -1;
@@ -115,6 +124,13 @@ class Round {
   }
   [[nodiscard]] int bytes(uint32_t start, size_t length) const {
     return bytes_before_[start + length] - bytes_before_[start];
+  }
+
+  /// The bytes of one copy of the stub.
+  [[nodiscard]] int cost_of(const Repeat& repeat) const {
+    if (repeat.beside == nullptr) return repeat.stub_bytes;
+    // The first stub can run on into that function, and the others have a short jump.
+    return repeat.stub_bytes - (stubs_.one_ends_in(repeat.beside) ? 2 : 4);
   }
 
   /// `starts` agree in their first `length` units. Sorts them by the next.
@@ -140,7 +156,11 @@ class Round {
   void offer(const Route& route, size_t length, std::span<const uint32_t> starts) {
     Repeat repeat{.route = &route, .length = length, .stub_bytes = route.end, .starts = {}};
     for (const Unit& unit : units(starts[0], length)) repeat.stub_bytes += unit.stub_bytes;
-    int most = -repeat.stub_bytes;
+    const llvm::MachineInstr& last = *units(starts[0], length).back().first;
+    if (route.way == Way::kThunk && isa_of(*last.getMF()) == Isa::kThumb2 &&
+        is_packed(callee_of(last)))
+      repeat.beside = callee_of(last);
+    int most = -cost_of(repeat);
     for (const uint32_t start : starts) {
       if ((text_.units[start].live & route.overwrites) != 0 || bytes(start, length) <= route.near)
         continue;
@@ -179,7 +199,12 @@ class Round {
       const auto marks = std::span(taken_).subspan(start, repeat.length);
       if (start < free_from || llvm::is_contained(marks, 1)) continue;
       free_from = start + repeat.length;
-      plan.sites.push_back({start, text_.units[start].offset, bytes(start, repeat.length)});
+      const llvm::MachineFunction& function = *text_.units[start].first->getMF();
+      const bool apart = isa_of(function) == Isa::kThumb2 && !is_packed(&function.getFunction());
+      plan.sites.push_back({.start = start,
+                            .offset = text_.units[start].offset,
+                            .near = apart ? repeat.route->far : repeat.route->near,
+                            .bytes = bytes(start, repeat.length)});
     }
     if (repeat.known != 0) {
       for (const Site& site : plan.sites) plan.gain += site.bytes - repeat.route->far;
@@ -193,12 +218,12 @@ class Round {
   /// Puts a copy of the stub where it saves most, if it saves anything.
   bool add_copy(const Repeat& repeat, Plan& plan) const {
     const Route& route = *repeat.route;
-    int from_afar = -repeat.stub_bytes;
+    int from_afar = -cost_of(repeat);
     std::vector<int> more_if_near{0};
     for (const Site& site : plan.sites) {
       from_afar += std::max(0, site.bytes - route.far);
       more_if_near.push_back(more_if_near.back() +
-                             std::clamp(site.bytes - route.near, 0, route.far - route.near));
+                             std::clamp(site.bytes - site.near, 0, route.far - site.near));
     }
     const auto sum_before = [&](int offset) {
       return more_if_near[std::ranges::lower_bound(plan.sites, offset, {}, &Site::offset) -
@@ -217,7 +242,7 @@ class Round {
     if (best <= 0) return false;
     for (Site& site : plan.sites) {
       const int distance = site.offset - text_.ends[after];
-      const int way = distance >= -kNear && distance < kNear ? route.near : route.far;
+      const int way = distance >= -kNear && distance < kNear ? site.near : route.far;
       if (way >= site.bytes) continue;
       site.bytes = way;
       site.copy = static_cast<int>(plan.copies.size());
@@ -241,7 +266,7 @@ class Round {
     if (hash != 0) known_.made.push_back(hash);
   }
 
-  void carry_out(const Repeat& repeat, const Plan& plan, Stubs& stubs) {
+  void carry_out(const Repeat& repeat, const Plan& plan) {
     note(repeat, plan);
     llvm::DenseMap<int, std::optional<llvm::MachineOperand>> names;
     for (const Site& site : plan.sites) {
@@ -249,13 +274,14 @@ class Round {
       const std::span<const Unit> place = units(site.start, repeat.length);
       std::optional<llvm::MachineOperand>& name = names[site.copy];
       if (repeat.known != 0) name = Stubs::elsewhere(repeat.known, *place[0].first->getMF());
-      if (!name) name = stubs.make(place, repeat.route->way, *functions_[plan.copies[site.copy]]);
-      stubs.use(*name, repeat.route->way, place);
+      if (!name) name = stubs_.make(place, repeat.route->way, *functions_[plan.copies[site.copy]]);
+      stubs_.use(*name, repeat.route->way, place);
       std::fill_n(taken_.begin() + site.start, repeat.length, 1);
     }
   }
 
   const Functions& functions_;
+  Stubs& stubs_;
   KnownStubs& known_;
   const std::vector<Route> routes_;
   const Text text_;
@@ -269,7 +295,7 @@ class Round {
 }  // namespace
 
 bool outline(const Functions& functions, Stubs& stubs, KnownStubs& known) {
-  return Round(functions, known).run(stubs);
+  return Round(functions, stubs, known).run();
 }
 
 }  // namespace optswarm::machine

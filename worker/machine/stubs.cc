@@ -116,6 +116,7 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, Way way,
     open_.erase(callee.getMCSymbol());
     body = body.first(body.size() - 1);
   }
+  if (way == Way::kThunk) entered_.insert(callee_of(*body.back().first));
   copy(body.front(), block, before);
   llvm::MachineInstr& first = *std::prev(before);
   for (const Unit& unit : body.subspan(1)) copy(unit, block, before);

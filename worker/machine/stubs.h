@@ -31,6 +31,9 @@ class Stubs {
   /// Makes a stub of these units, and returns its name as an operand. Except on x86, it is a
   /// function that follows `neighbour`.
   llvm::MachineOperand make(std::span<const Unit> body, Way way, llvm::MachineFunction& neighbour);
+  [[nodiscard]] bool one_ends_in(const llvm::Function* callee) const {
+    return entered_.contains(callee);
+  }
   /// The name of one of the KnownStubs.
   static llvm::MachineOperand elsewhere(uint32_t hash, llvm::MachineFunction& user);
   /// Puts the way to a stub in the place of the units that it repeats.
@@ -49,6 +52,7 @@ class Stubs {
   llvm::MachineBasicBlock* pool_ = nullptr;
   /// Stubs of the pool that no other runs on into.
   llvm::DenseMap<const llvm::MCSymbol*, llvm::MachineInstr*> open_;
+  llvm::DenseSet<const llvm::Function*> entered_;
   int made_ = 0;
 };
 
