@@ -202,7 +202,6 @@ class Climb {
       attempt(edit);
     } else if (roll < 0.28) {
       shift();
-
     } else {
       insert_move(/*replace=*/roll > 0.9);
     }
