@@ -121,7 +121,7 @@ class Mover {
     std::vector<llvm::MachineOperand*> operands;
     for (llvm::MachineOperand& use : call.operands()) {
       if (!use.isReg() || use.isDef() || !use.getReg().isPhysical() ||
-          moved(use.getReg(), convention) == use.getReg())
+          moved(use.getReg(), convention) == use.getReg().asMCReg())
         continue;
       llvm::MachineInstr* copy = call.getPrevNode();
       while (copy != nullptr && !copy->modifiesRegister(use.getReg(), &info_))

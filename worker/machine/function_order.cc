@@ -61,6 +61,7 @@ class Arrangement {
 
   [[nodiscard]] std::vector<Functions> runs() const {
     std::vector<Functions> ordered;
+    ordered.reserve(order_.size());
     for (const int node : order_) ordered.push_back(*nodes_[node].run);
     return ordered;
   }
