@@ -12,17 +12,7 @@ from daemons import OPTSWARM, ROOT, run
 from harness import Json, geomean, object_size, on_each_core, report
 from linked import TARGETS, Linked, programs
 
-PARTS = (
-    "sharing",
-    "registers",
-    "blocks",
-    "order",
-    "estimate",
-    "nudges",
-    "leaps",
-    "conventions",
-    "likeness",
-)
+PARTS = ("sharing", "registers", "blocks", "order", "estimate", "nudges", "conventions", "likeness")
 BUDGETS = (30, 100, 300, 900)
 
 
@@ -44,8 +34,10 @@ def search_link(link: list[str], out: str, *options: str) -> Json:
 
 
 def link_parts(seconds: int = 10, count: int = 4, place: int = 0, *parts: int) -> None:
-    """Five seeds with every part, and without each. `place` chooses the target."""
-    link = training_link(list(TARGETS)[place], count)
+    """Five seeds with every part, and without each. `place` chooses the target.
+    A `count` of 0 takes Lua in place of the training programs, which have little code in common."""
+    target = list(TARGETS)[place]
+    link = training_link(target, count) if count else programs(target)[0].command
 
     def gain(trial: tuple[int, tuple[str, ...]]) -> float:
         with tempfile.TemporaryDirectory() as out:

@@ -13,8 +13,8 @@ std::vector<std::string> strategy_names();
 /// The best scope that the strategy has for the objective.
 std::string default_scope(const std::string& strategy, const std::string& objective);
 
-/// The parts of `auto` that SearchOptions.without can name. It no longer has "bandit", "crossover"
-/// or "detours", so those change nothing.
+/// The parts of `auto` that SearchOptions.without can name. It no longer has "bandit", "crossover",
+/// "detours", "estimate" or "leaps", so those change nothing.
 const std::vector<std::string>& optional_parts();
 
 /// See PlannerFor.

@@ -13,9 +13,6 @@ constexpr int kLongestGenome = 96;
 /// What a trial costs that leads to a known state, beside one that has to be compiled.
 constexpr double kCheapTrial = 0.12;
 constexpr double kNudgeShare = 0.3;
-/// Episodes get this long only once most single changes have been tried. Leaps then take a share.
-constexpr uint32_t kLongEpisode = 24;
-constexpr double kLeapShare = 0.6;
 
 /// Hill climbing on one function's pipeline and attributes.
 class Climb {
@@ -26,8 +23,6 @@ class Climb {
         catalog_(episode.judge.catalog()),
         lab_(episode.lab()),
         rng_(episode.rng),
-        leaps_(spec.trials() >= kLongEpisode &&
-               std::ranges::count(episode.judge.environment().options().without(), "leaps") == 0),
         best_(spec.start()) {}
 
   void run() {
@@ -161,31 +156,8 @@ class Climb {
     attempt(genome);
   }
 
-  /// Several changes at once, perhaps of another seed, since none may gain by itself.
-  void leap() {
-    pb::Genome genome = best_.genome();
-    Indexes& actions = *genome.mutable_actions();
-    if (rng_.chance(0.15)) actions = rng_.pick(catalog_.function_seeds()).actions();
-    for (int changes = 2 + rng_.below(5); changes > 0; --changes) {
-      const double roll = rng_.unit();
-      if (roll < 0.25 && !catalog_.attributes().empty()) {
-        toggle(*genome.mutable_attributes(), rng_.below(catalog_.attributes_size()),
-               catalog_.attributes());
-      } else if (roll < 0.5 && !catalog_.nudges().empty()) {
-        actions.Add(rng_.pick(catalog_.nudges()));
-      } else if (roll < 0.58 || catalog_.moves().empty()) {
-        splice(actions, rng_.below(actions.size()), 1);
-      } else {
-        splice(actions, rng_.chance(0.6) ? actions.size() : rng_.below(actions.size()), 0,
-               catalog_.moves(rng_.weighted(catalog_.moves())).actions());
-      }
-    }
-    attempt(genome);
-  }
-
   void mutate() {
     spent_ += kCheapTrial / 4;
-    if (leaps_ && rng_.chance(kLeapShare)) return leap();
     pb::Edit edit;
     if (!catalog_.nudges().empty() && rng_.chance(kNudgeShare)) {
       edit.set_position(best_.genome().actions_size());
@@ -212,7 +184,6 @@ class Climb {
   const pb::Catalog& catalog_;
   FunctionLab& lab_;
   Rng& rng_;
-  bool leaps_;
   pb::FunctionPlan best_;
   FunctionLab::Trace trace_;
   uint64_t first_hash_ = 0;
