@@ -70,11 +70,6 @@ bool drop_unvetted(Indexes& actions, const pb::Catalog& catalog, const pb::Searc
   return any;
 }
 
-bool measure_alike(const pb::ModulePlan& one, const pb::ModulePlan& other) {
-  return std::ranges::equal(one.flags(), other.flags()) &&
-         std::ranges::equal(one.stubs(), other.stubs());
-}
-
 Indexes only(uint32_t index) {
   Indexes list;
   list.Add(index);

@@ -67,7 +67,4 @@ std::vector<uint32_t> usable_actions(const pb::Catalog& catalog, const Banned& s
   return actions;
 }
 
-/// Whether a function has the same score under both.
-bool measure_alike(const pb::ModulePlan& one, const pb::ModulePlan& other);
-
 }  // namespace optswarm

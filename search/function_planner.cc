@@ -76,8 +76,8 @@ class FunctionPlanner::Turn {
     scope_.clear_calls_on_trial();
     if (scope_.has_merged()) add_survey(round_, Scope::MERGE, scope_.merged());
     if (scope_.has_simpler()) add_survey(round_, Scope::MERGE, scope_.simpler());
-    // Other flags or stubs change every function's score, so nothing can run beside them.
-    if (!scope_.has_merged() || measure_alike(scope_.merged(), current())) {
+    // Other flags change every function's score, so nothing can run beside them.
+    if (!scope_.has_merged() || std::ranges::equal(scope_.merged().flags(), current().flags())) {
       // A phase may have nothing to try, and a function may have to save up for its first trial.
       for (int tries = 0; tries == 0 || (round_.tracks().empty() && tries < 100); ++tries) fill();
     }

@@ -88,8 +88,7 @@ class FunctionPlanner::Results {
   void absorb() {
     const bool adopted = take_best();
     take_builds();
-    const bool same_stubs = std::ranges::equal(current().stubs(), before_.module().stubs());
-    if (scope_.phase() != Scope::SEEDS && same_stubs) merge();
+    if (scope_.phase() != Scope::SEEDS) merge();
     if (adopted) relieve_frames();
     for (pb::ModulePlan* plan : {scope_.has_merged() ? scope_.mutable_merged() : nullptr,
                                  scope_.has_simpler() ? scope_.mutable_simpler() : nullptr}) {
@@ -100,7 +99,6 @@ class FunctionPlanner::Results {
       scope_.clear_merged();
       scope_.clear_changing();
     }
-    offer_stubs();
   }
 
  private:
@@ -126,7 +124,6 @@ class FunctionPlanner::Results {
       if (!surveys_.empty()) promote(state_, *surveys_[0].result);
       return !surveys_.empty();
     }
-    if (take_stubs()) return true;
     const pb::Candidate climbed = absorb_function_tracks(state_, round_, bests_);
     shares_.credit(Scope::FUNCTIONS, gain_between(before_.score(), climbed.score()));
     const Functions functions = functions_of(climbed);
@@ -143,37 +140,6 @@ class FunctionPlanner::Results {
     if (next.score() < before_.score()) promote(state_, next);
     *state_.mutable_incumbent() = next;
     return winner.has_value();
-  }
-
-  /// The stubs of a build become the functions' measure, each time that the work has doubled.
-  void offer_stubs() {
-    if (builds_.empty() || builds_[0].result->stubs().empty() ||
-        shares_.spent() < 2 * scope_.stubs_taken_at() ||
-        std::ranges::count(brief_.options.without(), "likeness") != 0)
-      return;
-    scope_.set_stubs_taken_at(shares_.spent());
-    // The merged plan may lose, so the present one is measured too.
-    if (scope_.has_merged()) *scope_.mutable_simpler() = scope_.merged();
-    *scope_.mutable_merged() = current();
-    *scope_.mutable_merged()->mutable_stubs() = builds_[0].result->stubs();
-    if (scope_.has_simpler())
-      *scope_.mutable_simpler()->mutable_stubs() = builds_[0].result->stubs();
-  }
-
-  /// A survey with other stubs has another measure, so it need not win. The older scores follow it.
-  bool take_stubs() {
-    const auto found = std::ranges::find_if(surveys_, [&](const Trial& trial) {
-      return !std::ranges::equal(trial.result->module().stubs(), before_.module().stubs());
-    });
-    if (found == surveys_.end()) return false;
-    const pb::Candidate& survey = *found->result;
-    surveys_.clear();
-    if (survey.score() / kPenalty > before_.score() / kPenalty) return false;
-    const int64_t change = -gain_between(before_.score(), survey.score());
-    for (pb::Candidate& older : *state_.mutable_history()) older.set_score(older.score() + change);
-    scope_.set_offset(scope_.offset() - change);
-    *state_.mutable_incumbent() = survey;
-    return true;
   }
 
   /// What a chain found for code that `winner` changes may suit the new code too.

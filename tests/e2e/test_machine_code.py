@@ -305,7 +305,7 @@ void talk(void) {{ {says} say("kept"); last = "kept"; }}"""
     assert "-arm-promote-constant" not in whole["programs"][0].get("llc_flags", [])
 
 
-def test_a_link_that_measures_with_its_stubs_repeats_on_any_number_of_workers():
+def test_a_link_repeats_on_any_number_of_workers():
     link = firmware("qemu-riscv32", 6)
     run(*link)
     expected = run("qemu-riscv32", "app").stdout
@@ -317,7 +317,6 @@ def test_a_link_that_measures_with_its_stubs_repeats_on_any_number_of_workers():
     one = linked("one", "--workers", 1)
     assert run("qemu-riscv32", one).stdout == expected
     assert one.read_bytes() == linked("three", "--workers", 3).read_bytes()
-    assert one.read_bytes() != linked("blind", "--without", "likeness").read_bytes()
 
 
 def test_a_survey_that_is_spread_gives_what_one_worker_does():

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "search/call_trials.h"
-#include "search/edits.h"
 #include "search/scores.h"
 #include "search/work_graph.h"
 #include "tests/search/toy_program.h"
@@ -103,29 +102,6 @@ TEST_F(FunctionScope, AMergeThatLosesIsTriedAgainWithoutItsLosers) {
   EXPECT_THAT(state_.incumbent().module().calls(), testing::IsEmpty());
   ASSERT_EQ(scope.merged().calls_size(), 1);
   EXPECT_EQ(scope.merged().calls(0).callee(), "f1");
-}
-
-TEST_F(FunctionScope, TakesABuildsStubsAsItsMeasureAndKeepsItsEstimate) {
-  uint32_t builds = 0;
-  std::set<uint32_t> taken;
-  double taken_at = 0;
-  for (int turn = 0; turn < 20; ++turn) {
-    const int64_t estimate = planner_.estimate(state_);
-    const pb::ModulePlan before = state_.incumbent().module();
-    // Under later stubs, the same code measures more.
-    const pb::Round round = play_round([&](pb::Candidate& one) {
-      if (one.built()) one.add_stubs(++builds);
-      if (!one.built() && !one.module().stubs().empty())
-        one.set_score(one.score() + one.module().stubs(0));
-    });
-    if (measure_alike(before, state_.incumbent().module())) continue;
-    taken.insert(state_.incumbent().module().stubs(0));
-    const double last = std::exchange(taken_at, state_.function_scope().stubs_taken_at());
-    EXPECT_GE(taken_at, 2 * last);
-    EXPECT_EQ(round.tracks_size(), 1);
-    EXPECT_EQ(planner_.estimate(state_), estimate);
-  }
-  EXPECT_GE(taken.size(), 2);
 }
 
 TEST_F(FunctionScope, TakesInAnOpenRoundOfTheFirstRelease) {

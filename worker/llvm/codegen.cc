@@ -23,8 +23,7 @@ bool emits_text(const llvm::Module& module) {
 
 }  // namespace
 
-std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags,
-                                   std::span<const uint32_t> stubs) {
+std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
   monitor_.enter("code generation");
   if (monitor_.capturing())
     monitor_.capture(bitcode_of(module), llc_command(module, flags, "input.bc"));
@@ -66,10 +65,9 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags,
     if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
   }
   llvm::SmallString<0> object;
-  machine::KnownStubs known{.given = stubs, .made = {}};
   {
     llvm::raw_svector_ostream stream(object);
-    machine::LatePasses passes(module, known);
+    machine::LatePasses passes(module);
     add_library_info(passes, machine);
     const auto type = emits_text(module) ? llvm::CodeGenFileType::AssemblyFile
                                          : llvm::CodeGenFileType::ObjectFile;
@@ -83,8 +81,6 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags,
   // WebAssembly's back end writes the module's features into its machine.
   if (triple_of(module).isWasm()) machines_.erase(key);
   monitor_.count_run("code generation", Clock::now() - begin);
-  stubs_ = std::move(known.made);
-  std::ranges::sort(stubs_);
   frames_ = take_reported_frames(module.getContext());
   with_context("code generation failed", [&] { throw_reported_errors(module.getContext()); });
   return std::string(object);

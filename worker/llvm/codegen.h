@@ -4,7 +4,6 @@
 
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -23,18 +22,13 @@ class CodeGenerator {
   explicit CodeGenerator(Monitor& monitor) : monitor_(monitor) {}
 
   /// The object file, or the PTX text. It spoils `module`. Throws Error with LLVM's words.
-  /// With `stubs`, the object is only good for its size: see machine::KnownStubs.
-  std::string compile(llvm::Module& module, const Flags& flags,
-                      std::span<const uint32_t> stubs = {});
-  /// The stubs that several functions of the last module share, ascending.
-  [[nodiscard]] const std::vector<uint32_t>& stubs() const { return stubs_; }
+  std::string compile(llvm::Module& module, const Flags& flags);
   /// The stack frames of the last module, in bytes. Functions that have none are left out.
   [[nodiscard]] const std::map<std::string, int64_t>& frames() const { return frames_; }
 
  private:
   Monitor& monitor_;
   std::map<std::string, int64_t> frames_;
-  std::vector<uint32_t> stubs_;
   /// A machine reads some flags only once, so each set of flags has its own.
   LruCache<std::string, std::unique_ptr<llvm::TargetMachine>> machines_{6};
 };

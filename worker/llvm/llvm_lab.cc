@@ -59,13 +59,12 @@ void note_others(const ChosenConventions& conventions, const llvm::Module& modul
 
 }  // namespace
 
-int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags,
-                   std::span<const uint32_t> stubs) {
+int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags) {
   code.disown_shared_variables();
   if (llvm::is_contained(flags, kPromoteAllConstants)) limit_promotion(*code.module);
   try {
     const ObjectSize size =
-        measure_object(tools.generator.compile(*code.module, flags, stubs), tools.profile);
+        measure_object(tools.generator.compile(*code.module, flags), tools.profile);
     return size.total - size.overhead - (tools.environment.program().has_link() ? size.slack : 0);
   } catch (const Error&) {
     return kInvalidScore;
@@ -106,8 +105,6 @@ LlvmLab::LlvmLab(Toolchain& tools)
 void LlvmLab::select_flags(const pb::ModulePlan& plan) {
   flags_ = tools_.flags(plan.flags());
   std::erase_if(flags_, [](const std::string& flag) { return flag.starts_with(kForLinker); });
-  stubs_.assign(plan.stubs().begin(), plan.stubs().end());
-  setting_ = hash_of(fmt::format("{} {}", fmt::join(flags_, " "), fmt::join(stubs_, " ")));
 }
 
 const LlvmLab::Root& LlvmLab::root_of(const std::string& function) const {
@@ -334,7 +331,7 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
     return !has_all(state.features, attribute_needs_.at(attribute));
   });
   const uint64_t key =
-      hash_of(fmt::format("{} {}", fmt::join(attributes, ","), setting_), state.hash);
+      hash_of(fmt::format("{} {}", fmt::join(attributes, ","), fmt::join(flags_, " ")), state.hash);
   const int64_t* known = tools_.caches ? sizes_.find(key) : nullptr;
   tools_.monitor.count_cache("sizes", known != nullptr);
   if (known != nullptr) return *known;
@@ -355,7 +352,7 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
   for (const std::string& step : late_steps_) code.function->addFnAttr(step, machine::kAlone);
   // The code generator spoils the function, so all but its frame is looked at before.
   const auto limit = limits_.limit_for(*code.function);
-  const int64_t size = size_alone(tools_, code, flags_, stubs_);
+  const int64_t size = size_alone(tools_, code, flags_);
   const auto frame = tools_.generator.frames().find(function);
   const bool fits = limit && (frame == tools_.generator.frames().end() || frame->second <= *limit);
   return sizes_.put(key, fits ? size : std::min(size + kPenalty, kInvalidScore));

@@ -90,9 +90,6 @@ class LlvmLab final : public FunctionLab {
   LruCache<uint64_t, std::unique_ptr<llvm::Module>> headed_{2};
   std::shared_ptr<Parts> parts_;
   CodeGenerator::Flags flags_;
-  std::vector<uint32_t> stubs_;
-  /// Of those two.
-  uint64_t setting_ = 0;
   LruCache<uint64_t, std::shared_ptr<Parts>> splits_;
   /// Each of one function that came as bitcode, by its hash.
   LruCache<uint64_t, std::shared_ptr<Parts>> pieces_;
@@ -103,7 +100,6 @@ class LlvmLab final : public FunctionLab {
 };
 
 /// The bytes that `code` adds to an object. It spoils `code`.
-int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags,
-                   std::span<const uint32_t> stubs = {});
+int64_t size_alone(Toolchain& tools, const LoneFunction& code, const CodeGenerator::Flags& flags);
 
 }  // namespace optswarm

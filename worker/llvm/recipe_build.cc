@@ -252,7 +252,6 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
     const ObjectSize size = measure_object(result.object(), tools_.profile);
     result.set_score(size.total);
     scores.insert(size.functions.begin(), size.functions.end());
-    result.mutable_stubs()->Add(tools_.generator.stubs().begin(), tools_.generator.stubs().end());
     result.mutable_frames()->insert(tools_.generator.frames().begin(),
                                     tools_.generator.frames().end());
   }

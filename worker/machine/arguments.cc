@@ -74,49 +74,15 @@ struct Window {
   bool place(uint32_t token) {
     const std::vector<const Unit*> units = free();
     const auto found = std::ranges::find(units, token, &Unit::token);
-    if (found != units.end()) place(**found);
-    return found != units.end();
-  }
-
-  void place(const Unit& unit) {
+    if (found == units.end()) return false;
+    const Unit& unit = **found;
     llvm::MachineBasicBlock& block = *placed->getParent();
     if (&unit != open.back()) block.splice(placed, &block, unit.first, std::next(Place(unit.last)));
     placed = unit.first;
     std::erase(open, &unit);
+    return true;
   }
 };
-
-/// Puts last the most bytes that make a known stub with the call.
-void line_up_with(const KnownStubs& known, const Unit& call, Window& window) {
-  const std::vector<const Unit*> open = window.open;
-  // Sets of units are masks. A unit that moves takes along those that must stay behind it.
-  std::vector<unsigned> behind(open.size());
-  for (size_t i = 0; i < open.size(); ++i) {
-    for (size_t later = i + 1; later < open.size(); ++later)
-      behind[i] |= conflict(*open[i], *open[later]) ? 1U << later : 0;
-  }
-  struct Set {
-    unsigned units = 0;
-    int bytes = 0;
-    RunHash run;
-  };
-  std::vector<Set> sets(1);
-  Set best;
-  for (size_t i = open.size(); i-- > 0;) {
-    for (size_t other = sets.size(); other-- > 0;) {
-      Set set = sets[other];
-      if ((behind[i] & ~set.units) != 0) continue;
-      set.units |= 1U << i;
-      set.bytes += open[i]->bytes;
-      set.run.add(*open[i]);
-      sets.push_back(set);
-      if (set.bytes > best.bytes && known.has(set.run.add(call))) best = set;
-    }
-  }
-  for (size_t i = open.size(); i-- > 0;) {
-    if ((best.units >> i & 1U) != 0) window.place(*open[i]);
-  }
-}
 
 /// These windows end alike so far.
 void line_up(std::vector<Window> windows) {
@@ -141,16 +107,12 @@ void line_up(std::vector<Window> windows) {
 
 }  // namespace
 
-void line_up_arguments(const Functions& functions, const KnownStubs& known) {
+void line_up_arguments(const Functions& functions) {
   const Text text = text_of(functions);
   std::map<uint32_t, std::vector<Window>> by_callee;
   std::vector<const Unit*> run;
   for (const Unit& unit : text.units) {
-    if (unit.role == Unit::Role::kCall) {
-      Window window{run, unit.first};
-      if (!known.given.empty()) line_up_with(known, unit, window);
-      if (window.placed == unit.first) by_callee[unit.token].push_back(std::move(window));
-    }
+    if (unit.role == Unit::Role::kCall) by_callee[unit.token].push_back({run, unit.first});
     if (run.size() == kMostBeforeCall) run.erase(run.begin());
     run.push_back(&unit);
     if (!is_movable(unit)) run.clear();

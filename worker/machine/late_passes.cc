@@ -86,7 +86,7 @@ struct ClaimForOutlining final : llvm::MachineFunctionPass {
 class AcrossFunctions final : public llvm::ModulePass {
  public:
   enum class Job : uint8_t { kShare, kOrder };
-  AcrossFunctions(Job job, KnownStubs& known) : ModulePass(id), job_(job), known_(known) {}
+  explicit AcrossFunctions(Job job) : ModulePass(id), job_(job) {}
 
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.addRequired<llvm::MachineModuleInfoWrapperPass>().setPreservesAll();
@@ -106,13 +106,11 @@ class AcrossFunctions final : public llvm::ModulePass {
     share_frames(those_for(kShareFrames, module), stubs);
     const Functions open = those_for(kOutline, module);
     if (open.empty()) return true;
-    line_up_arguments(open, known_);
+    line_up_arguments(open);
     // Where calls are shorter nearby, the outliner needs to know what will be near.
     order_functions(those_for(kOrderFunctions, module));
     for (int round = 0; round < kOutliningRounds; ++round) {
-      // The stubs that a later round calls have other names in each module.
-      KnownStubs none;
-      if (!outline(those_for(kOutline, module), stubs, round == 0 ? known_ : none)) break;
+      if (!outline(those_for(kOutline, module), stubs)) break;
     }
     return true;
   }
@@ -133,13 +131,11 @@ class AcrossFunctions final : public llvm::ModulePass {
 
   static inline char id = 0;
   Job job_;
-  KnownStubs& known_;
 };
 
 }  // namespace
 
-LatePasses::LatePasses(const llvm::Module& module, KnownStubs& known)
-    : module_(module), known_(known) {}
+LatePasses::LatePasses(const llvm::Module& module) : module_(module) {}
 
 bool LatePasses::wants(llvm::StringRef name) const {
   return llvm::any_of(module_, [&](const llvm::Function& one) { return one.hasFnAttribute(name); });
@@ -153,9 +149,9 @@ void LatePasses::add(llvm::Pass* pass) {
   // Once Thumb's constants have their places among the code, nothing in a function may move.
   const bool fixes_code = prints || pass->getPassName().starts_with("ARM constant island");
   if (fixes_code && !std::exchange(shared_, true) && (wants(kOutline) || wants(kShareFrames)))
-    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kShare, known_));
+    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kShare));
   if (prints && wants(kOrderFunctions))
-    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kOrder, known_));
+    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kOrder));
   if (pass->getPassName() == "Machine Outliner" && wants(kOutline))
     PassManager::add(new ClaimForOutlining);
   PassManager::add(pass);

@@ -5,8 +5,6 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 
-#include "worker/machine/known_stubs.h"
-
 namespace optswarm::machine {
 
 /// A function's own choices: see block_order.h and registers.h.
@@ -24,14 +22,13 @@ inline constexpr llvm::StringLiteral kAlone = "alone";
 /// Takes the code generator's passes, and puts those that `module` asks for between them.
 class LatePasses final : public llvm::legacy::PassManager {
  public:
-  LatePasses(const llvm::Module& module, KnownStubs& known);
+  explicit LatePasses(const llvm::Module& module);
   void add(llvm::Pass* pass) override;
 
  private:
   [[nodiscard]] bool wants(llvm::StringRef name) const;
 
   const llvm::Module& module_;
-  KnownStubs& known_;
   bool shared_ = false;
 };
 

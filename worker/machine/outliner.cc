@@ -14,7 +14,6 @@ namespace {
 using Role = Unit::Role;
 
 constexpr size_t kLongestRepeat = 64;
-constexpr size_t kManyUses = 3;
 /// A stub's own entry in an unwind table and its index.
 constexpr int kUnwindEntry = 28;
 constexpr int kThumbUnwindEntry = 8;
@@ -54,10 +53,9 @@ std::vector<Route> routes_for(const llvm::MachineFunction& function) {
 /// One round: finds every repeat, then takes the one that saves most until none saves anything.
 class Round {
  public:
-  Round(const Functions& functions, Stubs& stubs, KnownStubs& known)
+  Round(const Functions& functions, Stubs& stubs)
       : functions_(functions),
         stubs_(stubs),
-        known_(known),
         routes_(routes_for(*functions.front())),
         text_(text_of(functions)),
         taken_(text_.units.size()) {
@@ -67,9 +65,6 @@ class Round {
       if (unit.token != 0) starts.push_back(bytes_before_.size());
       bytes_before_.push_back(total);
       total += unit.bytes;
-    }
-    if (!known.given.empty()) {
-      for (const uint32_t start : starts) offer_known(start);
     }
     extend(starts, 0, 0);
   }
@@ -98,8 +93,6 @@ class Round {
     int stub_bytes;
     /// Ascending.
     std::vector<uint32_t> starts;
-    /// The hash of the stub, if the program has it already.
-    uint32_t known = 0;
     /// The function that it ends in, if a stub saves by lying beside that.
     const llvm::Function* beside = nullptr;
   };
@@ -172,26 +165,6 @@ class Round {
     repeats_.push_back(std::move(repeat));
   }
 
-  void offer_known(uint32_t start) {
-    RunHash run;
-    Scratch touched = 0;
-    for (size_t length = 1; length <= kLongestRepeat; ++length) {
-      const Unit& last = text_.units[start + length - 1];
-      const uint32_t hash = run.add(last);
-      if (hash == 0) return;
-      touched |= last.touched;
-      const auto route = std::ranges::find_if(routes_, [&](const Route& one) {
-        return one.last == last.role && (one.keeps & touched) == 0 &&
-               (text_.units[start].live & one.overwrites) == 0;
-      });
-      if (route != routes_.end() && bytes(start, length) > route->far && known_.has(hash)) {
-        queue_.emplace(bytes(start, length) - route->far, -std::ssize(repeats_));
-        repeats_.push_back({&*route, length, 0, {start}, hash});
-      }
-      if (last.role != Role::kPlain) return;
-    }
-  }
-
   [[nodiscard]] Plan plan_for(const Repeat& repeat) const {
     Plan plan;
     size_t free_from = 0;
@@ -205,10 +178,6 @@ class Round {
                             .offset = text_.units[start].offset,
                             .near = apart ? repeat.route->far : repeat.route->near,
                             .bytes = bytes(start, repeat.length)});
-    }
-    if (repeat.known != 0) {
-      for (const Site& site : plan.sites) plan.gain += site.bytes - repeat.route->far;
-      return plan;
     }
     while (add_copy(repeat, plan)) {
     }
@@ -252,28 +221,12 @@ class Round {
     return true;
   }
 
-  /// Notes a stub that no one function decides on.
-  void note(const Repeat& repeat, const Plan& plan) {
-    const auto function_of = [&](const Site& site) {
-      return std::ranges::upper_bound(text_.ends, site.offset);
-    };
-    if (plan.sites.size() < kManyUses ||
-        function_of(plan.sites.front()) == function_of(plan.sites.back()))
-      return;
-    RunHash run;
-    uint32_t hash = 0;
-    for (const Unit& unit : units(plan.sites[0].start, repeat.length)) hash = run.add(unit);
-    if (hash != 0) known_.made.push_back(hash);
-  }
-
   void carry_out(const Repeat& repeat, const Plan& plan) {
-    note(repeat, plan);
     llvm::DenseMap<int, std::optional<llvm::MachineOperand>> names;
     for (const Site& site : plan.sites) {
-      if (site.copy < 0 && repeat.known == 0) continue;
+      if (site.copy < 0) continue;
       const std::span<const Unit> place = units(site.start, repeat.length);
       std::optional<llvm::MachineOperand>& name = names[site.copy];
-      if (repeat.known != 0) name = Stubs::elsewhere(repeat.known, *place[0].first->getMF());
       if (!name) name = stubs_.make(place, repeat.route->way, *functions_[plan.copies[site.copy]]);
       stubs_.use(*name, repeat.route->way, place);
       std::fill_n(taken_.begin() + site.start, repeat.length, 1);
@@ -282,7 +235,6 @@ class Round {
 
   const Functions& functions_;
   Stubs& stubs_;
-  KnownStubs& known_;
   const std::vector<Route> routes_;
   const Text text_;
   std::vector<int> bytes_before_;
@@ -294,8 +246,6 @@ class Round {
 
 }  // namespace
 
-bool outline(const Functions& functions, Stubs& stubs, KnownStubs& known) {
-  return Round(functions, stubs, known).run();
-}
+bool outline(const Functions& functions, Stubs& stubs) { return Round(functions, stubs).run(); }
 
 }  // namespace optswarm::machine

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "worker/machine/known_stubs.h"
 #include "worker/machine/stubs.h"
 
 namespace optswarm::machine {
@@ -9,6 +8,6 @@ namespace optswarm::machine {
 /// and not their bytes, takes a RISC-V call for eight bytes where the linker leaves two or four,
 /// and on those targets takes no run that ends in a call. The functions must be in the order of the
 /// file. Returns whether it made any stub.
-bool outline(const Functions& functions, Stubs& stubs, KnownStubs& known);
+bool outline(const Functions& functions, Stubs& stubs);
 
 }  // namespace optswarm::machine

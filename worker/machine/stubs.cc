@@ -143,11 +143,6 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, Way way,
   return llvm::MachineOperand::CreateGA(&function, 0, call_flag(neighbour));
 }
 
-llvm::MachineOperand Stubs::elsewhere(uint32_t hash, llvm::MachineFunction& user) {
-  const std::string name = (kStubName + "KNOWN_" + llvm::Twine(hash)).str();
-  return llvm::MachineOperand::CreateES(user.createExternalSymbolName(name), call_flag(user));
-}
-
 void Stubs::use(const llvm::MachineOperand& stub, Way way, std::span<const Unit> place) {
   llvm::MachineInstr& last = *place.back().last;
   llvm::MachineBasicBlock& block = *last.getParent();

@@ -34,8 +34,6 @@ class Stubs {
   [[nodiscard]] bool one_ends_in(const llvm::Function* callee) const {
     return entered_.contains(callee);
   }
-  /// The name of one of the KnownStubs.
-  static llvm::MachineOperand elsewhere(uint32_t hash, llvm::MachineFunction& user);
   /// Puts the way to a stub in the place of the units that it repeats.
   void use(const llvm::MachineOperand& stub, Way way, std::span<const Unit> place);
 

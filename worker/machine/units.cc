@@ -5,7 +5,6 @@
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/TargetLowering.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
-#include <llvm/Support/xxhash.h>
 
 namespace optswarm::machine {
 namespace {
@@ -31,8 +30,7 @@ bool spell(const llvm::MachineInstr& instruction, std::string& key) {
     } else if (operand.isImm()) {
       add(operand.getImm());
     } else if (operand.isGlobal() && !operand.getGlobal()->isThreadLocal()) {
-      key.append(operand.getGlobal()->getName()).push_back('\0');
-      if (!operand.getGlobal()->hasName()) add(reinterpret_cast<uintptr_t>(operand.getGlobal()));
+      add(reinterpret_cast<uintptr_t>(operand.getGlobal()));
       add(operand.getOffset());
     } else if (operand.isSymbol()) {
       key.append(operand.getSymbolName()).push_back('\0');
@@ -46,11 +44,6 @@ bool spell(const llvm::MachineInstr& instruction, std::string& key) {
   }
   return instruction.getPreInstrSymbol() == nullptr &&
          instruction.getPostInstrSymbol() == nullptr && instruction.getPCSections() == nullptr;
-}
-
-/// Whether `spell` had to use an address.
-bool lacks_name(const llvm::MachineOperand& operand) {
-  return operand.isMCSymbol() || (operand.isGlobal() && !operand.getGlobal()->hasName());
 }
 
 /// Whether an x86 function may keep data below its stack pointer, where a call would write.
@@ -93,8 +86,6 @@ class Reader {
     if (unit.role == Role::kPlain) unit.touched = liveness_.touched(*unit.first);
     unit.moves_stack = !is_x86_ && unit.first->definesRegister(stack_pointer_, nullptr);
     unit.token = tokens_.try_emplace(key, tokens_.size() + 1).first->second;
-    if (llvm::none_of(unit.first->explicit_operands(), lacks_name))
-      unit.hash = static_cast<uint32_t>(llvm::xxh3_64bits(key));
     return unit;
   }
 

@@ -19,8 +19,6 @@ struct Unit {
   llvm::MachineInstr* last = nullptr;
   /// Equal for units that assemble to the same; 0 for a barrier.
   uint32_t token = 0;
-  /// Equal for such units in any module; 0 if there is no telling.
-  uint32_t hash = 0;
   Role role = Role::kBarrier;
   /// What it takes where it is, and in a stub.
   uint8_t bytes = 0;
@@ -35,25 +33,6 @@ struct Unit {
   [[nodiscard]] llvm::MachineInstr& pop() const {
     return *(last->isCFIInstruction() ? last->getPrevNode() : last);
   }
-};
-
-/// The hash of a run of units, for KnownStubs; 0 if it has none. Before a call their order does not
-/// count, since line_up_arguments changes it.
-class RunHash {
- public:
-  /// What the units so far hash to with this one.
-  uint32_t add(const Unit& unit) {
-    known_ &= unit.hash != 0;
-    sum_ += unit.hash;
-    in_order_ = (in_order_ + unit.hash) * kOdd;
-    return !known_ ? 0 : unit.role == Unit::Role::kCall ? sum_ : in_order_;
-  }
-
- private:
-  static constexpr uint32_t kOdd = 0x9e3779b1;
-  bool known_ = true;
-  uint32_t sum_ = 0;
-  uint32_t in_order_ = 0;
 };
 
 struct Text {

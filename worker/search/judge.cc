@@ -166,9 +166,8 @@ pb::Timing Judge::time_winner(const pb::Build& build) {
 void Judge::score(pb::Candidate& candidate) {
   candidate.set_built(true);
   try {
-    const pb::Build build = environment_->build(environment_->recipe(candidate), false);
-    candidate.set_score(score_of(build, kTrialPairs));
-    *candidate.mutable_stubs() = build.stubs();
+    candidate.set_score(
+        score_of(environment_->build(environment_->recipe(candidate), false), kTrialPairs));
   } catch (const Error&) {
     candidate.set_score(kInvalidScore);
   }

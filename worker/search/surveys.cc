@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "search/edits.h"
 #include "search/inlining.h"
 #include "search/shares.h"
 #include "worker/search/episodes.h"
@@ -62,7 +61,7 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
   std::map<std::string_view, const pb::FunctionPlan*> before;
   for (const pb::FunctionPlan& function : incumbent.functions())
     before[function.name()] = &function;
-  const bool same_measure = measure_alike(spec.plan(), incumbent.module());
+  const bool same_flags = std::ranges::equal(spec.plan().flags(), incumbent.module().flags());
 
   const FunctionLab::Split& split = episode.lab().select(spec.plan());
   pb::Candidate candidate;
@@ -78,7 +77,7 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
     const bool same_code = old != nullptr && old->start_hash() == function.start_hash();
     if (!same_code) changed.push_back(&start);
     *function.mutable_genome() = old != nullptr ? old->genome() : spec.plan().fallback();
-    if (same_code && same_measure) {
+    if (same_code && same_flags) {
       function.set_score(old->score());
       continue;
     }
@@ -96,8 +95,7 @@ void survey_functions(Episode& episode, const pb::ModuleEpisode& spec) {
     total += function.score();
   }
   candidate.set_score(total);
-  if (spread || spec.phase() == pb::FunctionScopeState::SEEDS || total < incumbent.score() ||
-      !same_measure) {
+  if (spread || spec.phase() == pb::FunctionScopeState::SEEDS || total < incumbent.score()) {
     for (const pb::FunctionPlan* function : changed) episode.hand_on(*function);
   }
   episode.outcome.set_unfinished(spread);
