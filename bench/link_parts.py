@@ -12,7 +12,7 @@ from daemons import OPTSWARM, ROOT, run
 from harness import Json, geomean, object_size, on_each_core, report
 from linked import TARGETS, Linked, programs
 
-PARTS = ("sharing", "registers", "blocks", "order", "estimate", "nudges", "conventions")
+PARTS = ("sharing", "registers", "blocks", "order", "nudges", "conventions")
 BUDGETS = (30, 100, 300, 900)
 
 

@@ -14,7 +14,7 @@ std::vector<std::string> strategy_names();
 std::string default_scope(const std::string& strategy, const std::string& objective);
 
 /// The parts of `auto` that SearchOptions.without can name. It no longer has "bandit", "crossover",
-/// "detours" or "leaps", so those change nothing.
+/// "detours", "estimate" or "leaps", so those change nothing.
 const std::vector<std::string>& optional_parts();
 
 /// See PlannerFor.

@@ -17,7 +17,6 @@
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/recipe_build.h"
-#include "worker/machine/late_passes.h"
 
 namespace optswarm {
 namespace {
@@ -89,11 +88,6 @@ LlvmLab::LlvmLab(Toolchain& tools)
       sizes_(kSizes) {
   context_.llvm().setDiscardValueNames(true);
 
-  for (const pb::Action& action : tools.environment.catalog().actions()) {
-    if ((action.name() == machine::kOutline || action.name() == machine::kShareFrames) &&
-        !llvm::is_contained(tools.environment.options().without(), "estimate"))
-      late_steps_.push_back(action.name());
-  }
   for (const pb::Knob& attribute : tools.environment.catalog().attributes()) {
     uint32_t& needs = attribute_needs_.emplace_back();
     for (const auto& knob : llvm::concat<const TargetProfile::Knob>(tools.profile.attributes,
@@ -349,7 +343,6 @@ int64_t LlvmLab::measure(const std::string& function, const pb::Genome& genome) 
     set_attribute(*code.function,
                   tools_.environment.catalog().attributes(static_cast<int>(attribute)).text());
   }
-  for (const std::string& step : late_steps_) code.function->addFnAttr(step, machine::kAlone);
   // The code generator spoils the function, so all but its frame is looked at before.
   const auto limit = limits_.limit_for(*code.function);
   const int64_t size = size_alone(tools_, code, flags_);

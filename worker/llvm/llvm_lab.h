@@ -82,8 +82,6 @@ class LlvmLab final : public FunctionLab {
   StackLimits limits_;
   /// The Features without which each of the catalog's attributes does nothing.
   std::vector<uint32_t> attribute_needs_;
-  /// The steps of the final pipeline that share code, which a measure should foresee.
-  std::vector<std::string> late_steps_;
   bool chooses_conventions_;
   std::optional<Digests> kept_;
   /// Trials of conventions all start from the same of these.

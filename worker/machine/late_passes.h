@@ -15,10 +15,6 @@ inline constexpr llvm::StringLiteral kOutline = "optswarm-outline";
 inline constexpr llvm::StringLiteral kShareFrames = "optswarm-share-frames";
 inline constexpr llvm::StringLiteral kOrderFunctions = "optswarm-order-functions";
 
-/// The value of kOutline for a function that is measured by itself. It then pays nothing for
-/// what a whole program has anyway.
-inline constexpr llvm::StringLiteral kAlone = "alone";
-
 /// Takes the code generator's passes, and puts those that `module` asks for between them.
 class LatePasses final : public llvm::legacy::PassManager {
  public:

@@ -92,12 +92,9 @@ class Frames {
 
   template <class Make, class Use>
   void share(const Sites& by_registers, Make make, Use use) {
-    const bool alone = is_alone(any_);
     for (const auto& [saved, sites] : by_registers) {
-      if (!alone && !pays(sites)) continue;
-      const llvm::MachineOperand stub =
-          alone ? llvm::MachineOperand::CreateES("a stub of the whole program")
-                : (this->*make)(sites[0]);
+      if (!pays(sites)) continue;
+      const llvm::MachineOperand stub = (this->*make)(sites[0]);
       for (const Site& site : sites) (this->*use)(stub, site);
     }
   }
@@ -213,7 +210,7 @@ class Frames {
   /// Returns what follows the new instruction.
   Place replace(const Site& site, llvm::StringRef opcode, const llvm::MachineOperand& stub) {
     MachineInstr& first = *site.instructions[0];
-    if (stub.isMCSymbol()) stubs_.pool(*first.getMF());
+    stubs_.pool(*first.getMF());
     MachineInstr& made = *add(*first.getParent(), first, opcode, first.getDebugLoc())
                               .add(stub)
                               .setMIFlags(first.getFlags());

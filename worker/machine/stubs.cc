@@ -67,10 +67,6 @@ void copy(const Unit& unit, llvm::MachineBasicBlock& block, Place before) {
 
 }  // namespace
 
-bool is_alone(const llvm::MachineFunction& function) {
-  return function.getFunction().getFnAttribute(kOutline).getValueAsString() == kAlone;
-}
-
 llvm::MachineBasicBlock& Stubs::new_function(const llvm::MachineFunction& like) {
   llvm::LLVMContext& context = module_.getContext();
   llvm::Function& function = *llvm::Function::Create(
@@ -94,7 +90,7 @@ llvm::MachineBasicBlock& Stubs::new_function(const llvm::MachineFunction& like) 
 
 llvm::MachineBasicBlock& Stubs::pool(const llvm::MachineFunction& user) {
   if (pool_ == nullptr) pool_ = &new_function(user);
-  if (user.getFunction().hasUWTable() && !is_alone(user))
+  if (user.getFunction().hasUWTable())
     pool_->getParent()->getFunction().setUWTableKind(llvm::UWTableKind::Async);
   return *pool_;
 }

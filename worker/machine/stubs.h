@@ -21,9 +21,6 @@ enum class Way : uint8_t {
   kJump
 };
 
-/// See kAlone.
-bool is_alone(const llvm::MachineFunction& function);
-
 class Stubs {
  public:
   Stubs(llvm::Module& module, llvm::MachineModuleInfo& code) : module_(module), code_(code) {}
