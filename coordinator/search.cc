@@ -534,7 +534,10 @@ void Search::describe(pb::ProgramStatus& status, bool details) const {
   status.set_error(record_.error());
   if (done) {
     status.set_status(status.best() < status.baseline() ? "improved" : "no_gain");
-    const bool searched = record_.state().rounds() > 1 || !record_.bests().empty();
+    const bool searched =
+        record_.state().rounds() > 1 || std::ranges::any_of(record_.bests(), [](const auto& one) {
+          return !one.second.cut() || one.second.has_best();
+        });
     // A first round costs some builds, and so does a first gain.
     if (!searched && budget().time_ms() != 0 && !record_.round().tracks().empty() &&
         status.best() >= status.baseline())

@@ -154,6 +154,23 @@ TEST_F(Scheduling, SpendsNoTimeWhileThereIsNoWorker) {
   EXPECT_EQ(status().programs(0).status(), "improved");
 }
 
+TEST_F(Scheduling, AFirstEpisodeThatTheClockCutsIsNoSearch) {
+  submit(spec("job", 0, 1, "auto", "function"));
+  join(1);
+  work(1, 1);
+  pb::LeaseResult result = answer_to(lease_to(1).value_or(pb::Lease()));
+  for (pb::Outcome& outcome : *result.mutable_outcomes()) {
+    outcome.clear_best();
+    outcome.set_cut(true);
+  }
+  advance(5, {1});
+  hand_in(1, result);
+  advance(3, {1});
+  EXPECT_GT(status().episodes(), 0U);
+  EXPECT_EQ(status().programs(0).status(), "no_gain");
+  EXPECT_GT(status().programs(0).needs_ms(), 5000U);
+}
+
 TEST_F(Scheduling, KeepsToItsLimitsAndItsRetention) {
   rules.most_running_jobs = 1;
   rules.most_programs = 2;
