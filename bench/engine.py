@@ -93,7 +93,8 @@ def large_module(copies: int = 11, seconds: int = 120) -> None:
             sandbox = max([sandbox, *map(resident_mib, children(process.pid))])
             time.sleep(0.2)
         won: Json = json.loads(Path(out, "json").read_text())["programs"][0]
-    first = next(point["seconds"] for point in won["history"] if point["best"] < won["baseline"])
+    gains = [point["seconds"] for point in won["history"] if point["best"] < won["baseline"]]
+    first = min(gains, default=math.inf)
     print(f"{program.name}: {won['ratio']:.3f}x; clang takes {plain:.1f} s")
     report("its first gain, against one compile", first / plain, "x", most=3)
     report("the coordinator", own, " MiB", most=512)
