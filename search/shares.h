@@ -23,7 +23,6 @@ class Shares {
   Shares(const Brief& brief, pb::StrategyState& state);
 
   [[nodiscard]] double whole() const { return whole_; }
-  [[nodiscard]] double spent() const { return spent_; }
   /// Rounds grow with the search, so that a long one keeps a cluster busy.
   [[nodiscard]] double round_work() const;
 
