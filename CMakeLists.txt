@@ -8,6 +8,7 @@ include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Instrument.cmake)
+include(cmake/CommonHeaders.cmake)
 
 foreach(folder system proto telemetry search project coordinator worker/session worker/check worker/machine
         worker/llvm worker/search worker/sandbox worker/host actors launcher client cli)

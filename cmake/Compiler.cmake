@@ -25,11 +25,17 @@ function(optswarm_library name)
   target_compile_features(optswarm_${name} PUBLIC cxx_std_20)
   target_include_directories(optswarm_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/optswarm>)
-  if(TARGET common_headers)
-    target_precompile_headers(optswarm_${name} REUSE_FROM common_headers)
-  endif()
+  target_precompile_headers(optswarm_${name} REUSE_FROM common_headers)
   set_property(GLOBAL APPEND PROPERTY OPTSWARM_LIBRARIES optswarm_${name})
   optswarm_check_layers(optswarm_${name} "${ARG_SOURCES}" "${ARG_USES}")
+endfunction()
+
+# optswarm_optimize(FILE...) is for the files whose own code takes the time.
+function(optswarm_optimize)
+  if(CMAKE_BUILD_TYPE STREQUAL Release)
+    # GCC 12 crashes on headers that were precompiled at another level.
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 endfunction()
 
 # Has the build of a library fail if one of its files includes a header of a folder that it may not.

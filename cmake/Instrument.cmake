@@ -18,12 +18,3 @@ add_compile_definitions(OPTSWARM_INSTRUMENTED _GLIBCXX_ASSERTIONS)
 add_compile_options(${${OPTSWARM_INSTRUMENT}_flags} -Wno-deprecated-declarations
   -fno-omit-frame-pointer)
 add_link_options(${${OPTSWARM_INSTRUMENT}_flags} -fuse-ld=lld)
-
-# Parsing the same headers again would be most of these builds' time.
-file(CONFIGURE OUTPUT common_headers.cc CONTENT "")
-add_library(common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cc)
-target_link_libraries(common_headers PRIVATE fmt::fmt Threads::Threads)
-target_precompile_headers(common_headers PRIVATE <algorithm> <chrono> <filesystem> <functional>
-  <iostream> <map> <memory> <optional> <set> <thread> <fmt/format.h>
-  <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>
-  <google/protobuf/message.h>)

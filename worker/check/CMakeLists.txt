@@ -4,4 +4,5 @@ optswarm_library(check
   USES optswarm::proto)
 optswarm_use_llvm(optswarm_check)
 # An interpreter's time goes to its own code.
-target_compile_options(optswarm_check PRIVATE $<$<CONFIG:Release>:-O2>)
+get_target_property(sources optswarm_check SOURCES)
+optswarm_optimize(${sources})

@@ -18,5 +18,4 @@ optswarm_library(llvm
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)
 optswarm_embed(optswarm_llvm kLearned learned.txt)
 # These run after every pass.
-set_source_files_properties(features.cc ir_hash.cc modules.cc move_model.cc observations.cc
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+optswarm_optimize(features.cc ir_hash.cc modules.cc move_model.cc observations.cc)

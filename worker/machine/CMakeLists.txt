@@ -5,5 +5,4 @@ optswarm_library(machine
   USES optswarm::planners)
 optswarm_use_llvm(optswarm_machine)
 # These are searches of their own.
-set_source_files_properties(block_order.cc function_order.cc registers.cc
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+optswarm_optimize(block_order.cc function_order.cc registers.cc)
