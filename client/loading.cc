@@ -8,6 +8,7 @@
 #include "client/inputs.h"
 #include "client/load_cache.h"
 #include "project/compilers.h"
+#include "project/linker_call.h"
 #include "system/signals.h"
 #include "system/text.h"
 
@@ -46,9 +47,22 @@ void ask_compiler(Input& input) {
   }
 }
 
+/// What a link makes also depends on its response files, and on what its compiler finds installed.
+void spell_out_link(pb::Source& source) {
+  try {
+    for (std::string& word :
+         spelled_out({source.link_command().begin(), source.link_command().end()},
+                     fs::path(".") / source.directory()))
+      source.add_link_command(valid_utf8(word));
+  } catch (const Error&) {
+    return;  // Loading will say what is wrong.
+  }
+}
+
 void load(Input& input, Slot& slot, const LoadCache* cache) {
   if (!input.compiler.empty() && input.error.empty()) ask_compiler(input);
   input.asked = input.source;
+  if (cache != nullptr && !input.source.link_command().empty()) spell_out_link(input.asked);
   if (cache != nullptr && input.error.empty() && cache->recall(input)) return;
   std::vector<std::string> dropped;
   while (input.error.empty() && !input.loaded.has_program()) {

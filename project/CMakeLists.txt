@@ -1,5 +1,6 @@
 optswarm_library(project
-  SOURCES cargo.cc link_records.cc linker_call.cc compiler_args.cc compilers.cc database.cc options.cc
+  SOURCES cargo.cc link_records.cc link_stamps.cc linker_call.cc compiler_args.cc compilers.cc
+          database.cc options.cc
   USES optswarm::proto)
 target_link_libraries(optswarm_project PRIVATE ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)
 optswarm_use_llvm(optswarm_project)

@@ -74,14 +74,17 @@ Completed run_or_refuse(const Words& argv, const fs::path& directory) {
   return done;
 }
 
+std::vector<Words> jobs_of(Words command, const fs::path& directory) {
+  command.emplace_back("-###");
+  return printed_commands(run_or_refuse(command, directory).err);
+}
+
 }  // namespace
 
 LinkerCall LinkerCall::of(const Words& command, const fs::path& directory,
                           const fs::path& scratch) {
   if (is_linker(command.at(0))) return sorted(expand_response_files(command, directory));
-  Words asking = command;
-  asking.emplace_back("-###");
-  std::vector<Words> jobs = printed_commands(run_or_refuse(asking, directory).err);
+  std::vector<Words> jobs = jobs_of(command, directory);
   std::string wasm_opt;
   if (!jobs.empty() && fs::path(jobs.back()[0]).filename() == "wasm-opt") {
     wasm_opt = jobs.back().at(2);
@@ -134,6 +137,14 @@ void LinkerCall::map_paths(const std::function<std::string(const std::string&)>&
 bool has_side_effects(const std::string& argument) {
   const std::string name = option_name(argument);
   return argument.starts_with('@') || kReports.contains(name) || kForLto.contains(name);
+}
+
+Words spelled_out(const Words& command, const fs::path& directory) {
+  Words all;
+  for (const Words& job :
+       is_linker(command.at(0)) ? std::vector<Words>{command} : jobs_of(command, directory))
+    std::ranges::move(expand_response_files(job, directory), std::back_inserter(all));
+  return all;
 }
 
 std::string output_of(const Words& command, const fs::path& directory) {

@@ -37,6 +37,10 @@ struct LinkerCall {
 /// Whether an argument could make a linker write another file than its output, or run other code.
 bool has_side_effects(const std::string& argument);
 
+/// All that a link command would run, with response files read. Throws as LinkerCall::of does.
+std::vector<std::string> spelled_out(const std::vector<std::string>& command,
+                                     const fs::path& directory);
+
 /// The file that a link command makes.
 std::string output_of(const std::vector<std::string>& command, const fs::path& directory);
 

@@ -54,6 +54,39 @@ def test_objects_of_every_kind_make_one_program():
     assert Path("app").read_bytes() == Path(program["linked"]).read_bytes()
 
 
+def test_a_resumed_link_is_loaded_again_only_if_it_has_changed():
+    def compile_value(value):
+        run(*CLANG, "-c", small("value.c", f"int value(void) {{ return {value}; }}"))
+
+    def library(folder, value):
+        run("gcc", "-c", small("other.c", f"int other(void) {{ return {value}; }}"))
+        run("llvm-ar-22", "rc", f"{folder}/libother.a", "other.o")
+
+    def loads():
+        """Whether it loaded the link, and what the result prints."""
+        before = [file.stat().st_mtime_ns for file in Path("optswarm-out").glob("loaded/*")]
+        linked = searched([*CLANG, "@files", "-lother", "-o", "app"], episodes=1)["linked"]
+        after = [file.stat().st_mtime_ns for file in Path("optswarm-out").glob("loaded/*")]
+        return before != after, run(linked).stdout
+
+    text = "int printf(const char *, ...), value(void), other(void);\n"
+    run(*CLANG, "-c", small("main.c", text + 'int main() { printf("%d%d", value(), other()); }'))
+    for folder in ("early", "late", "earliest"):
+        Path(folder).mkdir()
+    compile_value(1)
+    library("late", 1)
+    library("earliest", 3)
+    small("files", "main.o value.o -Learly -Llate")
+    assert loads() == (True, "11")
+    assert loads() == (False, "11")
+    compile_value(2)
+    assert loads() == (True, "21")
+    library("early", 2)
+    assert loads() == (True, "22")
+    small("files", "main.o value.o -Learliest")
+    assert loads() == (True, "23")
+
+
 def test_a_shared_library_exports_what_the_linker_says():
     small("api.map", "{ global: lz_*; local: *; };")
     link = sample_link("-fPIC", "-shared", "-Wl,--version-script=api.map,-rpath,/opt/own")

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "project/compilers.h"
+#include "project/link_stamps.h"
 #include "project/linker_call.h"
 #include "search/objective.h"
 #include "system/error.h"
@@ -174,6 +175,11 @@ class LinkLoader {
     const fs::path compiled = scratch_ / "compiled";
     if (const fs::path copy = root() / compiled.relative_path(); fs::exists(copy))
       fs::rename(copy, root() / fs::path(kCompiled).relative_path());
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root())) {
+      if (entry.is_regular_file()) files_.insert(entry.path());
+    }
+    // The headers of sources that the command compiles are not known.
+    if (fs::is_empty(compiled)) note_files();
     const std::string way = way_to_root(link().directory());
     call_.map_paths([&](const std::string& path) {
       if (!path.starts_with('/')) return path;
@@ -182,8 +188,19 @@ class LinkLoader {
     });
     // For the full paths in scripts, such as libc.so.
     if (!call_.is_wasm()) call_.arguments.insert(call_.arguments.end(), {"--chroot", way});
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root())) {
-      if (entry.is_regular_file()) files_.insert(entry.path());
+  }
+
+  void note_files() {
+    std::set<fs::path> read;
+    for (const fs::path& file : files_) read.insert("/" / file.lexically_relative(root()));
+    auto stamps = link_stamps(call_, directory_, read, begun_);
+    if (stamps.empty()) return;
+    for (const std::string& linker : {usual_.program, llvm_tool(link().linker())})
+      stamps[linker] = stamp_of(directory_ / linker);
+    for (const auto& [path, stamp] : stamps) {
+      pb::Stamp& added = *loaded_.add_stamps();
+      added.set_path(path);
+      added.set_stamp(stamp);
     }
   }
 
@@ -324,6 +341,7 @@ class LinkLoader {
 
   const pb::Source& source_;
   fs::path directory_;
+  fs::file_time_type begun_ = fs::file_time_type::clock::now();
   TempFolder scratch_;
   /// As the user's command has it, and as the search links.
   LinkerCall usual_;

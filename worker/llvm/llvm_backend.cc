@@ -202,7 +202,14 @@ class LlvmEnvironment final : public Environment {
 
   std::optional<pb::Candidate> candidate(const pb::Recipe& recipe) override {
     if (recipe.target() != program().target()) return std::nullopt;
-    return candidate_of(recipe, catalog());
+    std::optional<pb::Candidate> earlier = candidate_of(recipe, catalog());
+    for (int i = 0; earlier && i < recipe.functions_size(); ++i) {
+      const pb::FunctionRecipe& entry = recipe.functions(i);
+      const llvm::Function* source = origin()->input->getFunction(entry.name());
+      earlier->mutable_functions(i)->set_unedited(
+          source == nullptr || source_digest(origin()->hasher, *source) == entry.digest());
+    }
+    return earlier;
   }
 
   /// Links `object` once more, with the map file and the like that the link asks for.
