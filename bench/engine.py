@@ -14,6 +14,8 @@ from daemons import BUILD, OPTSWARM, ROOT, children, run
 from harness import Json, on_each_core, report, resident_mib, search, search_command
 from linked_programs import Application, applications
 
+DAY = 86_400
+
 
 def as_one_module(application: Application) -> corpus.Program:
     """Its units for Cortex-M4, joined before any pass has run."""
@@ -26,9 +28,18 @@ def as_one_module(application: Application) -> corpus.Program:
     return corpus.Program(application.name, whole)
 
 
-def replayed(program: corpus.Program, workers: int, core_seconds: int) -> list[float]:
+def replayed(
+    program: corpus.Program, workers: int, core_seconds: int, seconds: int = DAY, without: str = ""
+) -> list[float]:
     """See fleet_replay.cc."""
-    command = (BUILD / "bench/fleet_replay", program.source, workers, core_seconds)
+    command = (
+        BUILD / "bench/fleet_replay",
+        program.source,
+        workers,
+        core_seconds,
+        seconds,
+        without,
+    )
     return list(map(float, run(*command, timeout=None).stdout.split()))
 
 
@@ -40,6 +51,16 @@ def usable_cores(core_seconds: int = 600, count: int = 2, workers: int = 256) ->
         report("  cores that it can use", work / chain, "", least=least)
         report(f"  {workers} simulated workers take", fleet, " s")
         report("  their efficiency", 100 * work / fleet / workers, "%", least=80)
+
+
+def widening(workers: int = 32, seconds: int = 30) -> None:
+    """What a fleet gains on Lua in a fixed time, with rounds as wide as it is and without."""
+    lua = as_one_module(applications()[0])
+    results = on_each_core(
+        lambda part: replayed(lua, workers, DAY, seconds, part), ["", "widening"]
+    )
+    for name, (work, fleet, _, gain, _) in zip(("with", "without"), results, strict=True):
+        print(f"{name} it: {gain:.4f}x; {work:.0f} s of work in {fleet:.1f} s")
 
 
 def released_binary() -> Path:

@@ -1,10 +1,13 @@
-// fleet_replay FILE WORKERS CORE_SECONDS
+// fleet_replay FILE WORKERS CORE_SECONDS SECONDS [PART]
 //
 // A real search on a simulated fleet. The coordinator and its store are real, and each lease runs
 // in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
 // time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints the
 // seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's most
-// MiB.
+// MiB. The search has a budget of SECONDS and goes without PART. It is cancelled after CORE_SECONDS
+// of work. Work that comes too late for its round does not count.
+//
+// All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
 #include <fmt/format.h>
 
 #include <map>
@@ -31,8 +34,8 @@ class Fleet {
  public:
   explicit Fleet(size_t workers) : workers_(workers) {}
 
-  void run(const std::string& file, double core_seconds) {
-    submit(file);
+  void run(const std::string& file, double core_seconds, Millis time, const std::string& without) {
+    submit(file, time, without);
     for (WorkerId id = 0; id < workers_.size(); ++id) {
       pb::ToCoordinator hello;
       hello.mutable_hello()->set_protocol(kProtocolVersion);
@@ -65,7 +68,7 @@ class Fleet {
     std::set<std::string> blobs;
   };
 
-  void submit(const std::string& file) {
+  void submit(const std::string& file, Millis time, const std::string& without) {
     pb::Task load;
     load.mutable_load()->set_path(file);
     load.mutable_load()->set_objective("size");
@@ -78,7 +81,8 @@ class Fleet {
     pb::JobSpec& spec = *request.mutable_submit();
     spec.set_id("replay");
     spec.set_compiler(llvm_backend().compiler);
-    spec.mutable_budget()->set_episodes(INT32_MAX);
+    spec.mutable_budget()->set_time_ms(time.count());
+    if (!without.empty()) spec.mutable_options()->add_without(without);
     spec.mutable_options()->set_objective("size");
     spec.mutable_options()->set_strategy("auto");
     spec.mutable_options()->set_scope("function");
@@ -97,6 +101,8 @@ class Fleet {
   void send(WorkerId from, double when, const pb::ToCoordinator& message) {
     events_.emplace(when + carry(message.ByteSizeLong()), [this, from, message] {
       workers_[from].leases.erase(message.result().lease());
+      if (message.result().work().stage() == stage_ && firsts_.contains(message.result().lease()))
+        work_ += static_cast<double>(message.result().busy_us()) / 1e6;
       coordinate([&] { scheduler_.on_message(from, message); });
     });
   }
@@ -118,6 +124,7 @@ class Fleet {
       blobs_[message.blob().digest()] = std::make_shared<pb::Blob>(message.blob());
     for (const uint64_t lease : message.recall().leases()) recalled_.insert(lease);
     if (!message.has_lease()) return;
+    stage_ = message.lease().work().stage();
     Worker& worker = workers_[id];
     worker.leases.insert(message.lease().id());
     events_.emplace(now_ + carry(message.ByteSizeLong()),
@@ -151,7 +158,8 @@ class Fleet {
   pb::LeaseResult result_of(const Assignment& assignment) {
     const pb::Lease& lease = assignment.lease;
     const auto key =
-        std::tuple(lease.work().stage(), lease.episodes().first(), lease.episodes().tracks_size());
+        std::tuple(lease.work().stage(), lease.work().task() + lease.episodes().first(),
+                   lease.episodes().tracks_size());
     pb::LeaseResult result;
     if (recalled_.contains(lease.id())) {
       *result.mutable_work() = lease.work();
@@ -161,7 +169,7 @@ class Fleet {
     } else {
       const bool on_functions = lease.has_episodes() && lease.episodes().tracks(0).has_function();
       result = done_[key] = (on_functions ? for_functions_ : for_programs_).run(assignment);
-      work_ += static_cast<double>(result.busy_us()) / 1e6;
+      firsts_.insert(lease.id());
       if (on_functions) memory_ = std::max(memory_, for_functions_.memory());
     }
     result.set_lease(lease.id());
@@ -182,6 +190,9 @@ class Fleet {
   std::map<std::string, std::shared_ptr<const pb::Blob>> blobs_;
   std::map<std::tuple<uint64_t, uint64_t, int>, pb::LeaseResult> done_;
   std::set<uint64_t> recalled_;
+  /// The leases that doubled no other.
+  std::set<uint64_t> firsts_;
+  uint64_t stage_ = 0;
   double now_ = 0;
   double work_ = 0;
   uint64_t memory_ = 0;
@@ -192,6 +203,8 @@ class Fleet {
 
 int main(int argc, char** argv) {
   using namespace optswarm;
-  if (argc != 4) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
-  Fleet(std::stoul(argv[2])).run(argv[1], std::stod(argv[3]));
+  if (argc < 5) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
+  Fleet(std::stoul(argv[2]))
+      .run(argv[1], std::stod(argv[3]), std::chrono::seconds(std::stol(argv[4])),
+           argc > 5 ? argv[5] : "");
 }

@@ -39,6 +39,7 @@ LONG: list[Callable[..., None]] = [
     run_time.run_time,
     run_time.price_of_size,
     engine.usable_cores,
+    engine.widening,
     engine.against_release,
     engine.large_module,
     engine.small_units,

@@ -18,6 +18,9 @@ class Blobs {
 
   std::optional<std::string> find(const std::string& digest);
 
+  /// 0 if the store lacks it.
+  uint64_t stored_size(const std::string& digest) { return store_.blob_size(digest); }
+
   /// Throws Error if it is missing.
   template <class Message>
   Message get(const std::string& digest) {

@@ -234,6 +234,16 @@ void Scheduler::double_overdue() {
   }
 }
 
+void Scheduler::share_slots() {
+  uint64_t open = 0;
+  for (const auto& [id, job] : jobs_.running())
+    open += std::ranges::count_if(job->searches(), [](const auto& one) { return one->is_open(); });
+  for (const auto& [id, job] : jobs_.running()) {
+    for (const auto& search : job->searches())
+      search->offer(slots_for(*job) / std::max<uint64_t>(open, 1));
+  }
+}
+
 void Scheduler::tick(Millis elapsed) {
   elapsed = std::clamp<Millis>(elapsed, 0ms, kLongestTick);
   now_ += elapsed;
@@ -245,6 +255,7 @@ void Scheduler::tick(Millis elapsed) {
     for (uint32_t slot = 0; slot < member.hello.slots() && lease != member.leases.end(); ++slot)
       served.insert(leases_.at(*lease++).job);
   }
+  share_slots();
   for (const auto& [id, job] : jobs_.running()) {
     // A job's clock stands still while all slots work for others.
     const bool waits = !served.empty() && !served.contains(job.get()) && !job->record.cancelled();

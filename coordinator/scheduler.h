@@ -87,6 +87,8 @@ class Scheduler {
   void forget_leases(const Job& job);
   void expire();
   void double_overdue();
+  /// Offers each search an equal share of the slots.
+  void share_slots();
   void dispatch();
   bool grant(WorkerId id, Member& member);
   [[nodiscard]] uint64_t slots_for(const Job& job) const {

@@ -22,6 +22,11 @@ constexpr int kMostCrashReports = 32;
 /// The most work on functions in one lease, unless one episode has more.
 constexpr double kLeaseWork = 20'000;
 constexpr int kMostPoints = 512;
+/// So many of the first round's surveys run beside the baseline of a program of so many bytes.
+constexpr uint32_t kHeadStarts = 2;
+constexpr size_t kWorthHeadStart = 50'000;
+/// From so many slots on, a search by the clock widens its rounds.
+constexpr uint64_t kFleet = 4;
 
 }  // namespace
 
@@ -89,7 +94,20 @@ void Search::open_stage() {
   stopping_for_ = {};
   losses_.clear();
   spread_ = {};
-  graph_ = WorkGraph({}, is_open() ? 1 : 0);
+  graph_ = {};
+  tasks_ = {};
+  head_starts_.reset();
+  closing_.reset();
+  known_verdict_.reset();
+  if (record_.stage() == Record::SHORTLISTING) {
+    pb::Shortlist shortlist;
+    for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
+      *shortlist.add_candidates() = std::move(candidate);
+    shortlist.set_steps(record_.steps());
+    closing_.emplace(std::move(shortlist), tasks_);
+  } else if (is_open() && !is_searching()) {
+    tasks_.add(0);
+  }
   std::string identity = fmt::format("{} {}", static_cast<int>(record_.stage()),
                                      is_searching() ? record_.first() : record_.episodes());
   if (is_searching()) {
@@ -109,10 +127,23 @@ void Search::open_stage() {
   stage_ = hash_of(identity);
 }
 
+void Search::offer(uint64_t slots) {
+  slots_ = slots;
+  if (slots < 2 || record_.stage() != Record::PREPARING || !is_open() || head_starts_) return;
+  head_starts_.emplace();
+  const pb::SearchOptions& options = home_.job.spec().options();
+  if (!record_.survey().empty() || options.scope() != "function" ||
+      objective_of(options).is_timed() ||
+      home_.blobs.stored_size(record_.program()) < kWorthHeadStart)
+    return;
+  for (uint32_t episode = 1; episode <= kHeadStarts; ++episode) tasks_.add(episode);
+}
+
 void Search::give_back(uint64_t stage, Range range) {
   for (uint64_t place = range.begin; stage == stage_ && place < range.end; ++place) {
     graph_.give_back(place);
     spread_.give_back(place);
+    tasks_.give_back(place);
   }
 }
 
@@ -122,7 +153,7 @@ bool Search::next_is_suspect() const {
 }
 
 Range Search::take_range(uint64_t most) {
-  if (Spread::is_slice(next())) return {.begin = next(), .end = next() + 1};
+  if (!is_searching() || Spread::is_slice(next())) return {.begin = next(), .end = next() + 1};
   Range range{.begin = next(), .end = next()};
   const pb::Track* first = track_at(range.begin);
   double work = 0;
@@ -189,30 +220,46 @@ Range Search::take(uint64_t most, bool may_spread, std::optional<Millis> shorten
     lease.set_time_left_ms(budget().time_ms() - std::min(budget().time_ms(), spent));
   if (is_searching()) {
     add_episodes(range, may_spread, lease);
-  } else if (record_.stage() == Record::SHORTLISTING) {
-    pb::Shortlist& task = *lease.mutable_shortlist();
-    for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
-      *task.add_candidates() = std::move(candidate);
-    task.set_steps(record_.steps());
-    lease.set_quiet(objective_of(lease.options()).is_timed());
+    return range;
+  }
+  tasks_.take(range.begin);
+  lease.mutable_work()->set_task(range.begin);
+  if (closing_) {
     // It gets less if the last episodes ran late.
     const Millis left = Millis(budget().time_ms()) - Millis(record_.elapsed_ms()) - closing_time();
-    if (shortening) task.set_time_ms(std::clamp(left, 0ms, *shortening).count());
+    if (shortening) shortening = std::clamp(left, 0ms, *shortening);
+    closing_->describe(range.begin, slots_, shortening, lease);
+    if (lease.has_episodes()) parts_.supply(*lease.mutable_episodes());
   } else if (record_.stage() == Record::DECIDING) {
-    *lease.mutable_decide()->mutable_finalists() = record_.finalists();
-    lease.set_quiet(!lease.options().run().empty());
-    // A seed's winner must not depend on where an earlier run was interrupted.
-    const bool replaceable =
-        record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
-    lease.mutable_decide()->set_bar(replaceable ? survey_.baseline() : record_.verdict_score());
+    add_decision(lease);
   } else {
-    lease.mutable_prepare();
-    const auto& programs = home_.job.spec().programs();
-    const auto entry = std::ranges::find(programs, name_, &pb::ProgramEntry::name);
-    if (entry != programs.end() && entry->has_earlier())
-      *lease.mutable_prepare()->mutable_earlier() = entry->earlier();
+    add_preparation(range.begin, lease);
   }
   return range;
+}
+
+void Search::add_preparation(uint64_t task, pb::Lease& lease) {
+  lease.mutable_prepare()->set_head_start(task);
+  // Nothing waits for a head start, so it is never handed out again.
+  if (task != 0) tasks_.finish(task);
+  const auto& programs = home_.job.spec().programs();
+  const auto entry = std::ranges::find(programs, name_, &pb::ProgramEntry::name);
+  if (entry != programs.end() && entry->has_earlier())
+    *lease.mutable_prepare()->mutable_earlier() = entry->earlier();
+}
+
+void Search::add_decision(pb::Lease& lease) const {
+  pb::Decide& task = *lease.mutable_decide();
+  *task.mutable_finalists() = record_.finalists();
+  for (pb::Finalist& finalist : *task.mutable_finalists()) {
+    if (known_verdict_ && !finalist.bitcode_digest().empty())
+      *finalist.mutable_verdict() = *known_verdict_;
+  }
+  lease.set_quiet(!lease.options().run().empty());
+  // A seed's winner must not depend on where an earlier run was interrupted.
+  const bool replaceable =
+      record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
+  task.set_bar(replaceable ? survey_.baseline() : record_.verdict_score());
 }
 
 void Search::blame(uint64_t stage, Range range) {
@@ -237,6 +284,10 @@ void Search::blame(uint64_t stage, Range range) {
 void Search::on_result(const pb::LeaseResult& result) {
   record_.set_busy_us(record_.busy_us() + result.busy_us());
   if (result.work().stage() != stage_ || !is_open()) return;
+  if (record_.stage() == Record::PREPARING && result.work().task() != 0) {
+    if (head_starts_ && head_starts_->size() < kHeadStarts) head_starts_->push_back(result);
+    return;
+  }
   check_sound(result,
               record_.catalog().empty() ? pb::Catalog::default_instance() : brief().catalog);
   if (!result.error().empty()) {
@@ -249,18 +300,38 @@ void Search::on_result(const pb::LeaseResult& result) {
     }
     close_round_if_done();
   } else if (!result.handed_back()) {
-    end_stage(result);
+    end_task(result);
   }
 }
 
-void Search::end_stage(const pb::LeaseResult& result) {
+void Search::end_task(const pb::LeaseResult& result) {
+  if (!tasks_.is_due(result.work().task())) return;
+  if (closing_) {
+    closing_->finish(result, brief(), tasks_);
+    if (!tasks_.is_done()) return;
+    record_.set_chain_us(record_.chain_us() + closing_->longest_us());
+    take_finalists(closing_->finalists());
+    return;
+  }
   record_.set_chain_us(record_.chain_us() + result.busy_us());
-  if (record_.stage() == Record::PREPARING) {
-    if (result.has_prepared()) begin(result.prepared());
-  } else if (record_.stage() == Record::SHORTLISTING) {
-    take_finalists(result);
-  } else {
+  if (record_.stage() == Record::DECIDING) {
     finish(result.verdict());
+  } else if (result.has_prepared()) {
+    const auto early = std::exchange(head_starts_, {}).value_or(std::vector<pb::LeaseResult>());
+    begin(result.prepared());
+    use_head_starts(early, result.busy_us());
+  }
+}
+
+void Search::use_head_starts(const std::vector<pb::LeaseResult>& results, uint64_t baseline_us) {
+  // Module passes treat kept functions otherwise, and only the baseline could tell which are.
+  if (!survey_.kept().empty()) return;
+  for (const pb::LeaseResult& result : results) {
+    check_sound(result, brief().catalog);
+    for (pb::Outcome outcome : result.outcomes()) {
+      outcome.set_busy_us(result.busy_us() - std::min(result.busy_us(), baseline_us));
+      if (outcome.unfinished()) count(std::move(outcome));
+    }
   }
 }
 
@@ -303,7 +374,12 @@ void Search::check_again(const pb::Verdict& earlier) {
 }
 
 void Search::next_round() {
-  const Brief known = brief();
+  Brief known = brief();
+  if (budget().episodes() == 0 && slots_ >= kFleet &&
+      record_.state().incumbent().function_scope()) {
+    known.slots = slots_;
+    record_.set_inexact(true);
+  }
   for (const uint32_t action : known.set_aside) {
     const std::string& name = known.catalog.actions(static_cast<int>(action)).name();
     if (std::ranges::count(record_.set_aside(), name) == 0) record_.add_set_aside(name);
@@ -448,21 +524,15 @@ void Search::conclude() {
 
 void Search::settle() { finish({}); }
 
-void Search::take_finalists(const pb::LeaseResult& result) {
-  std::vector<pb::Finalist> finalists(result.finalists().begin(), result.finalists().end());
-  const auto built = std::ranges::find_if(
-      finalists, [](const pb::Finalist& f) { return !f.bitcode_digest().empty(); });
-  // An earlier candidate's estimate is as hopeful as the first one's was.
-  for (ptrdiff_t i = 1; built != finalists.end() && i < built - finalists.begin(); ++i)
-    finalists[i].set_score(finalists[i].score() +
-                           std::max<int64_t>(0, built->score() - finalists[0].score()));
-  // The first one's estimate is of no use once its shortened form has been built.
-  if (built != finalists.end() && built != finalists.begin()) finalists.erase(finalists.begin());
-  std::ranges::stable_sort(finalists, {}, [](const pb::Finalist& f) {
-    return std::pair(f.score(), f.bitcode_digest().empty());
-  });
-  record_.mutable_finalists()->Add(finalists.begin(), finalists.end());
+void Search::take_finalists(std::vector<pb::Finalist> finalists) {
+  std::optional<pb::Verdict> known;
+  for (pb::Finalist& finalist : finalists) {
+    if (finalist.has_verdict()) known = std::move(*finalist.mutable_verdict());
+    finalist.clear_verdict();
+    *record_.add_finalists() = std::move(finalist);
+  }
   enter(Record::DECIDING);
+  known_verdict_ = std::move(known);
 }
 
 void Search::finish(const pb::Verdict& verdict) {
@@ -515,10 +585,13 @@ std::optional<Clock::duration> Search::task_time() const {
 
 Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;
-  // Two builds, which may be dearer than the baseline's, a new sandbox and the checks.
-  return Millis(std::max(survey_.build_ms() * 5 / 2, survey_.build_ms() + 2 * build_ms_) + 70 +
-                (home_.job.spec().options().no_compare() ? 0 : survey_.build_ms() / 2) +
-                survey_.check_ms());
+  const pb::SearchOptions& options = home_.job.spec().options();
+  const uint64_t builds =
+      slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options) ? 1 : 2;
+  // Builds, which may be dearer than the baseline's, a new sandbox and the checks.
+  const uint64_t usual = survey_.build_ms();
+  return Millis(std::max(usual * (2 * builds + 1) / 2, builds * (usual / 2 + build_ms_)) + 70 +
+                (options.no_compare() ? 0 : usual / 2) + survey_.check_ms());
 }
 
 double Search::share() const {

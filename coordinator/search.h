@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coordinator/blobs.h"
+#include "coordinator/closing.h"
 #include "coordinator/parts.h"
 #include "coordinator/spread.h"
 #include "proto/planner.h"
@@ -16,7 +17,7 @@
 
 namespace optswarm {
 
-/// Places in a stage's list of tasks: a round's episodes, or the one task of any other stage.
+/// Places in a stage's list of tasks: a round's episodes, or one task of any other stage.
 struct Range {
   uint64_t begin = 0;
   uint64_t end = 0;
@@ -43,7 +44,11 @@ class Search {
   void reopen();
 
   /// Tasks that are ready and leased to nobody.
-  [[nodiscard]] uint64_t queued() const { return stopping_ ? 0 : graph_.ready() + spread_.ready(); }
+  [[nodiscard]] uint64_t queued() const {
+    return stopping_ ? 0 : graph_.ready() + spread_.ready() + tasks_.ready();
+  }
+  /// Tells it how many slots it could have to itself.
+  void offer(uint64_t slots);
   /// Whether the next task was on several workers when they were lost.
   [[nodiscard]] bool next_is_suspect() const;
   /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
@@ -90,10 +95,11 @@ class Search {
   /// Null outside a round.
   [[nodiscard]] const pb::Track* track_at(uint64_t place) const;
   [[nodiscard]] uint64_t next() const {
+    if (tasks_.ready() > 0) return tasks_.next();
     return spread_.ready() > 0 ? spread_.next() : graph_.next();
   }
   [[nodiscard]] bool is_due(uint64_t place) const {
-    return graph_.is_due(place) || spread_.is_due(place);
+    return graph_.is_due(place) || spread_.is_due(place) || tasks_.is_due(place);
   }
   Range take_range(uint64_t most);
   void add_episodes(Range range, bool may_spread, pb::Lease& lease);
@@ -101,8 +107,12 @@ class Search {
   Brief brief();
   void enter(pb::SearchRecord::Stage stage);
   void open_stage();
-  /// Takes the result of a stage with one task.
-  void end_stage(const pb::LeaseResult& result);
+  void add_preparation(uint64_t task, pb::Lease& lease);
+  void add_decision(pb::Lease& lease) const;
+  /// Takes a result outside the rounds.
+  void end_task(const pb::LeaseResult& result);
+  /// Counts the surveys that ran beside the baseline, which took `baseline_us`.
+  void use_head_starts(const std::vector<pb::LeaseResult>& results, uint64_t baseline_us);
   void begin(const pb::Prepared& prepared);
   /// Names what a result has to pass.
   [[nodiscard]] std::string checks() const;
@@ -114,7 +124,7 @@ class Search {
   void note_best(int64_t score);
   void close_round_if_done();
   pb::StrategyState state_with_open_round();
-  void take_finalists(const pb::LeaseResult& result);
+  void take_finalists(std::vector<pb::Finalist> finalists);
   void finish(const pb::Verdict& verdict);
 
   Home home_;
@@ -125,9 +135,17 @@ class Search {
   std::optional<pb::Catalog> catalog_;
 
   uint64_t stage_ = 0;
-  /// The tasks that the budget allows.
+  uint64_t slots_ = 0;
+  /// A round's episodes, as far as the budget allows, and the slices of its surveys.
   WorkGraph graph_;
   Spread spread_;
+  /// The tasks of any other stage.
+  TaskQueue tasks_;
+  /// Unset until it is settled whether there will be any.
+  std::optional<std::vector<pb::LeaseResult>> head_starts_;
+  std::optional<Closing> closing_;
+  /// Of the finalist that was built, if it has been checked too.
+  std::optional<pb::Verdict> known_verdict_;
   PartCache parts_;
   std::map<uint64_t, int> losses_;
   bool stopping_ = false;

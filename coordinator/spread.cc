@@ -2,46 +2,29 @@
 
 #include <algorithm>
 
-#include "search/shares.h"
+#include "search/slices.h"
 #include "system/error.h"
 
 namespace optswarm {
-namespace {
-
-/// About a tenth of a second.
-constexpr double kSliceWork = 1'500;
-
-}  // namespace
 
 void Spread::open(uint64_t place, pb::Outcome outcome) {
   const uint64_t first = kFirst + place * kMostSlices;
-  const double most = std::max(kSliceWork, whole_work(outcome.best()) / (kMostSlices - 1));
-  uint64_t slice = first;
-  double work = 0;
-  due_[slice];
-  for (int i = 0; i < outcome.best().functions_size(); ++i) {
-    const pb::FunctionPlan& function = outcome.best().functions(i);
-    if (function.pending() == pb::FunctionPlan::PENDING_UNSPECIFIED) continue;
-    if (work >= most) std::tie(slice, work) = std::pair(slice + 1, 0.0);
-    due_[slice].push_back(i);
-    work += trial_work(function);
+  auto slices = slices_of(outcome.best(), [](const pb::FunctionPlan& function) {
+    return function.pending() != pb::FunctionPlan::PENDING_UNSPECIFIED;
+  });
+  if (slices.empty()) slices.emplace_back();
+  for (uint64_t i = 0; i < slices.size(); ++i) {
+    due_[first + i] = std::move(slices[i]);
+    ready_.insert(first + i);
   }
-  for (uint64_t one = first; one <= slice; ++one) ready_.insert(one);
   outcome.set_unfinished(false);
   surveys_[first].outcome = std::move(outcome);
 }
 
 pb::Track Spread::take(uint64_t slice) {
   ready_.erase(slice);
-  const pb::Candidate& whole = surveys_.at(slice - slice % kMostSlices).outcome.best();
-  pb::Track track;
-  track.set_count(1);
-  pb::ModuleEpisode& episode = *track.mutable_module();
-  episode.set_kind(pb::ModuleEpisode::SLICE);
-  *episode.mutable_plan() = whole.module();
-  pb::Candidate& part = *episode.add_entrants();
-  for (const int function : due_.at(slice)) *part.add_functions() = whole.functions(function);
-  return track;
+  return slice_track(pb::ModuleEpisode::SLICE,
+                     surveys_.at(slice - slice % kMostSlices).outcome.best(), due_.at(slice));
 }
 
 void Spread::give_back(uint64_t slice) {

@@ -32,7 +32,6 @@ class Spread {
 
  private:
   static constexpr uint64_t kFirst = uint64_t{1} << 48;
-  static constexpr uint64_t kMostSlices = 1024;
 
   struct Survey {
     pb::Outcome outcome;

@@ -169,6 +169,10 @@ bool Store::has_blob(const std::string& digest) {
   return Statement(*this, "SELECT 1 FROM blobs WHERE digest = ?", digest).step();
 }
 
+uint64_t Store::blob_size(const std::string& digest) {
+  return Statement(*this, "SELECT length(content) FROM blobs WHERE digest = ?", digest).number();
+}
+
 void Store::put_job(const pb::JobRecord& job) {
   Statement(*this, "INSERT INTO jobs VALUES (?, ?) ON CONFLICT DO UPDATE SET record = ?2",
             job.spec().id(), Bytes{Statement::sealed(job.SerializeAsString())})

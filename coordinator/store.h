@@ -29,6 +29,8 @@ class Store {
   void put_blob(const std::string& digest, const std::string& content, int64_t now);
   std::optional<std::string> blob(const std::string& digest);
   bool has_blob(const std::string& digest);
+  /// 0 if there is none.
+  uint64_t blob_size(const std::string& digest);
 
   void put_job(const pb::JobRecord& job);
   std::vector<pb::JobRecord> jobs();

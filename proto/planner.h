@@ -18,6 +18,8 @@ struct Brief {
   const pb::Survey& survey;
   /// Actions that crash on it.
   std::vector<uint32_t> set_aside;
+  /// The cores that a round should keep busy; 0 where the result must not depend on the cluster.
+  uint64_t slots = 0;
 };
 
 /// The best outcome of each track, by the track's place in its round.

@@ -71,16 +71,27 @@ class FunctionPlanner::Turn {
     return std::move(round_);
   }
 
+  /// Other flags change every function's score, so nothing can run beside them. They need no module
+  /// passes, so the round is short.
+  pb::Round plan_flag_sets() {
+    scope_.set_phase(Scope::FLAG_SETS);
+    for (const pb::ModulePlan& set : scope_.flag_sets()) {
+      pb::ModulePlan plan = current();
+      *plan.mutable_flags() = set.flags();
+      add_survey(round_, Scope::FLAG_SETS, plan);
+    }
+    scope_.clear_flag_sets();
+    return std::move(round_);
+  }
+
   pb::Round plan() {
+    if (!scope_.flag_sets().empty()) return plan_flag_sets();
     scope_.set_phase(Scope::MIXED);
     scope_.clear_calls_on_trial();
     if (scope_.has_merged()) add_survey(round_, Scope::MERGE, scope_.merged());
     if (scope_.has_simpler()) add_survey(round_, Scope::MERGE, scope_.simpler());
-    // Other flags change every function's score, so nothing can run beside them.
-    if (!scope_.has_merged() || std::ranges::equal(scope_.merged().flags(), current().flags())) {
-      // A phase may have nothing to try, and a function may have to save up for its first trial.
-      for (int tries = 0; tries == 0 || (round_.tracks().empty() && tries < 100); ++tries) fill();
-    }
+    // A phase may have nothing to try, and a function may have to save up for its first trial.
+    for (int tries = 0; tries == 0 || (round_.tracks().empty() && tries < 100); ++tries) fill();
     scope_.clear_merged();
     scope_.clear_simpler();
     scope_.clear_changing();

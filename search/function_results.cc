@@ -88,11 +88,17 @@ class FunctionPlanner::Results {
   void absorb() {
     const bool adopted = take_best();
     take_builds();
-    if (scope_.phase() != Scope::SEEDS) merge();
+    if (scope_.phase() == Scope::SEEDS) {
+      cool_unedited(brief_.survey.earlier(), state_);
+    } else if (scope_.phase() != Scope::FLAG_SETS) {
+      merge();
+    }
     if (adopted) relieve_frames();
     for (pb::ModulePlan* plan : {scope_.has_merged() ? scope_.mutable_merged() : nullptr,
                                  scope_.has_simpler() ? scope_.mutable_simpler() : nullptr}) {
-      if (plan != nullptr) copy_ending(current(), *plan);
+      if (plan == nullptr) continue;
+      copy_ending(current(), *plan);
+      *plan->mutable_flags() = current().flags();
     }
     if (scope_.has_merged() &&
         scope_.merged().SerializeAsString() == current().SerializeAsString()) {
@@ -173,7 +179,7 @@ class FunctionPlanner::Results {
     copy_ending(build.module(), *state_.mutable_incumbent()->mutable_module());
   }
 
-  /// The best of the plans that won as a whole, with each inlining choice and flag that won.
+  /// The best of the plans that won as a whole, with each inlining choice that won.
   void merge() {
     const auto base = std::ranges::find_if(surveys_, [&](const Trial& trial) {
       return trial.result->score() < before_.score() &&
@@ -234,21 +240,27 @@ class FunctionPlanner::Results {
     }
   }
 
+  /// Flags that win alone may lose together, so the best one is also measured alone.
   void merge_flags() {
+    pb::ModulePlan all;
+    *all.mutable_flags() = before_.module().flags();
     int winners = 0;
+    const auto measure_next = [&] {
+      if (!std::ranges::equal(all.flags(), current().flags())) *scope_.add_flag_sets() = all;
+    };
     for (const Trial& trial : surveys_) {
-      if (trial.phase != Scope::FLAGS || trial.result->score() >= before_.score()) continue;
-      // Flags that win alone may lose together.
-      if (++winners == 2) *scope_.mutable_simpler() = scope_.merged();
+      if (!has_other_flags(*trial.result) || trial.result->score() >= before_.score()) continue;
+      if (++winners == 2) measure_next();
       const Indexes& old = before_.module().flags();
       const Indexes& flags = trial.result->module().flags();
       std::vector<uint32_t> changed;
       std::ranges::set_difference(flags, old, std::back_inserter(changed));
       if (changed.empty()) std::ranges::set_difference(old, flags, std::back_inserter(changed));
       for (const uint32_t flag : changed)
-        toggle(*scope_.mutable_merged()->mutable_flags(), flag, brief_.catalog.flags());
+        toggle(*all.mutable_flags(), flag, brief_.catalog.flags());
       shares_.credit(Scope::FLAGS, gain_between(before_.score(), trial.result->score()));
     }
+    if (winners > 0) measure_next();
   }
 
   /// Other inlining than the baseline's may have made stack frames too large. It is undone next.

@@ -20,6 +20,9 @@ constexpr double kStepWork = 30'000;
 constexpr double kChains = 256;
 /// Trials after which a function's old gains are forgotten.
 constexpr double kFunctionMemory = 40;
+/// A guess: a recipe does not tell how long its search was.
+constexpr double kEarlierTrials = 100;
+
 /// How keen to be on a function: its recent gain for each trial, as a share of its size. With no
 /// gain it sinks as trials go by, but never to nothing.
 double heat(const pb::FunctionPlan& function, const Known& known) {
@@ -83,7 +86,7 @@ struct Chain {
 };
 
 /// Shares the work out among the functions, the largest first so that the round's end is even.
-std::vector<Chain> chains_for(pb::StrategyState& state, double work) {
+std::vector<Chain> chains_for(pb::StrategyState& state, double work, double slots) {
   pb::FunctionScopeState& scope = *state.mutable_function_scope();
   std::vector<const pb::FunctionPlan*> functions;
   double demand = 0;
@@ -94,8 +97,9 @@ std::vector<Chain> chains_for(pb::StrategyState& state, double work) {
   std::ranges::stable_sort(functions, std::greater{}, &pb::FunctionPlan::instructions);
   // Several chains on one function waste a little, but let a round spread over many cores. Beside a
   // whole-program step, one that is no longer than that holds nothing up.
-  const double chain_work = std::max(
-      {std::clamp(work / 3, 4000.0, 60000.0), whole_work(state.incumbent()), work / kChains});
+  const double chain_work =
+      std::max({std::clamp(work / 3, 4000.0, 60000.0), whole_work(state.incumbent()),
+                work / std::max(kChains, slots)});
   const std::set<std::string> changing(scope.changing().begin(), scope.changing().end());
   std::vector<Chain> chains;
   for (const pb::FunctionPlan* function : functions) {
@@ -126,7 +130,8 @@ std::vector<Chain> chains_for(pb::StrategyState& state, double work) {
 void add_function_tracks(const Brief& brief, pb::StrategyState& state, double work, Rng& /*rng*/,
                          pb::Round& round) {
   auto& known = *state.mutable_function_scope()->mutable_functions();
-  for (std::vector<Chain> chains = chains_for(state, work); !chains.empty();) {
+  for (std::vector<Chain> chains = chains_for(state, work, static_cast<double>(brief.slots));
+       !chains.empty();) {
     for (Chain& chain : chains) {
       pb::Track& track = *round.add_tracks();
       track.set_count(1);
@@ -138,6 +143,20 @@ void add_function_tracks(const Brief& brief, pb::StrategyState& state, double wo
       --chain.steps;
     }
     std::erase_if(chains, [](const Chain& chain) { return chain.steps == 0; });
+  }
+}
+
+void cool_unedited(const pb::Candidate& earlier, pb::StrategyState& state) {
+  std::set<std::string_view> unedited;
+  for (const pb::FunctionPlan& function : earlier.functions()) {
+    if (function.unedited()) unedited.insert(function.name());
+  }
+  for (const pb::FunctionPlan& function : state.incumbent().functions()) {
+    if (!unedited.contains(function.name())) continue;
+    Yield& yield =
+        *(*state.mutable_function_scope()->mutable_functions())[function.name()].mutable_yield();
+    yield.set_work(kEarlierTrials * trial_work(function));
+    yield.set_recent_work(kFunctionMemory * trial_work(function));
   }
 }
 

@@ -13,6 +13,10 @@ namespace optswarm {
 void add_function_tracks(const Brief& brief, pb::StrategyState& state, double work, Rng& rng,
                          pb::Round& round);
 
+/// Counts an earlier search's trials for the incumbent's functions that no edit has changed, so
+/// that the others get most of the work.
+void cool_unedited(const pb::Candidate& earlier, pb::StrategyState& state);
+
 /// The incumbent with each function's best outcome. Also updates what is known of the functions.
 pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& round,
                                      const TrackBests& bests);

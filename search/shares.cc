@@ -30,6 +30,8 @@ constexpr double kTrialOverhead = 25;
 /// Whole compilations after which a phase's old gains are forgotten.
 constexpr double kPhaseMemory = 12;
 constexpr int kFewAttributes = 12;
+/// What a slot can do while a round waits for its longest step, in whole compilations.
+constexpr double kSlotWork = 1.5;
 
 }  // namespace
 
@@ -51,7 +53,11 @@ double whole_work(const pb::Candidate& candidate) {
 }
 
 Shares::Shares(const Brief& brief, pb::StrategyState& state)
-    : scope_(*state.mutable_function_scope()), whole_(whole_work(state.incumbent())) {
+    : scope_(*state.mutable_function_scope()),
+      whole_(whole_work(state.incumbent())),
+      slots_(std::ranges::count(brief.options.without(), "widening") == 0
+                 ? static_cast<double>(brief.slots)
+                 : 0) {
   double gain = 0;
   double work = 0;
   for (const Share& share : kShares) {
@@ -91,7 +97,8 @@ Shares::Shares(const Brief& brief, pb::StrategyState& state)
 
 double Shares::round_work() const {
   // Each round waits for a whole-program step, so a large program has fewer, larger ones.
-  return std::max(4 * whole_, spent_ * std::clamp(whole_ / 80'000, 0.125, 0.5));
+  return std::max(
+      {4 * whole_, spent_ * std::clamp(whole_ / 80'000, 0.125, 0.5), slots_ * kSlotWork * whole_});
 }
 
 double Shares::charged(Phase phase) const {

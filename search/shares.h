@@ -23,7 +23,7 @@ class Shares {
   Shares(const Brief& brief, pb::StrategyState& state);
 
   [[nodiscard]] double whole() const { return whole_; }
-  /// Rounds grow with the search, so that a long one keeps a cluster busy.
+  /// Rounds grow with the search, and under a clock with the cluster, so that they keep it busy.
   [[nodiscard]] double round_work() const;
 
   /// The phase that is furthest behind its share.
@@ -46,6 +46,7 @@ class Shares {
   };
   pb::FunctionScopeState& scope_;
   double whole_;
+  double slots_;
   double spent_ = 0;
   std::vector<Claim> claims_;
   std::map<Phase, double> charged_;

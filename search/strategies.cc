@@ -63,7 +63,7 @@ const std::vector<std::string>& optional_parts() {
       "attributes",  "bandit",    "blocks",    "caches",  "calls",    "choices",
       "conventions", "crossover", "detours",   "endings", "estimate", "exits",
       "flags",       "guards",    "head",      "leaps",   "learned",  "nudges",
-      "order",       "profile",   "registers", "sharing"};
+      "order",       "profile",   "registers", "sharing", "widening"};
   return parts;
 }
 

@@ -1,4 +1,4 @@
-// The tasks of one stage, and which of them have their inputs.
+// The tasks of one round, and which of them have their inputs.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +9,8 @@
 
 namespace optswarm {
 
-/// A ready queue. A task is known by its place: a round's episodes in order, or 0 for the one task
-/// of any other stage. A step of a chain becomes ready when the step before it is done.
+/// A ready queue. A task is known by its place: a round's episodes in order.
+/// A step of a chain becomes ready when the step before it is done.
 class WorkGraph {
  public:
   WorkGraph() = default;

@@ -2,8 +2,8 @@ include(GoogleTest)
 
 add_executable(unit_tests main.cc
   cli/cli_test.cc
-  coordinator/faults_test.cc coordinator/scheduler_test.cc coordinator/session_router_test.cc
-  coordinator/spread_test.cc
+  coordinator/closing_test.cc coordinator/faults_test.cc coordinator/scheduler_test.cc
+  coordinator/session_router_test.cc coordinator/spread_test.cc
   project/linker_call_test.cc
   proto/proto_test.cc
   search/function_planner_test.cc search/parts_test.cc search/speed_test.cc search/work_graph_test.cc
@@ -17,9 +17,8 @@ add_executable(unit_tests main.cc
 target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)
 target_compile_definitions(unit_tests PRIVATE OPTSWARM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
-if(TARGET common_headers)
-  target_precompile_headers(unit_tests REUSE_FROM common_headers)
-else()
+target_precompile_headers(unit_tests PRIVATE ${common_headers} <gmock/gmock.h>)
+if(NOT OPTSWARM_INSTRUMENT)
   target_compile_options(unit_tests PRIVATE -O0)
 endif()
 

@@ -19,6 +19,7 @@ class FaultyCluster : public Simulation {
       : rng_(seed, 0), faults_left_(faulty ? 12 : 0), kills_left_(faulty ? 3 : 0) {
     machines_.resize(1 + rng_.below(3));
     for (Machine& machine : machines_) boot(machine);
+    content.resize(scope == "function" ? 50'000 : 7);  // Large enough for head starts.
     submit(spec("job", kEpisodes, 2, "auto", scope));
   }
 

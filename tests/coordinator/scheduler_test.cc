@@ -171,6 +171,20 @@ TEST_F(Scheduling, AFirstEpisodeThatTheClockCutsIsNoSearch) {
   EXPECT_GT(status().programs(0).needs_ms(), 5000U);
 }
 
+TEST_F(Scheduling, ASurveyThatRanBesideTheBaselineIsNotRunAgain) {
+  content.resize(50'000);
+  submit(spec("job", 20, 1, "auto", "function"));
+  for (const WorkerId worker : {1, 2}) join(worker);
+  advance(1, {1, 2});
+  const pb::Lease baseline = lease_to(1).value_or(pb::Lease());
+  work(2, 1);
+  sent.clear();
+  hand_in(1, answer_to(baseline));
+  const pb::Lease next = lease_to(1).value_or(pb::Lease());
+  ASSERT_TRUE(next.has_episodes());
+  EXPECT_EQ(next.episodes().tracks(0).module().kind(), pb::ModuleEpisode::SLICE);
+}
+
 TEST_F(Scheduling, KeepsToItsLimitsAndItsRetention) {
   rules.most_running_jobs = 1;
   rules.most_programs = 2;

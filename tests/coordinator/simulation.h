@@ -16,6 +16,61 @@ namespace optswarm {
 inline constexpr int64_t kBaseline = 1'000'000;
 inline constexpr uint64_t kStepsPerEpisode = 7;
 
+inline pb::Finalist toy_finalist(const pb::Candidate& candidate) {
+  pb::Finalist finalist;
+  finalist.set_score(candidate.score());
+  finalist.mutable_recipe()->set_pipeline(
+      fmt::format("{} {}", candidate.score(), candidate.ShortDebugString()));
+  return finalist;
+}
+
+/// A toy recipe is its own bitcode, and begins with its score.
+inline pb::Verdict toy_verdict(const pb::Finalist& finalist) {
+  if (finalist.has_verdict()) return finalist.verdict();
+  pb::Verdict verdict;
+  *verdict.mutable_recipe() = finalist.recipe();
+  verdict.mutable_build()->set_bitcode(finalist.recipe().pipeline());
+  verdict.mutable_build()->set_score(std::atoll(finalist.recipe().pipeline().c_str()));
+  if (finalist.half() != pb::Finalist::COMMANDS) verdict.mutable_comparison();
+  return verdict;
+}
+
+inline void answer_closing(const pb::Lease& lease, pb::LeaseResult& result) {
+  const pb::Shortlist& shortlist = lease.shortlist();
+  for (const pb::Candidate& candidate : shortlist.candidates())
+    *result.add_finalists() = toy_finalist(candidate);
+  if (shortlist.has_shortened()) {
+    pb::Finalist& last = *result.add_finalists() = toy_finalist(shortlist.shortened());
+    if (shortlist.may_spread()) {
+      last.clear_score();
+      last.set_half(pb::Finalist::COMPARISON);
+    } else {
+      last.set_bitcode_digest(digest_of(last.recipe().pipeline()));
+    }
+  }
+  if (lease.decide().finalists().empty()) return;
+  const pb::Finalist& first = lease.decide().finalists(0);
+  if (first.half() != pb::Finalist::HALF_UNSPECIFIED || first.score() < lease.decide().bar())
+    *result.mutable_verdict() = toy_verdict(first);
+}
+
+/// The first round's survey, with nothing measured.
+inline pb::Outcome toy_head_start(const pb::Lease& lease) {
+  const pb::Prepared program = toy_program();
+  pb::StrategyState state;
+  pb::Round round = planner_for(lease.options())
+                        .plan({.options = lease.options(),
+                               .catalog = program.catalog(),
+                               .survey = program.survey(),
+                               .set_aside = {}},
+                              state);
+  pb::Track& track = *round.mutable_tracks(0);
+  track.mutable_module()->set_may_spread(true);
+  pb::Outcome outcome = toy_outcome(round.context(), track, 0);
+  outcome.set_steps(kStepsPerEpisode);
+  return outcome;
+}
+
 /// What a worker would answer. As with real ones, each episode depends on its number and on where
 /// its round starts, so a round that was planned too early or too late gives another winner.
 inline pb::LeaseResult answer_to(const pb::Lease& lease) {
@@ -23,7 +78,9 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
   result.set_lease(lease.id());
   *result.mutable_work() = lease.work();
   const bool by_function = lease.options().scope() == "function";
-  if (lease.has_prepare() && by_function) {
+  if (lease.prepare().head_start() != 0) {
+    if (lease.prepare().head_start() == 1) *result.add_outcomes() = toy_head_start(lease);
+  } else if (lease.has_prepare() && by_function) {
     *result.mutable_prepared() = toy_program();
   } else if (lease.has_prepare()) {
     result.mutable_prepared()->mutable_survey()->set_baseline(kBaseline);
@@ -49,16 +106,7 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
     }
   }
   result.set_busy_us(50'000 * (result.outcomes_size() + 1));
-  for (const pb::Candidate& candidate : lease.shortlist().candidates()) {
-    pb::Finalist& finalist = *result.add_finalists();
-    finalist.set_score(candidate.score());
-    finalist.mutable_recipe()->set_pipeline(candidate.ShortDebugString());
-  }
-  if (!lease.decide().finalists().empty() &&
-      lease.decide().finalists(0).score() < lease.decide().bar()) {
-    *result.mutable_verdict()->mutable_recipe() = lease.decide().finalists(0).recipe();
-    result.mutable_verdict()->mutable_build()->set_score(lease.decide().finalists(0).score());
-  }
+  answer_closing(lease, result);
   return result;
 }
 
@@ -94,7 +142,7 @@ struct Simulation {
     job.mutable_budget()->set_time_ms(episodes == 0 ? 5000 : 0);
     for (int i = 0; i < programs; ++i) {
       job.add_programs()->set_name(std::to_string(i));
-      job.mutable_programs(i)->set_digest(digest_of("program"));
+      job.mutable_programs(i)->set_digest(digest_of(content));
     }
     return job;
   }
@@ -102,8 +150,8 @@ struct Simulation {
   pb::Response submit(const pb::JobSpec& job) {
     pb::Request request;
     pb::Blob& blob = *request.mutable_put_blob();
-    blob.set_content("program");
-    blob.set_digest(digest_of("program"));
+    blob.set_content(content);
+    blob.set_digest(digest_of(content));
     scheduler->answer(request);
     *request.mutable_submit() = job;
     return scheduler->answer(request);
@@ -169,6 +217,8 @@ struct Simulation {
     }
   }
 
+  /// What each program holds.
+  std::string content = "program";
   int64_t calendar = 1000;
   JobRules rules{.compiler = "LLVM 1", .objectives = {"size"}, .planner_for = planner_for};
   Store store{":memory:"};

@@ -70,6 +70,25 @@ def test_a_seed_gives_one_winner_on_any_number_of_workers(options, episodes):
     assert one["episodes"] == episodes
 
 
+def test_a_program_large_enough_to_spread_has_one_winner_too():
+    body = "".join(f"s += v[i] > {k} ? v[i] / (n + {k}) : s ^ i * K;" for k in range(1, 7))
+    one = (
+        f"int fK(int *v, int n) {{ int s = K; for (int i = 0; i < n; ++i) {{ {body} }} return s; }}"
+    )
+    small("large.c", "\n".join(one.replace("K", str(i)) for i in range(110)))
+    results = []
+    for workers in (1, 3):
+        check = f"echo {{}} >>checks{workers}"
+        job = ("large.c", "--episodes", 8, "--check", check, "--workers", workers, "--out", workers)
+        results.append(search(*job))
+        checked = Path(f"checks{workers}").read_text().splitlines()
+        assert len(checked) == 2  # The baseline and the winner.
+    assert winner(results[0]) == winner(results[1])
+    alone, spread = (result["programs"][0] for result in results)
+    assert spread["status"] == "improved"
+    assert spread["comparison"] == alone["comparison"]
+
+
 def test_every_action_is_valid_for_opt():
     actions = json.loads(optswarm("actions", "--json").stdout)
     run("clang-22", "-Oz", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm", small())

@@ -25,8 +25,8 @@ class FunctionScope : public testing::Test {
     return round;
   }
 
-  const pb::Prepared program_ = toy_program();
-  const pb::SearchOptions options_{};
+  pb::Prepared program_ = toy_program();
+  pb::SearchOptions options_;
   const Brief brief_{.options = options_,
                      .catalog = program_.catalog(),
                      .survey = program_.survey(),
@@ -102,6 +102,54 @@ TEST_F(FunctionScope, AMergeThatLosesIsTriedAgainWithoutItsLosers) {
   EXPECT_THAT(state_.incumbent().module().calls(), testing::IsEmpty());
   ASSERT_EQ(scope.merged().calls_size(), 1);
   EXPECT_EQ(scope.merged().calls(0).callee(), "f1");
+}
+
+TEST_F(FunctionScope, MeasuresTheFlagsThatWonInARoundOfTheirOwn) {
+  for (const char* name : {"a", "b", "c"}) {
+    auto& flag = *program_.mutable_catalog()->add_flags();
+    flag.set_text(name);
+    flag.set_group(name);
+  }
+  // The first two gain, and the last one loses.
+  const auto with_flags = [](pb::Candidate& one) {
+    one = toy_survey(one, one.module());
+    for (const uint32_t flag : one.module().flags())
+      one.set_score(one.score() + (flag < 2 ? -2'000 : 2'000));
+  };
+  int flag_rounds = 0;
+  for (int turn = 0; turn < 12; ++turn) {
+    const pb::Round round = play_round(with_flags);
+    if (round.tracks(0).module().phase() != pb::FunctionScopeState::FLAG_SETS) continue;
+    ++flag_rounds;
+    EXPECT_TRUE(std::ranges::none_of(round.tracks(), &pb::Track::has_function));
+  }
+  EXPECT_GT(flag_rounds, 0);
+  EXPECT_THAT(state_.incumbent().module().flags(), testing::ElementsAre(0, 1));
+}
+
+TEST_F(FunctionScope, WidensARoundForAFleetUnlessToldNotTo) {
+  play_round();
+  const auto tracks_for = [&](uint64_t slots) {
+    Brief brief = brief_;
+    brief.slots = slots;
+    pb::StrategyState state = state_;
+    return planner_.plan(brief, state).tracks_size();
+  };
+  EXPECT_LT(tracks_for(0), 200);
+  EXPECT_GE(tracks_for(200), 200);
+  options_.add_without("widening");
+  EXPECT_EQ(tracks_for(200), tracks_for(0));
+}
+
+TEST_F(FunctionScope, GivesAnEditedFunctionMoreTrialsThanItsEquals) {
+  pb::Candidate& earlier = *program_.mutable_survey()->mutable_earlier() = toy_survey({}, {});
+  for (pb::FunctionPlan& function : *earlier.mutable_functions())
+    function.set_unedited(function.name() != "f4");
+  play_round();
+  std::map<std::string, uint32_t> trials;
+  for (const pb::Round round = play_round(); const pb::Track& track : round.tracks())
+    trials[track.function().start().name()] += track.function().trials();
+  EXPECT_GT(trials["f4"], 3 * trials["f5"]);
 }
 
 TEST_F(FunctionScope, TakesInAnOpenRoundOfTheFirstRelease) {

@@ -88,6 +88,11 @@ inline pb::Outcome toy_outcome(const pb::RoundContext& context, const pb::Track&
     *outcome.mutable_best() = track.module().entrants(0);
     for (pb::FunctionPlan& function : *outcome.mutable_best()->mutable_functions())
       function.set_score(toy_score(function));
+  } else if (track.module().kind() == pb::ModuleEpisode::SHORTEN) {
+    // The attribute tells which functions were shortened.
+    *outcome.mutable_best() = track.module().entrants(0);
+    for (pb::FunctionPlan& function : *outcome.mutable_best()->mutable_functions())
+      function.mutable_genome()->add_attributes(0);
   } else {
     *outcome.mutable_best() = context.incumbent();
     outcome.mutable_best()->set_built(true);

@@ -15,6 +15,7 @@
 #include "worker/sandbox/channel.h"
 #include "worker/sandbox/trail_page.h"
 #include "worker/search/episodes.h"
+#include "worker/search/head_start.h"
 #include "worker/search/shortlist.h"
 
 namespace optswarm {
@@ -117,6 +118,12 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
     reply.set_missing_blobs(true);
   } else if (judge->recall_survey(lease); task.has_verify()) {
     *reply.mutable_verdict() = judge->verify(task.verify());
+  } else if (lease.prepare().head_start() != 0) {
+    if (auto outcome = make_head_start(*judge, lease.prepare())) {
+      *reply.mutable_outcome() = std::move(*outcome);
+      emit(std::exchange(reply, {}));
+    }
+    reply.set_end(true);
   } else if (lease.has_prepare()) {
     *reply.mutable_prepared() = judge->prepare(lease.prepare().heat());
     if (auto earlier = lease.prepare().has_earlier()

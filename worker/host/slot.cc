@@ -159,6 +159,16 @@ void Slot::prepare(const Assignment& assignment, pb::LeaseResult& result) {
   if (crash) fail("the baseline cannot be built: {}", describe(*crash));
 }
 
+void Slot::start_early(const Assignment& assignment, pb::LeaseResult& result) {
+  try {
+    perform(task_of(assignment.lease), assignment, kOpenLimit, [&](pb::Reply& reply) {
+      if (reply.has_outcome()) result.add_outcomes()->Swap(reply.mutable_outcome());
+    });
+  } catch (const SandboxDied&) {
+    result.set_handed_back(true);  // The episode itself will meet the crash, and report it.
+  }
+}
+
 void Slot::run_episodes(const Assignment& assignment, pb::LeaseResult& result) {
   const pb::Episodes& all = assignment.lease.episodes();
   const uint64_t count = episode_count(all.tracks());
@@ -228,7 +238,11 @@ pb::LeaseResult Slot::run(const Assignment& assignment) {
   result.set_lease(lease.id());
   *result.mutable_work() = lease.work();
   try {
-    if (lease.has_prepare()) prepare(assignment, result);
+    if (lease.prepare().head_start() != 0) {
+      start_early(assignment, result);
+    } else if (lease.has_prepare()) {
+      prepare(assignment, result);
+    }
     if (lease.has_episodes()) run_episodes(assignment, result);
     if (lease.has_shortlist()) shortlist(assignment, result);
     if (lease.has_decide()) decide(assignment, result);

@@ -66,6 +66,7 @@ class Slot {
                                    const Assignment& assignment, const OnReply& on_reply,
                                    const std::function<int()>& progress = {});
   void prepare(const Assignment& assignment, pb::LeaseResult& result);
+  void start_early(const Assignment& assignment, pb::LeaseResult& result);
   void run_episodes(const Assignment& assignment, pb::LeaseResult& result);
   void shortlist(const Assignment& assignment, pb::LeaseResult& result);
   void decide(const Assignment& assignment, pb::LeaseResult& result);

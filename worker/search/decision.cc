@@ -17,6 +17,8 @@ constexpr int kMostRepairs = 6;
 pb::Verdict choose_winner(const pb::Lease& lease, const Verify& verify) {
   pb::Verdict winner;
   const pb::Decide& task = lease.decide();
+  if (!task.finalists().empty() && task.finalists(0).half() != pb::Finalist::HALF_UNSPECIFIED)
+    return verify(task.finalists(0));
   const bool timed = objective_of(lease.options()).is_timed();
   google::protobuf::RepeatedPtrField<pb::Crash> rejected;
   const TimePoint deadline = Clock::now() + Millis(lease.time_left_ms());
@@ -25,7 +27,8 @@ pb::Verdict choose_winner(const pb::Lease& lease, const Verify& verify) {
     pb::Finalist finalist = std::move(finalists.front());
     finalists.pop_front();
     if (finalist.score() >= task.bar()) continue;
-    pb::Verdict verdict = verify(finalist);
+    pb::Verdict verdict = finalist.has_verdict() ? finalist.verdict() : verify(finalist);
+    finalist.clear_verdict();
     if (finalist.bitcode_digest().empty() && verdict.has_recipe()) {
       if (!timed && verdict.build().score() >= task.bar()) continue;
       finalist.set_score(timed ? finalist.score() : verdict.build().score());

@@ -21,6 +21,8 @@ void run_module_episode(Episode& episode, const pb::ModuleEpisode& spec) {
       return survey_functions(episode, spec);
     case pb::ModuleEpisode::SLICE:
       return measure_slice(episode, spec);
+    case pb::ModuleEpisode::SHORTEN:
+      return shorten_slice(episode, spec);
     case pb::ModuleEpisode::BUILD:
       return try_endings(episode, spec);
     case pb::ModuleEpisode::LINK:

@@ -40,7 +40,10 @@ void extend_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
 void restart_pipeline(Episode& episode, const pb::ModuleEpisode& spec);
 
 void survey_functions(Episode& episode, const pb::ModuleEpisode& spec);
+/// Leaves all the measuring to slices.
+void begin_survey(Episode& episode, const pb::ModuleEpisode& spec);
 void measure_slice(Episode& episode, const pb::ModuleEpisode& spec);
+void shorten_slice(Episode& episode, const pb::ModuleEpisode& spec);
 void try_endings(Episode& episode, const pb::ModuleEpisode& spec);
 void climb_function(Episode& episode, const pb::FunctionEpisode& spec);
 

@@ -233,15 +233,17 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
   std::string stage = "the final build";
   try {
     build = environment_->build(finalist.recipe(), /*with_object=*/true);
-    // Without a digest, this build is only the first of two.
-    if (!finalist.bitcode_digest().empty()) {
-      stage = "the replay";
-      if (digest_of(build.bitcode()) != finalist.bitcode_digest() ||
-          (!times_runs() && build.score() != finalist.score())) {
-        fail("it gave other code than the first build");
-      }
-      stage = kComparing;
-      if (!environment_->options().no_compare()) *verdict.mutable_comparison() = compare(build);
+    // Without a digest, this build is only the first of two, or one of two that run at once.
+    const bool second = !finalist.bitcode_digest().empty();
+    stage = "the replay";
+    if (second && (digest_of(build.bitcode()) != finalist.bitcode_digest() ||
+                   (!times_runs() && build.score() != finalist.score())))
+      fail("it gave other code than the first build");
+    stage = kComparing;
+    if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
+        !environment_->options().no_compare())
+      *verdict.mutable_comparison() = compare(build);
+    if (second || finalist.half() == pb::Finalist::COMMANDS) {
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
       stage = "--run";

@@ -3,29 +3,35 @@
 #include <algorithm>
 
 #include "search/edits.h"
+#include "search/slices.h"
 #include "system/error.h"
+#include "worker/search/episodes.h"
 
 namespace optswarm {
 namespace {
 
 constexpr int kTimedFinalists = 3;
 
+/// Gets the lab ready for one function.
+using Select = std::function<FunctionLab&(const pb::FunctionPlan&)>;
+
+template <class Task>
+std::optional<Millis> time_of(const Task& task) {
+  return task.has_time_ms() ? std::optional(Millis(task.time_ms())) : std::nullopt;
+}
+
 /// Drops the passes that can go without loss, while its allowance lasts.
 class Shortener {
  public:
-  Shortener(Judge& judge, const pb::Shortlist& task)
-      : judge_(judge), first_step_(judge.monitor().steps()) {
-    // Without a clock: 2% of the search, or what takes a program of this size a second or two.
-    const double smallness =
-        5e4 / static_cast<double>(judge.environment().program().content().size() + 1);
-    steps_ = std::max(task.steps() / 50,
-                      static_cast<uint64_t>(std::min(150 * smallness * smallness, 2e4)));
-    if (task.has_time_ms()) deadline_ = Clock::now() + Millis(task.time_ms());
+  /// With a time, the steps do not count.
+  Shortener(Judge& judge, uint64_t steps, std::optional<Millis> time)
+      : judge_(judge), first_step_(judge.monitor().steps()), steps_(steps) {
+    if (time) deadline_ = Clock::now() + *time;
   }
 
-  void shorten(pb::Candidate& candidate) {
+  void shorten(pb::Candidate& candidate, const Select& select) {
     if (candidate.function_scope()) {
-      shorten_functions(candidate);
+      shorten_functions(candidate, select);
     } else if (candidate.built()) {
       shorten_module(candidate);
     }
@@ -68,15 +74,13 @@ class Shortener {
     }
   }
 
-  void shorten_functions(pb::Candidate& candidate) {
-    if (!may_go_on()) return;
-    FunctionLab& lab = *judge_.environment().function_lab();
-    lab.select(candidate.module());
+  void shorten_functions(pb::Candidate& candidate, const Select& select) {
     std::vector<pb::FunctionPlan*> functions;
     for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
       if (!may_go_on()) break;
       const Monitor::Uncounted uncounted(judge_.monitor());
-      const std::vector<bool> changed = lab.run(function.name(), function.genome()).changed;
+      const std::vector<bool> changed =
+          select(function).run(function.name(), function.genome()).changed;
       for (int step = function.genome().actions_size() - 1; step >= 0; --step) {
         if (!changed[step]) splice(*function.mutable_genome()->mutable_actions(), step, 1);
       }
@@ -87,6 +91,7 @@ class Shortener {
       drop_steps(*function->mutable_genome()->mutable_actions(), 1, [&](const Indexes& shorter) {
         pb::Genome genome = function->genome();
         *genome.mutable_actions() = shorter;
+        FunctionLab& lab = select(*function);
         lab.run(function->name(), genome);
         const int64_t score = lab.measure(function->name(), genome);
         if (score > function->score()) return false;
@@ -98,22 +103,50 @@ class Shortener {
 
   Judge& judge_;
   uint64_t first_step_;
-  uint64_t steps_ = 0;
+  uint64_t steps_;
   std::optional<TimePoint> deadline_;
 };
 
 /// Shortening and later module passes change the code that a lightly tested pass meets.
-void vet_functions(Judge& judge, pb::Candidate& candidate) {
+void vet_functions(Judge& judge, pb::Candidate& candidate, const Select& select) {
   for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
     Indexes actions = function.genome().actions();
     if (!drop_unvetted(actions, judge.catalog(), judge.environment().options())) continue;
-    FunctionLab& lab = *judge.environment().function_lab();
-    lab.select(candidate.module());
-    *function.mutable_genome() = lab.vet(function.name(), function.genome()).genome;
+    *function.mutable_genome() = select(function).vet(function.name(), function.genome()).genome;
   }
 }
 
+void shorten_whole(Judge& judge, const pb::Shortlist& task, pb::Candidate& candidate) {
+  FunctionLab* lab = nullptr;
+  const Select select = [&](const pb::FunctionPlan& /*function*/) -> FunctionLab& {
+    if (lab == nullptr) (lab = judge.environment().function_lab())->select(candidate.module());
+    return *lab;
+  };
+  // Without a clock: a share of the search, or what takes a program of this size a second or two.
+  const double smallness =
+      5e4 / static_cast<double>(judge.environment().program().content().size() + 1);
+  const uint64_t steps =
+      std::max(task.steps() / kStepsPerShortening,
+               static_cast<uint64_t>(std::min(150 * smallness * smallness, 2e4)));
+  if (!judge.times_runs()) Shortener(judge, steps, time_of(task)).shorten(candidate, select);
+  vet_functions(judge, candidate, select);
+}
+
 }  // namespace
+
+void shorten_slice(Episode& episode, const pb::ModuleEpisode& spec) {
+  const Select select = [&](const pb::FunctionPlan& function) -> FunctionLab& {
+    episode.select(spec.plan(), function);
+    return episode.lab();
+  };
+  for (pb::Candidate slice : spec.entrants()) {
+    slice.set_function_scope(true);
+    Shortener(episode.judge, spec.steps(), time_of(spec)).shorten(slice, select);
+    vet_functions(episode.judge, slice, select);
+    if (episode.must_stop()) return;
+    episode.outcome.mutable_best()->mutable_functions()->MergeFrom(slice.functions());
+  }
+}
 
 void make_shortlist(Judge& judge, const pb::Shortlist& task,
                     const std::function<void(pb::Finalist)>& emit) {
@@ -135,11 +168,17 @@ void make_shortlist(Judge& judge, const pb::Shortlist& task,
   if (raced) return;
   const int to_build = std::min(task.candidates_size(), judge.times_runs() ? kTimedFinalists : 1);
   for (int i = 0; i < to_build; ++i) {
-    pb::Candidate candidate = task.candidates(i);
+    pb::Candidate candidate = task.has_shortened() ? task.shortened() : task.candidates(i);
     try {
-      if (!judge.times_runs()) Shortener(judge, task).shorten(candidate);
-      vet_functions(judge, candidate);
-      emit(judge.build_finalist(candidate));
+      if (!task.has_shortened()) shorten_whole(judge, task, candidate);
+      if (!task.may_spread()) {
+        emit(judge.build_finalist(candidate));
+        continue;
+      }
+      pb::Finalist unbuilt;
+      *unbuilt.mutable_recipe() = judge.environment().recipe(candidate);
+      unbuilt.set_half(pb::Finalist::COMPARISON);
+      emit(std::move(unbuilt));
     } catch (const Error&) {
       // The final check will find, and report, what is wrong with it.
       if (judge.times_runs()) emit(plain(candidate));

@@ -42,6 +42,20 @@ TEST(Decision, PrefersARepairToAnEarlierCandidate) {
             "mended");
 }
 
+TEST(Decision, TrustsAKnownVerdictButChecksItsRepair) {
+  pb::Lease lease = lease_of({{"right", 70}, {"earlier", 90}});
+  pb::Finalist& first = *lease.mutable_decide()->mutable_finalists(0);
+  first.set_bitcode_digest("digest");
+  first.mutable_verdict()->mutable_recipe()->set_pipeline("known");
+  EXPECT_EQ(choose_winner(lease, verify).recipe().pipeline(), "known");
+
+  first.mutable_verdict()->add_rejected();
+  first.mutable_verdict()->mutable_recipe()->set_pipeline("wrong");
+  const pb::Verdict winner = choose_winner(lease, verify);
+  EXPECT_EQ(winner.recipe().pipeline(), "earlier");
+  EXPECT_EQ(winner.rejected_size(), 2);
+}
+
 TEST(Decision, HasNoWinnerIfNonePasses) {
   EXPECT_FALSE(choose_winner(lease_of({{"wrong", 70}, {"right", 100}}), verify).has_recipe());
 }

@@ -1,0 +1,145 @@
+#include "coordinator/closing.h"
+
+#include <algorithm>
+
+#include "proto/digest.h"
+#include "search/edits.h"
+#include "search/objective.h"
+#include "search/shares.h"
+#include "search/slices.h"
+#include "system/error.h"
+
+namespace optswarm {
+namespace {
+
+/// From this work on, a second sandbox saves more time than it takes to start.
+constexpr double kWorthHalves = 2'000;
+constexpr Millis kLongestSlice = 500ms;
+
+bool has_passes(const pb::FunctionPlan& function) { return !function.genome().actions().empty(); }
+
+}  // namespace
+
+Closing::Closing(pb::Shortlist shortlist, TaskQueue& tasks) : shortlist_(std::move(shortlist)) {
+  if (!shortlist_.candidates().empty() && shortlist_.candidates(0).function_scope() &&
+      whole_work(shortlist_.candidates(0)) >= kWorthSlicing) {
+    *shortlist_.mutable_shortened() = shortlist_.candidates(0);
+    slices_ = slices_of(shortlist_.shortened(), has_passes);
+  }
+  for (uint64_t slice = 0; slice < slices_.size(); ++slice) tasks.add(slice);
+  if (slices_.empty()) tasks.add(shortlist_task());
+}
+
+bool Closing::builds_at_once(const pb::Candidate& candidate, const pb::SearchOptions& options) {
+  // Nothing may run beside a timing.
+  return options.run().empty() && candidate.function_scope() &&
+         whole_work(candidate) >= kWorthHalves;
+}
+
+void Closing::describe(uint64_t task, uint64_t slots, std::optional<Millis> shortening,
+                       pb::Lease& lease) const {
+  if (task > shortlist_task()) {
+    pb::Finalist& half = *lease.mutable_decide()->add_finalists() = halved_.value();
+    half.set_half(task == first_half_ ? pb::Finalist::COMPARISON : pb::Finalist::COMMANDS);
+  } else if (task == shortlist_task()) {
+    pb::Shortlist& shortlist = *lease.mutable_shortlist() = shortlist_;
+    shortlist.set_may_spread(slots > 1 && !shortlist.candidates().empty() &&
+                             builds_at_once(shortlist.candidates(0), lease.options()));
+    if (shortening) shortlist.set_time_ms(shortening->count());
+    lease.set_quiet(objective_of(lease.options()).is_timed());
+  } else {
+    pb::Track& track = *lease.mutable_episodes()->add_tracks();
+    track = slice_track(pb::ModuleEpisode::SHORTEN, shortlist_.shortened(), slices_[task]);
+    pb::ModuleEpisode& episode = *track.mutable_module();
+    episode.set_steps(shortlist_.steps() / kStepsPerShortening / slices_.size() + 1);
+    if (!shortening) return;
+    const uint64_t at_once = std::clamp<uint64_t>(slots, 1, slices_.size());
+    episode.set_time_ms(
+        std::min<uint64_t>(kLongestSlice.count(), shortening->count() * at_once / slices_.size()));
+  }
+}
+
+void Closing::take_slice(const std::vector<int>& slice, const pb::Outcome& outcome,
+                         const Brief& brief) {
+  if (!outcome.has_crash() && outcome.best().functions_size() != std::ssize(slice))
+    fail("a worker sent a result with other functions than it was given");
+  for (int i = 0; i < std::ssize(slice); ++i) {
+    pb::Genome& genome =
+        *shortlist_.mutable_shortened()->mutable_functions(slice[i])->mutable_genome();
+    if (outcome.has_crash()) {
+      drop_unvetted(*genome.mutable_actions(), brief.catalog, brief.options);
+    } else {
+      genome = outcome.best().functions(i).genome();
+    }
+  }
+}
+
+void Closing::finish(const pb::LeaseResult& result, const Brief& brief, TaskQueue& tasks) {
+  const uint64_t task = result.work().task();
+  const bool is_slice = task < shortlist_task();
+  if (is_slice && (result.outcomes().empty() || result.outcomes(0).cut())) return;
+  tasks.finish(task);
+  uint64_t& longest = step_us_.at(is_slice ? 0 : (task == shortlist_task() ? 1 : 2));
+  longest = std::max(longest, result.busy_us());
+  if (is_slice) {
+    take_slice(slices_[task], result.outcomes(0), brief);
+    if (tasks.is_done()) tasks.add(shortlist_task());
+    return;
+  }
+  if (task > shortlist_task()) {
+    halves_.at(task - first_half_) = result.verdict();
+    return;
+  }
+  finalists_.assign(result.finalists().begin(), result.finalists().end());
+  if (finalists_.empty() || finalists_.back().half() == pb::Finalist::HALF_UNSPECIFIED) return;
+  halved_ = std::move(finalists_.back());
+  finalists_.pop_back();
+  // A half from before a restart may be of another recipe, since a clock ends the shortening.
+  first_half_ = shortlist_task() + 1 + (hash_of(canonical_bytes(halved_->recipe())) >> 2U);
+  tasks.add(first_half_);
+  tasks.add(first_half_ + 1);
+}
+
+std::optional<pb::Finalist> Closing::joined() const {
+  if (!halved_) return std::nullopt;
+  pb::Finalist finalist;
+  *finalist.mutable_recipe() = halved_->recipe();
+  int builds = 0;
+  for (const pb::Verdict& half : halves_) {
+    if (half.build().bitcode().empty()) continue;
+    const std::string digest = digest_of(half.build().bitcode());
+    if (++builds == 2 &&
+        (digest != finalist.bitcode_digest() || half.build().score() != finalist.score())) {
+      // No build can give both, so the decision will drop it, and say why.
+      finalist.mutable_bitcode_digest()->append(digest);
+      return finalist;
+    }
+    finalist.set_bitcode_digest(digest);
+    finalist.set_score(half.build().score());
+  }
+  if (builds == 0) return std::nullopt;
+  if (builds == 2) {
+    *finalist.mutable_verdict() = halves_.at(halves_[0].rejected().empty() ? 1 : 0);
+    if (halves_[0].has_comparison())
+      *finalist.mutable_verdict()->mutable_comparison() = halves_[0].comparison();
+  }
+  return finalist;
+}
+
+std::vector<pb::Finalist> Closing::finalists() const {
+  std::vector<pb::Finalist> all = finalists_;
+  if (std::optional<pb::Finalist> last = joined()) all.push_back(std::move(*last));
+  const auto built =
+      std::ranges::find_if(all, [](const pb::Finalist& f) { return !f.bitcode_digest().empty(); });
+  // An earlier candidate's estimate is as hopeful as the first one's was.
+  for (ptrdiff_t i = 1; built != all.end() && i < built - all.begin(); ++i)
+    all[i].set_score(all[i].score() + std::max<int64_t>(0, built->score() - all[0].score()));
+  // The first one's estimate is of no use once its shortened form has been built.
+  if (built != all.end() && built != all.begin()) all.erase(all.begin());
+  std::ranges::stable_sort(all, {}, [](const pb::Finalist& f) {
+    return std::pair(f.score(), f.bitcode_digest().empty());
+  });
+  return all;
+}
+
+}  // namespace optswarm
