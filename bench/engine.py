@@ -1,17 +1,20 @@
 """How many cores one program can use, and what large, many and edited programs cost."""
 
+import functools
 import json
 import math
 import resource
+import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import corpus
+import linked
 from daemons import BUILD, OPTSWARM, ROOT, children, run
-from harness import Json, on_each_core, report, resident_mib, search, search_command
+from harness import Json, geomean, on_each_core, report, resident_mib, search, search_command
 from linked_programs import Application, applications
 
 DAY = 86_400
@@ -29,38 +32,40 @@ def as_one_module(application: Application) -> corpus.Program:
 
 
 def replayed(
-    program: corpus.Program, workers: int, core_seconds: int, seconds: int = DAY, without: str = ""
+    what: Sequence[str | Path],
+    workers: int,
+    core_seconds: int = DAY,
+    seconds: int = DAY,
+    seed: int = 0,
+    without: str = "",
 ) -> list[float]:
-    """See fleet_replay.cc."""
-    command = (
-        BUILD / "bench/fleet_replay",
-        program.source,
-        workers,
-        core_seconds,
-        seconds,
-        without,
-    )
+    """Takes a file or a link command. See fleet_replay.cc."""
+    command = (BUILD / "bench/fleet_replay", workers, core_seconds, seconds, seed, without, *what)
     return list(map(float, run(*command, timeout=None).stdout.split()))
 
 
 def usable_cores(core_seconds: int = 600, count: int = 2, workers: int = 256) -> None:
     """All of a search's work, over the longest chain of tasks that waited for each other."""
     for application, least in zip(applications()[:count], (200, 500), strict=False):
-        work, fleet, chain, gain, _ = replayed(as_one_module(application), workers, core_seconds)
+        work, fleet, chain, gain, _ = replayed(
+            [as_one_module(application).source], workers, core_seconds
+        )
         print(f"{application.name}: {gain:.3f}x; {work:.0f} s of work, {chain:.1f} s in a row")
         report("  cores that it can use", work / chain, "", least=least)
         report(f"  {workers} simulated workers take", fleet, " s")
         report("  their efficiency", 100 * work / fleet / workers, "%", least=80)
 
 
-def widening(workers: int = 32, seconds: int = 30) -> None:
-    """What a fleet gains on Lua in a fixed time, with rounds as wide as it is and without."""
-    lua = as_one_module(applications()[0])
-    results = on_each_core(
-        lambda part: replayed(lua, workers, DAY, seconds, part), ["", "widening"]
-    )
-    for name, (work, fleet, _, gain, _) in zip(("with", "without"), results, strict=True):
-        print(f"{name} it: {gain:.4f}x; {work:.0f} s of work in {fleet:.1f} s")
+def widening(workers: int = 32, seconds: int = 10, place: int = 2) -> None:
+    """What a fleet gains on a Cortex-M4 link in a fixed time, with wide rounds and without."""
+    link = [*linked.programs("m4")[place].command, "-o", "app"]
+    for name, part in (("with it", ""), ("without it", "widening")):
+        results = on_each_core(
+            functools.partial(replayed, link, workers, DAY, seconds, without=part), range(5)
+        )
+        work, _, _, gains, _ = zip(*results, strict=True)
+        error = statistics.stdev(gains) / len(gains) ** 0.5
+        print(f"{name}: {geomean(gains):.4f}x ± {error:.4f}; {geomean(work):.0f} s of work")
 
 
 def released_binary() -> Path:
@@ -122,7 +127,12 @@ def large_module(copies: int = 11, seconds: int = 120) -> None:
     report("the largest sandbox, with whole-program steps", sandbox, " MiB")
     bitcode = corpus.Program(program.name, corpus.HOME / "large.bc")
     run(*corpus.FRONT_END, "-c", program.source, "-o", bitcode.source)
-    report("a sandbox that searches functions", replayed(bitcode, 1, seconds)[4], " MiB", most=200)
+    report(
+        "a sandbox that searches functions",
+        replayed([bitcode.source], 1, seconds)[4],
+        " MiB",
+        most=200,
+    )
 
 
 def small_units(count: int = 1000, seconds: int = 60) -> None:

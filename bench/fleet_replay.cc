@@ -1,11 +1,11 @@
-// fleet_replay FILE WORKERS CORE_SECONDS SECONDS [PART]
+// fleet_replay WORKERS CORE_SECONDS SECONDS SEED PART (FILE | LINK COMMAND...)
 //
 // A real search on a simulated fleet. The coordinator and its store are real, and each lease runs
 // in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
 // time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints the
 // seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's most
-// MiB. The search has a budget of SECONDS and goes without PART. It is cancelled after CORE_SECONDS
-// of work. Work that comes too late for its round does not count.
+// MiB. The search has a budget of SECONDS and goes without PART, if that is not empty. It is
+// cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
 //
 // All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
 #include <fmt/format.h>
@@ -14,6 +14,7 @@
 #include <set>
 
 #include "cli/command_line.h"
+#include "client/inputs.h"
 #include "coordinator/scheduler.h"
 #include "proto/digest.h"
 #include "search/strategies.h"
@@ -34,8 +35,8 @@ class Fleet {
  public:
   explicit Fleet(size_t workers) : workers_(workers) {}
 
-  void run(const std::string& file, double core_seconds, Millis time, const std::string& without) {
-    submit(file, time, without);
+  void run(const pb::Source& source, const pb::JobSpec& spec, double core_seconds) {
+    submit(source, spec);
     for (WorkerId id = 0; id < workers_.size(); ++id) {
       pb::ToCoordinator hello;
       hello.mutable_hello()->set_protocol(kProtocolVersion);
@@ -64,13 +65,15 @@ class Fleet {
  private:
   struct Worker {
     double free_at = 0;
+    /// No message overtakes another.
+    double heard_at = 0;
     std::set<uint64_t> leases;
     std::set<std::string> blobs;
   };
 
-  void submit(const std::string& file, Millis time, const std::string& without) {
+  void submit(const pb::Source& source, pb::JobSpec spec) {
     pb::Task load;
-    load.mutable_load()->set_path(file);
+    *load.mutable_load() = source;
     load.mutable_load()->set_objective("size");
     pb::Request request;
     pb::Blob& blob = *request.mutable_put_blob();
@@ -78,16 +81,14 @@ class Fleet {
     blob.set_digest(digest_of(blob.content()));
     const std::string digest = blob.digest();
     scheduler_.answer(request);
-    pb::JobSpec& spec = *request.mutable_submit();
     spec.set_id("replay");
     spec.set_compiler(llvm_backend().compiler);
-    spec.mutable_budget()->set_time_ms(time.count());
-    if (!without.empty()) spec.mutable_options()->add_without(without);
     spec.mutable_options()->set_objective("size");
     spec.mutable_options()->set_strategy("auto");
     spec.mutable_options()->set_scope("function");
     spec.add_programs()->set_name("program");
     spec.mutable_programs(0)->set_digest(digest);
+    *request.mutable_submit() = std::move(spec);
     scheduler_.answer(request);
   }
 
@@ -127,8 +128,8 @@ class Fleet {
     stage_ = message.lease().work().stage();
     Worker& worker = workers_[id];
     worker.leases.insert(message.lease().id());
-    events_.emplace(now_ + carry(message.ByteSizeLong()),
-                    [this, id, lease = message.lease()] { start(id, lease); });
+    worker.heard_at = std::max(worker.heard_at, now_ + carry(message.ByteSizeLong()));
+    events_.emplace(worker.heard_at, [this, id, lease = message.lease()] { start(id, lease); });
   }
 
   void start(WorkerId id, const pb::Lease& lease) {
@@ -203,8 +204,14 @@ class Fleet {
 
 int main(int argc, char** argv) {
   using namespace optswarm;
-  if (argc < 5) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
-  Fleet(std::stoul(argv[2]))
-      .run(argv[1], std::stod(argv[3]), std::chrono::seconds(std::stol(argv[4])),
-           argc > 5 ? argv[5] : "");
+  const std::vector<std::string> words(argv, argv + argc);
+  if (argc < 7) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
+  pb::Source source;
+  source.set_path(words[6]);
+  if (argc > 7) source = gather_links({}, {words.begin() + 6, words.end()}, {}).at(0).source;
+  pb::JobSpec spec;
+  spec.mutable_budget()->set_time_ms(1000 * std::stoul(words[3]));
+  spec.mutable_options()->set_seed(std::stoul(words[4]));
+  if (!words[5].empty()) spec.mutable_options()->add_without(words[5]);
+  Fleet(std::stoul(words[1])).run(source, spec, std::stod(words[2]));
 }

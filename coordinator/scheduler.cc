@@ -325,9 +325,13 @@ bool Scheduler::grant(WorkerId id, Member& member) {
     if (next != nullptr) std::tie(job, search) = std::pair(other.get(), next);
   }
   if (job == nullptr) return false;
-  // A round's last tasks wait for whichever worker is free first.
+  // A round's last tasks wait for whichever worker is free first, and none waits behind a slow
+  // step.
   const uint64_t slots = slots_for(*job);
-  if (in_advance && slots > member.hello.slots() && search->queued() < slots / 2 + 1) return false;
+  const auto is_slow = [&](uint64_t held) { return leases_.at(held).slow; };
+  if (in_advance && slots > member.hello.slots() &&
+      (search->queued() < slots / 2 + 1 || std::ranges::all_of(member.leases, is_slow)))
+    return false;
 
   // Leases shrink towards a round's end, so that all slots finish together.
   const auto each = search->task_time();
@@ -337,6 +341,7 @@ bool Scheduler::grant(WorkerId id, Member& member) {
                                              1, kLargestLease);
   pb::ToWorker message;
   const bool suspect = search->next_is_suspect();
+  const bool slow = search->next_is_slow();
   const Range range = search->take(most, /*may_spread=*/slots > 1, job->shortening_time(slots),
                                    *message.mutable_lease());
   const auto expected =
@@ -350,7 +355,8 @@ bool Scheduler::grant(WorkerId id, Member& member) {
                           .range = range,
                           .deadline = now_ + timeout_,
                           .overdue = now_ + 2 * expected + (in_advance ? 500ms : 250ms),
-                          .suspect = suspect};
+                          .suspect = suspect,
+                          .slow = slow};
   member.leases.insert(next_lease_++);
   ++stats_.leases_granted;
   ports_.send(id, std::move(message));

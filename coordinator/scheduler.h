@@ -60,6 +60,8 @@ class Scheduler {
     /// From then on, an idle worker may run the same tasks.
     Millis overdue;
     bool suspect = false;
+    /// It is a slow step on a whole program.
+    bool slow = false;
     bool doubled = false;
     bool recalled = false;
   };

@@ -19,7 +19,7 @@ using Record = pb::SearchRecord;
 constexpr uint32_t kCrashesToSetAside = 2;
 constexpr int kSuspectLosses = 2;
 constexpr int kMostCrashReports = 32;
-/// The most work on functions in one lease, unless one episode has more.
+/// The most work in one lease, unless one episode has more.
 constexpr double kLeaseWork = 20'000;
 constexpr int kMostPoints = 512;
 /// So many of the first round's surveys run beside the baseline of a program of so many bytes.
@@ -152,14 +152,24 @@ bool Search::next_is_suspect() const {
   return lost != losses_.end() && lost->second >= kSuspectLosses;
 }
 
+bool Search::next_is_slow() const {
+  const pb::Track* track = track_at(next());
+  return track != nullptr && track->has_module() &&
+         whole_work(record_.state().incumbent()) > kLeaseWork;
+}
+
 Range Search::take_range(uint64_t most) {
   if (!is_searching() || Spread::is_slice(next())) return {.begin = next(), .end = next() + 1};
   Range range{.begin = next(), .end = next()};
   const pb::Track* first = track_at(range.begin);
+  // Steps of one kind differ much in time, so those on a large program go alone.
+  const double whole = first->has_function() ? 0 : whole_work(record_.state().incumbent());
   double work = 0;
   const auto fits = [&](const pb::Track* track) {
     if (track == nullptr) return false;
-    work += track->function().trials() * trial_work(track->function().start());
+    work += track->has_function()
+                ? track->function().trials() * trial_work(track->function().start())
+                : whole;
     return work <= kLeaseWork && track->module().kind() == first->module().kind();
   };
   fits(first);

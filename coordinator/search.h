@@ -51,6 +51,8 @@ class Search {
   void offer(uint64_t slots);
   /// Whether the next task was on several workers when they were lost.
   [[nodiscard]] bool next_is_suspect() const;
+  /// Whether it is a step of function scope on the whole of a large program.
+  [[nodiscard]] bool next_is_slow() const;
   /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
   /// With `may_spread`, other slots could help with a survey.
   Range take(uint64_t most, bool may_spread, std::optional<Millis> shortening, pb::Lease& lease);

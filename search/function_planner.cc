@@ -21,9 +21,11 @@ constexpr double kCodegenWork = 0.6;
 constexpr double kSplitWork = 0.1;
 /// A function with new code has all of its passes run, where a chain's trial runs only the last.
 constexpr double kNewCodeWork = 3;
-/// From this work on, a build is a task of its own.
+/// From this work on, and on a fleet, a build is a task of its own.
 constexpr double kLargeBuild = 20'000;
 constexpr int kEndingsPerTurn = 4;
+/// In whole compilations.
+constexpr double kMostRivalWork = 8;
 
 /// The first track that comes after so much of the functions' work.
 int first_after(const google::protobuf::RepeatedPtrField<pb::Track>& tracks, double work) {
@@ -101,6 +103,7 @@ class FunctionPlanner::Turn {
  private:
   [[nodiscard]] const pb::ModulePlan& current() const { return state_.incumbent().module(); }
   [[nodiscard]] double whole() const { return shares_.whole(); }
+  [[nodiscard]] bool is_widened() const { return slots_to_fill(brief_) > 0; }
 
   static void add_survey(pb::Round& round, Phase phase, const pb::ModulePlan& plan) {
     Kind& episode = add_track(round, Kind::SURVEY);
@@ -109,9 +112,16 @@ class FunctionPlanner::Turn {
   }
 
   void fill() {
+    // Functions that are tuned first hide what flags would gain, and a fleet can tune
+    // them all at once in the next round.
+    const bool functions_wait = is_widened() && !shares_.has_begun() &&
+                                !knobs_where(catalog_.flags(), /*whole_module=*/false).empty();
     for (double left = shares_.round_work(); left > 0;) {
-      const Phase phase = shares_.next();
-      const double work = add_trial(phase);
+      const std::optional<Phase> next =
+          shares_.next(functions_wait ? Scope::FUNCTIONS : Scope::PHASE_UNSPECIFIED);
+      if (!next && !trials_.tracks().empty()) break;
+      const Phase phase = next.value_or(Scope::FUNCTIONS);
+      const double work = has_had_enough(phase) ? 0 : add_trial(phase);
       if (work > 0) shares_.charge(phase, work);
       if (work == 0) shares_.close(phase);
       left -= work;
@@ -120,9 +130,9 @@ class FunctionPlanner::Turn {
     if (function_work > 0) add_function_tracks(brief_, state_, function_work, rng_, round_);
     shares_.settle();
     // A trial pays only in the round after, so it waits for the functions in case the budget ends;
-    // but it is long, so not for all of them.
+    // but it is long, so not for all of them, and on a fleet for none.
     auto& tracks = *round_.mutable_tracks();
-    const int place = first_after(tracks, 0.5 * function_work);
+    const int place = first_after(tracks, is_widened() ? 0 : 0.5 * function_work);
     for (pb::Track& track : tracks) {
       if (std::cmp_greater(track.after(), place))
         track.set_after(track.after() + trials_.tracks_size());
@@ -130,6 +140,12 @@ class FunctionPlanner::Turn {
     const int end = tracks.size();
     tracks.MergeFrom(std::exchange(trials_, {}).tracks());
     std::rotate(tracks.pointer_begin() + place, tracks.pointer_begin() + end, tracks.pointer_end());
+  }
+
+  /// Only one head and one ending can win in a round, so a wide one gains little by more of them.
+  [[nodiscard]] bool has_had_enough(Phase phase) const {
+    return is_widened() && (phase == Scope::HEAD || phase == Scope::TAIL) &&
+           shares_.charged(phase) >= kMostRivalWork * whole();
   }
 
   /// Returns its work; 0 if the phase has nothing to try.
@@ -224,7 +240,7 @@ class FunctionPlanner::Turn {
       add(trials, /*only_edits=*/false);
       return whole() * (1 + trials * 0.2);
     }
-    if (whole() < kLargeBuild) {
+    if (whole() < kLargeBuild && !is_widened()) {
       add(kEndingsPerTurn, /*only_edits=*/false);
     } else {
       if (shares_.charged(Scope::TAIL) == 0) add(0, /*only_edits=*/false);

@@ -7,6 +7,7 @@
 
 #include "search/edits.h"
 #include "search/scores.h"
+#include "search/shares.h"
 
 namespace optswarm {
 namespace {
@@ -98,8 +99,8 @@ std::vector<Chain> chains_for(pb::StrategyState& state, double work, double slot
   // Several chains on one function waste a little, but let a round spread over many cores. Beside a
   // whole-program step, one that is no longer than that holds nothing up.
   const double chain_work =
-      std::max({std::clamp(work / 3, 4000.0, 60000.0), whole_work(state.incumbent()),
-                work / std::max(kChains, slots)});
+      std::max({std::clamp(work / std::max(3.0, slots), 4000.0, 60000.0),
+                whole_work(state.incumbent()), work / std::max(kChains, slots)});
   const std::set<std::string> changing(scope.changing().begin(), scope.changing().end());
   std::vector<Chain> chains;
   for (const pb::FunctionPlan* function : functions) {
@@ -130,7 +131,7 @@ std::vector<Chain> chains_for(pb::StrategyState& state, double work, double slot
 void add_function_tracks(const Brief& brief, pb::StrategyState& state, double work, Rng& /*rng*/,
                          pb::Round& round) {
   auto& known = *state.mutable_function_scope()->mutable_functions();
-  for (std::vector<Chain> chains = chains_for(state, work, static_cast<double>(brief.slots));
+  for (std::vector<Chain> chains = chains_for(state, work, slots_to_fill(brief));
        !chains.empty();) {
     for (Chain& chain : chains) {
       pb::Track& track = *round.add_tracks();

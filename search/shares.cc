@@ -52,12 +52,15 @@ double whole_work(const pb::Candidate& candidate) {
   return whole;
 }
 
+double slots_to_fill(const Brief& brief) {
+  const bool widens = std::ranges::count(brief.options.without(), "widening") == 0;
+  return widens ? static_cast<double>(brief.slots) : 0;
+}
+
 Shares::Shares(const Brief& brief, pb::StrategyState& state)
     : scope_(*state.mutable_function_scope()),
       whole_(whole_work(state.incumbent())),
-      slots_(std::ranges::count(brief.options.without(), "widening") == 0
-                 ? static_cast<double>(brief.slots)
-                 : 0) {
+      slots_(slots_to_fill(brief)) {
   double gain = 0;
   double work = 0;
   for (const Share& share : kShares) {
@@ -110,11 +113,11 @@ void Shares::close(Phase phase) {
   std::erase_if(claims_, [&](const Claim& claim) { return claim.phase == phase; });
 }
 
-Phase Shares::next() const {
-  return std::ranges::min(
-             claims_, {},
-             [&](const Claim& claim) { return (claim.work + charged(claim.phase)) / claim.share; })
-      .phase;
+std::optional<Phase> Shares::next(Phase except) const {
+  const auto claim = std::ranges::min_element(claims_, {}, [&](const Claim& one) {
+    return std::pair(one.phase == except, (one.work + charged(one.phase)) / one.share);
+  });
+  return claim->phase != except ? std::optional(claim->phase) : std::nullopt;
 }
 
 void Shares::settle() {

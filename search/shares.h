@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "proto/planner.h"
 
@@ -17,17 +18,21 @@ void book(Yield& yield, double work, double gain, double memory);
 double trial_work(const pb::FunctionPlan& function);
 double whole_work(const pb::Candidate& candidate);
 
+/// The slots that a round is to keep busy; 0 without widening.
+double slots_to_fill(const Brief& brief);
+
 /// Deals one round's work out to the phases. Each has a share that follows its recent gains.
 class Shares {
  public:
   Shares(const Brief& brief, pb::StrategyState& state);
 
   [[nodiscard]] double whole() const { return whole_; }
+  [[nodiscard]] bool has_begun() const { return spent_ > 0; }
   /// Rounds grow with the search, and under a clock with the cluster, so that they keep it busy.
   [[nodiscard]] double round_work() const;
 
-  /// The phase that is furthest behind its share.
-  [[nodiscard]] Phase next() const;
+  /// The phase that is furthest behind its share, other than `except`.
+  [[nodiscard]] std::optional<Phase> next(Phase except) const;
   void charge(Phase phase, double work) { charged_[phase] += work; }
   /// It has nothing more to try in this round.
   void close(Phase phase);

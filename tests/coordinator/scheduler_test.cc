@@ -171,6 +171,25 @@ TEST_F(Scheduling, AFirstEpisodeThatTheClockCutsIsNoSearch) {
   EXPECT_GT(status().programs(0).needs_ms(), 5000U);
 }
 
+TEST_F(Scheduling, NothingWaitsBehindASlowStepWhileAnotherWorkerCouldTakeIt) {
+  submit(spec("job", 400, 1, "auto", "function"));
+  for (const WorkerId worker : {1, 2}) join(worker);
+  int slow_steps = 0;
+  for (int turn = 0; turn < 600; ++turn) {
+    const WorkerId worker = 1 + turn % 2;
+    const std::optional<pb::Lease> lease = lease_to(worker);
+    if (!lease) continue;
+    for (const pb::Track& track : lease->episodes().tracks()) {
+      if (track.module().phase() <= pb::FunctionScopeState::SEEDS) continue;
+      ++slow_steps;
+      EXPECT_EQ(lease->episodes().tracks_size(), 1);
+      ASSERT_FALSE(lease_to(worker));
+    }
+    hand_in(worker, answer_to(*lease));
+  }
+  EXPECT_GT(slow_steps, 10);
+}
+
 TEST_F(Scheduling, ASurveyThatRanBesideTheBaselineIsNotRunAgain) {
   content.resize(50'000);
   submit(spec("job", 20, 1, "auto", "function"));

@@ -27,10 +27,10 @@ class FunctionScope : public testing::Test {
 
   pb::Prepared program_ = toy_program();
   pb::SearchOptions options_;
-  const Brief brief_{.options = options_,
-                     .catalog = program_.catalog(),
-                     .survey = program_.survey(),
-                     .set_aside = {}};
+  Brief brief_{.options = options_,
+               .catalog = program_.catalog(),
+               .survey = program_.survey(),
+               .set_aside = {}};
   const FunctionPlanner planner_{};
   pb::StrategyState state_;
   uint64_t episode_ = 0;
@@ -135,10 +135,22 @@ TEST_F(FunctionScope, WidensARoundForAFleetUnlessToldNotTo) {
     pb::StrategyState state = state_;
     return planner_.plan(brief, state).tracks_size();
   };
-  EXPECT_LT(tracks_for(0), 200);
-  EXPECT_GE(tracks_for(200), 200);
+  EXPECT_GT(tracks_for(200), 10 * tracks_for(0));
   options_.add_without("widening");
   EXPECT_EQ(tracks_for(200), tracks_for(0));
+}
+
+TEST_F(FunctionScope, OnAFleetTriesTheFlagsBeforeItTunesFunctions) {
+  program_.mutable_catalog()->add_flags()->set_text("flag");
+  brief_.slots = 200;
+  play_round();
+  std::map<int, int> first;
+  for (const pb::Round round = play_round(); const pb::Track& track : round.tracks())
+    ++first[track.has_function() ? pb::FunctionScopeState::FUNCTIONS : track.module().phase()];
+  EXPECT_EQ(first[pb::FunctionScopeState::FLAGS], 1);
+  EXPECT_EQ(first[pb::FunctionScopeState::FUNCTIONS], 0);
+  EXPECT_LT(first[pb::FunctionScopeState::HEAD], 20);
+  EXPECT_TRUE(std::ranges::any_of(play_round().tracks(), &pb::Track::has_function));
 }
 
 TEST_F(FunctionScope, GivesAnEditedFunctionMoreTrialsThanItsEquals) {
