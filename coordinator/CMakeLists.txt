@@ -1,5 +1,5 @@
 optswarm_library(coordinator
   SOURCES blobs.cc closing.cc job.cc job_api.cc job_table.cc parts.cc scheduler.cc search.cc
-          session_router.cc soundness.cc spread.cc store.cc
+          search_tasks.cc session_router.cc soundness.cc spread.cc store.cc
   USES optswarm::planners optswarm::telemetry)
 target_link_libraries(optswarm_coordinator PRIVATE SQLite::SQLite3)

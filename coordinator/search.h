@@ -93,6 +93,9 @@ class Search {
   bool dirty = true;
 
  private:
+  /// So many of the first round's surveys may run beside the baseline.
+  static constexpr uint32_t kHeadStarts = 2;
+
   [[nodiscard]] const pb::Budget& budget() const { return home_.job.spec().budget(); }
   /// Null outside a round.
   [[nodiscard]] const pb::Track* track_at(uint64_t place) const;
