@@ -3,6 +3,45 @@
 #include <algorithm>
 
 namespace optswarm {
+namespace {
+
+int64_t gain_in(const std::string& name, const CallGraph& before, const CallGraph& after) {
+  // A variable that a second function comes to use leaves the first one's score, and saves nothing.
+  const auto code = [](const pb::FunctionPlan& one) { return one.score() - one.own_data(); };
+  return code(before.function(name)) - code(after.function(name));
+}
+
+/// The inliner reacts to a choice: a caller that has shrunk is inlined in its turn, and a callee
+/// whose call was copied no longer is. Code then only moves out of the footprint. Such a loss
+/// counts against each choice that may have caused it, and a gain only if there is one.
+void add_side_effects(std::vector<CallGain>& tried, const CallGraph& before,
+                      const CallGraph& after) {
+  std::set<std::string> outside = before.changed_in(after);
+  std::vector<std::set<std::string>> hosts;
+  for (const CallGain& one : tried) {
+    for (const std::string& name : one.footprint) outside.erase(name);
+    hosts.push_back(after.hosts_of(one.footprint));
+  }
+  std::vector<std::set<std::string>> reached(tried.size());
+  for (const std::string& name : outside) {
+    const std::set<std::string> callers = before.callers_of(name);
+    std::vector<size_t> suspects;
+    for (size_t i = 0; i < tried.size(); ++i) {
+      const auto calls_it = [&](const std::string& one) { return callers.contains(one); };
+      if (tried[i].choice.convention().empty() &&
+          (hosts[i].contains(name) || std::ranges::any_of(tried[i].footprint, calls_it)))
+        suspects.push_back(i);
+    }
+    const int64_t gain = gain_in(name, before, after);
+    for (const size_t i : suspects) {
+      if (gain < 0 || suspects.size() == 1) tried[i].gain += gain;
+      reached[i].insert(name);
+    }
+  }
+  for (size_t i = 0; i < tried.size(); ++i) tried[i].footprint.merge(reached[i]);
+}
+
+}  // namespace
 
 CallList take_batch(const CallGraph& graph, CallList& queue, int reach,
                     std::set<std::string>& touched) {
@@ -46,14 +85,12 @@ std::vector<CallGain> gains_of(const CallList& batch, const CallGraph& before,
                                const CallGraph& after) {
   std::vector<CallGain> gains;
   for (const pb::CallChoice& choice : batch) {
-    CallGain tried{.choice = choice, .footprint = before.footprint(choice)};
-    // A variable that a second function comes to use leaves the first one's score, and saves
-    // nothing.
-    const auto code = [](const pb::FunctionPlan& one) { return one.score() - one.own_data(); };
-    for (const std::string& name : tried.footprint)
-      tried.gain += code(before.function(name)) - code(after.function(name));
-    if (tried.gain > 0) gains.push_back(std::move(tried));
+    CallGain& tried =
+        gains.emplace_back(CallGain{.choice = choice, .footprint = before.footprint(choice)});
+    for (const std::string& name : tried.footprint) tried.gain += gain_in(name, before, after);
   }
+  add_side_effects(gains, before, after);
+  std::erase_if(gains, [](const CallGain& tried) { return tried.gain <= 0; });
   return gains;
 }
 

@@ -22,7 +22,7 @@ struct CallGain {
   std::set<std::string> footprint;
 };
 
-/// The choices of a batch that made their own functions smaller.
+/// The choices of a batch that made smaller the functions that they changed.
 std::vector<CallGain> gains_of(const CallList& batch, const CallGraph& before,
                                const CallGraph& after);
 

@@ -129,6 +129,30 @@ std::set<std::string> CallGraph::footprint(const pb::CallChoice& choice) const {
   return touched;
 }
 
+std::set<std::string> CallGraph::hosts_of(const std::set<std::string>& names) const {
+  std::set<std::string> hosts;
+  for (const std::string& name : names) add_hosts(name, hosts);
+  return hosts;
+}
+
+std::set<std::string> CallGraph::callers_of(const std::string& name) const {
+  std::set<std::string> hosts;
+  if (const auto callee = callees_.find(name); callee != callees_.end()) {
+    for (const pb::CallEdge* edge : callee->second.edges) add_hosts(edge->caller(), hosts);
+  }
+  return hosts;
+}
+
+std::set<std::string> CallGraph::changed_in(const CallGraph& other) const {
+  std::set<std::string> changed;
+  for (const CallGraph* graph : {this, &other}) {
+    for (const auto& [name, unused] : graph->functions_) {
+      if (function(name).start_hash() != other.function(name).start_hash()) changed.insert(name);
+    }
+  }
+  return changed;
+}
+
 void choose(pb::ModulePlan& plan, const pb::CallChoice& choice) {
   auto& calls = *plan.mutable_calls();
   calls.erase(

@@ -29,6 +29,12 @@ class CallGraph {
   /// one go, and told apart by these functions' scores.
   [[nodiscard]] std::set<std::string> footprint(const pb::CallChoice& choice) const;
 
+  /// The functions that hold a copy of one of these, or of a call to one.
+  [[nodiscard]] std::set<std::string> hosts_of(const std::set<std::string>& names) const;
+  [[nodiscard]] std::set<std::string> callers_of(const std::string& name) const;
+  /// Those whose code differs in `other`, or that only one of the two has.
+  [[nodiscard]] std::set<std::string> changed_in(const CallGraph& other) const;
+
   /// 0 for a function that the candidate does not have.
   [[nodiscard]] const pb::FunctionPlan& function(const std::string& name) const;
 

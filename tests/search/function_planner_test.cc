@@ -85,6 +85,32 @@ TEST_F(FunctionScope, DataThatLeavesAFunctionIsNoGainOfInlining) {
               testing::ElementsAre(testing::Field(&CallGain::gain, 4)));
 }
 
+TEST_F(FunctionScope, CodeThatOnlyMovesOutOfAFootprintIsNoGainOfInlining) {
+  play_round();
+  const pb::Candidate before = state_.incumbent();
+  CallList batch;
+  batch.Add()->set_callee("f2");
+  // f1 shrinks by 300, and a function beside the footprint takes up some of that.
+  const auto gains_if = [&](int neighbour, int growth) {
+    pb::Candidate after = before;
+    for (const auto& [place, change] : {std::pair(1, -300), {neighbour, growth}}) {
+      pb::FunctionPlan& function = *after.mutable_functions(place);
+      function.set_score(function.score() + change);
+      function.set_start_hash(function.start_hash() + 1);
+    }
+    after.mutable_functions(1)->set_calls(0);  // It is inlined into f0.
+    return gains_of(batch, {program_.survey(), before}, {program_.survey(), after});
+  };
+  const auto one_gain_of = [](int gain) {
+    return testing::ElementsAre(testing::Field(&CallGain::gain, gain));
+  };
+  for (const int neighbour : {0, 3}) {
+    EXPECT_THAT(gains_if(neighbour, 310), testing::IsEmpty());
+    EXPECT_THAT(gains_if(neighbour, 290), one_gain_of(10));
+  }
+  EXPECT_THAT(gains_if(5, 310), one_gain_of(300));
+}
+
 TEST_F(FunctionScope, AMergeThatLosesIsTriedAgainWithoutItsLosers) {
   play_round();
   pb::FunctionScopeState& scope = *state_.mutable_function_scope();
