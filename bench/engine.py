@@ -46,11 +46,12 @@ def replayed(
 
 def usable_cores(core_seconds: int = 600, count: int = 2, workers: int = 256) -> None:
     """All of a search's work, over the longest chain of tasks that waited for each other."""
-    for application, least in zip(applications()[:count], (200, 500), strict=False):
-        work, fleet, chain, gain, _ = replayed(
-            [as_one_module(application).source], workers, core_seconds
-        )
-        print(f"{application.name}: {gain:.3f}x; {work:.0f} s of work, {chain:.1f} s in a row")
+    modules = [as_one_module(application) for application in applications()[:count]]
+    results = on_each_core(lambda one: replayed([one.source], workers, core_seconds), modules)
+    for module, least, (work, fleet, chain, gain, _) in zip(
+        modules, (200, 500), results, strict=False
+    ):
+        print(f"{module.name}: {gain:.3f}x; {work:.0f} s of work, {chain:.1f} s in a row")
         report("  cores that it can use", work / chain, "", least=least)
         report(f"  {workers} simulated workers take", fleet, " s")
         report("  their efficiency", 100 * work / fleet / workers, "%", least=80)
