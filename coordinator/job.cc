@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "proto/digest.h"
 #include "proto/options.h"
@@ -13,6 +14,8 @@ namespace {
 constexpr double kShorteningShare = 0.04;
 /// It is one task, for which a whole fleet waits.
 constexpr Millis kLongestShortening = 2s;
+/// How long a search's last steps may wait behind the leases of others that go on.
+constexpr Millis kClosingSlack = 3s;
 
 /// What a search's episodes depend on. Release 0.1.0 also counted --check.
 std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry, bool with_check) {
@@ -100,17 +103,26 @@ std::optional<Millis> Job::shortening_time(uint64_t slots) const {
 }
 
 void Job::advance(Millis elapsed, uint64_t slots) {
+  const auto lanes = static_cast<int64_t>(std::max<uint64_t>(slots, 1));
+  const Millis shortening = shortening_time(slots).value_or(0ms);
+  const auto closing_of = [&](const Search& search) {
+    return search.is_open() ? search.closing_time() + shortening : 0ms;
+  };
+  // One that gets no search has nothing to build, and only so many can begin at once.
+  const auto has_begun = [](const Search& search) { return search.record().episodes() > 0; };
+  int64_t beginners = lanes;
   Millis all{};
   Millis longest{};
-  const Millis shortening = shortening_time(slots).value_or(0ms);
   for (const auto& search : searches_) {
-    if (!search->is_open()) continue;
-    all += search->closing_time() + shortening;
-    longest = std::max(longest, search->closing_time() + shortening);
+    if (search->is_open() && (has_begun(*search) || beginners-- > 0)) all += closing_of(*search);
+    longest = std::max(longest, closing_of(*search));
   }
-  const Millis reserve =
-      std::max<Millis>(longest, all / static_cast<int64_t>(std::max<uint64_t>(slots, 1)));
-  for (const auto& search : searches_) {
+  // They stop in turn, so that the later ones get the time that the earlier ones did not need.
+  Millis from_here{};
+  for (const auto& search : std::views::reverse(searches_)) {
+    if (has_begun(*search)) from_here += closing_of(*search);
+    const Millis own = (has_begun(*search) ? from_here / lanes : 0ms) + kClosingSlack;
+    const Millis reserve = std::max(longest, std::min(all / lanes, own));
     // The budget is for searching, not for waiting for a worker.
     search->advance(slots > 0 ? elapsed : 0ms, reserve);
     if (slots == 0 && record.cancelled() && search->is_open()) search->settle();

@@ -171,6 +171,27 @@ TEST_F(Scheduling, AFirstEpisodeThatTheClockCutsIsNoSearch) {
   EXPECT_GT(status().programs(0).needs_ms(), 5000U);
 }
 
+TEST_F(Scheduling, ManyProgramsAllGetASearchThoughTheirLastStepsMightFillTheBudget) {
+  constexpr int kPrograms = 150;
+  pb::JobSpec job = spec("job", 0, kPrograms);
+  job.mutable_budget()->set_time_ms(10'000);
+  submit(job);
+  join(1);
+  work(1, kPrograms);  // The baselines.
+  scheduler->tick(100ms);
+  work(1, 3 * kPrograms);
+  scheduler->tick(100ms);
+  work(1, 3 * kPrograms);
+  const pb::JobStatus early = status();
+  EXPECT_THAT(early.programs(),
+              testing::Each(testing::Property(&pb::ProgramStatus::episodes, testing::Gt(0U))));
+  EXPECT_EQ(early.programs(0).status(), "improved");
+  EXPECT_EQ(early.programs(kPrograms - 1).status(), "searching");
+  advance(8, {1});
+  work(1);
+  EXPECT_EQ(status().state(), "done");
+}
+
 TEST_F(Scheduling, NothingWaitsBehindASlowStepWhileAnotherWorkerCouldTakeIt) {
   submit(spec("job", 400, 1, "auto", "function"));
   for (const WorkerId worker : {1, 2}) join(worker);

@@ -30,7 +30,8 @@ inline pb::Verdict toy_verdict(const pb::Finalist& finalist) {
   pb::Verdict verdict;
   *verdict.mutable_recipe() = finalist.recipe();
   verdict.mutable_build()->set_bitcode(finalist.recipe().pipeline());
-  verdict.mutable_build()->set_score(std::atoll(finalist.recipe().pipeline().c_str()));
+  verdict.mutable_build()->set_score(
+      std::strtoll(finalist.recipe().pipeline().c_str(), nullptr, 10));
   if (finalist.half() != pb::Finalist::COMMANDS) verdict.mutable_comparison();
   return verdict;
 }
