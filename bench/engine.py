@@ -4,7 +4,6 @@ import functools
 import json
 import math
 import resource
-import statistics
 import subprocess
 import tempfile
 import time
@@ -14,7 +13,16 @@ from pathlib import Path
 import corpus
 import linked
 from daemons import BUILD, OPTSWARM, ROOT, children, run
-from harness import Json, geomean, on_each_core, report, resident_mib, search, search_command
+from harness import (
+    Json,
+    geomean,
+    on_each_core,
+    report,
+    resident_mib,
+    search,
+    search_command,
+    with_error,
+)
 from linked_programs import Application, applications
 
 DAY = 86_400
@@ -65,8 +73,7 @@ def widening(workers: int = 32, seconds: int = 10, place: int = 2) -> None:
             functools.partial(replayed, link, workers, DAY, seconds, without=part), range(5)
         )
         work, _, _, gains, _ = zip(*results, strict=True)
-        error = statistics.stdev(gains) / len(gains) ** 0.5
-        print(f"{name}: {geomean(gains):.4f}x ± {error:.4f}; {geomean(work):.0f} s of work")
+        print(f"{name}: {with_error(gains)}; {geomean(work):.0f} s of work")
 
 
 def released_binary() -> Path:

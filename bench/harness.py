@@ -1,6 +1,7 @@
 """Running optswarm and the stock tools, and saying what was measured."""
 
 import json
+import math
 import os
 import signal
 import statistics
@@ -62,6 +63,11 @@ def ratio(result: Json) -> float:
 
 def geomean(values: Iterable[float]) -> float:
     return statistics.geometric_mean(values)
+
+
+def with_error(gains: Sequence[float]) -> str:
+    """Their mean, with its standard error."""
+    return f"{geomean(gains):.4f}x ± {statistics.stdev(gains) / math.sqrt(len(gains)):.4f}"
 
 
 def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

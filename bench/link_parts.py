@@ -9,7 +9,7 @@ from pathlib import Path
 import corpus
 import mine
 from daemons import OPTSWARM, ROOT, run
-from harness import Json, geomean, object_size, on_each_core, report
+from harness import Json, geomean, object_size, on_each_core, report, with_error
 from linked import TARGETS, Linked, programs
 
 PARTS = ("sharing", "registers", "blocks", "order", "nudges", "conventions")
@@ -48,8 +48,7 @@ def link_parts(seconds: int = 10, count: int = 4, place: int = 0, *parts: int) -
     gains = on_each_core(gain, [(seed, arm) for arm in arms for seed in range(5)])
     for number, arm in enumerate(arms):
         own = gains[5 * number : 5 * number + 5]
-        error = statistics.stdev(own) / len(own) ** 0.5
-        print(f"{' '.join(arm) or 'every part'}: {geomean(own):.4f}x ± {error:.4f}", flush=True)
+        print(f"{' '.join(arm) or 'every part'}: {with_error(own)}", flush=True)
 
 
 def ranking(pairs: int = 100, place: int = 0) -> None:

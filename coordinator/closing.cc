@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "search/edits.h"
 #include "search/objective.h"
 #include "search/shares.h"
 #include "search/slices.h"
-#include "system/error.h"
 
 namespace optswarm {
 namespace {
@@ -61,8 +61,7 @@ void Closing::describe(uint64_t task, uint64_t slots, std::optional<Millis> shor
 
 void Closing::take_slice(const std::vector<int>& slice, const pb::Outcome& outcome,
                          const Brief& brief) {
-  if (!outcome.has_crash() && outcome.best().functions_size() != std::ssize(slice))
-    fail("a worker sent a result with other functions than it was given");
+  check_slice(outcome, std::ssize(slice));
   for (int i = 0; i < std::ssize(slice); ++i) {
     pb::Genome& genome =
         *shortlist_.mutable_shortened()->mutable_functions(slice[i])->mutable_genome();

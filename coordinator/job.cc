@@ -114,8 +114,10 @@ void Job::advance(Millis elapsed, uint64_t slots) {
   Millis all{};
   Millis longest{};
   for (const auto& search : searches_) {
-    if (search->is_open() && (has_begun(*search) || beginners-- > 0)) all += closing_of(*search);
-    longest = std::max(longest, closing_of(*search));
+    if (!search->is_open()) continue;
+    const Millis closing = closing_of(*search);
+    if (has_begun(*search) || beginners-- > 0) all += closing;
+    longest = std::max(longest, closing);
   }
   // They stop in turn, so that the later ones get the time that the earlier ones did not need.
   Millis from_here{};

@@ -101,4 +101,9 @@ void check_sound(const pb::LeaseResult& result, const pb::Catalog& catalog) {
   }
 }
 
+void check_slice(const pb::Outcome& outcome, int64_t functions) {
+  require(outcome.has_crash() || outcome.best().functions_size() == functions,
+          "other functions than it was given");
+}
+
 }  // namespace optswarm

@@ -13,5 +13,7 @@ inline constexpr uint64_t kLongestMs = uint64_t{3650} * 86'400'000;
 
 void check_sound(const pb::Prepared& prepared);
 void check_sound(const pb::LeaseResult& result, const pb::Catalog& catalog);
+/// Unless it crashed, a slice answers for as many functions as it was given.
+void check_slice(const pb::Outcome& outcome, int64_t functions);
 
 }  // namespace optswarm

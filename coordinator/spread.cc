@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/soundness.h"
 #include "search/slices.h"
-#include "system/error.h"
 
 namespace optswarm {
 
@@ -38,8 +38,7 @@ std::optional<pb::Outcome> Spread::finish(uint64_t slice, const pb::Outcome& out
   pb::Outcome& whole = survey.outcome;
   const std::vector<int> functions = due_.extract(slice).mapped();
   ready_.erase(slice);
-  if (!outcome.has_crash() && outcome.best().functions_size() != std::ssize(functions))
-    fail("a worker sent a result with other functions than it was given");
+  check_slice(outcome, std::ssize(functions));
   for (int i = 0; !outcome.has_crash() && i < std::ssize(functions); ++i) {
     pb::FunctionPlan& function = *whole.mutable_best()->mutable_functions(functions[i]);
     function.clear_pending();

@@ -197,11 +197,7 @@ class LinkLoader {
     if (stamps.empty()) return;
     for (const std::string& linker : {usual_.program, llvm_tool(link().linker())})
       stamps[linker] = stamp_of(directory_ / linker);
-    for (const auto& [path, stamp] : stamps) {
-      pb::Stamp& added = *loaded_.add_stamps();
-      added.set_path(path);
-      added.set_stamp(stamp);
-    }
+    add_stamps(stamps, loaded_);
   }
 
   /// Bitcode that joins the one module, with its functions fenced while their file is known.

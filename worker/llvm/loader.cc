@@ -117,18 +117,10 @@ class Loader {
     pb::Build& build = *program().mutable_compiler_build();
     if (objective_of(source_).counts_instructions()) build.set_bitcode(clang.optimised_bitcode());
     if (objective_of(source_).counts_bytes()) build.set_object(clang.object(text));
-    note_files(clang.stamps());
+    add_stamps(clang.stamps(), loaded_);
     if (usual || text) return;
     confirm_back_end(source_, language, flags,
                      build.object().empty() ? clang.object(text) : build.object());
-  }
-
-  void note_files(const Stamps& stamps) {
-    for (const auto& [path, stamp] : stamps) {
-      pb::Stamp& added = *loaded_.add_stamps();
-      added.set_path(path);
-      added.set_stamp(stamp);
-    }
   }
 
   void settle_target() {
@@ -269,6 +261,14 @@ pb::LoadedProgram load_program(const pb::Source& source) {
     if (folder) loaded.clear_stamps();
     return loaded;
   });
+}
+
+void add_stamps(const Stamps& stamps, pb::LoadedProgram& loaded) {
+  for (const auto& [path, stamp] : stamps) {
+    pb::Stamp& added = *loaded.add_stamps();
+    added.set_path(path);
+    added.set_stamp(stamp);
+  }
 }
 
 std::vector<std::string> input_extensions() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ pb::LoadedProgram load_program(const pb::Source& source);
 /// Each throws a usage Error: for bitcode of a newer LLVM, and for a module past the limit.
 void check_producer(std::string_view bitcode);
 void check_size(const llvm::Module& module);
+
+/// Notes the files that a program was made of, by their paths.
+void add_stamps(const std::map<std::string, std::string>& stamps, pb::LoadedProgram& loaded);
 
 /// The endings of the files that it takes.
 std::vector<std::string> input_extensions();
