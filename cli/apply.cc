@@ -32,7 +32,12 @@ class ApplyCommand final : public Subcommand {
     if (program.target() != recipe.target())
       refuse("{}: it is for {}, and {} is for {}", recipe_, recipe.target(), input_,
              program.target());
-    pb::Build build = with_context(recipe_, [&] { return replay(slot, program, recipe); });
+    pb::Build build;
+    try {
+      build = replay(slot, program, recipe);
+    } catch (const Error& error) {
+      throw Error(error.status(), recipe_ + ": " + with_recipe_line(error.what(), recipe_));
+    }
     if (!build.uncovered().empty()) {
       log::warning(
           "{}: these functions have changed or are unknown to the recipe, and got the baseline: {}",

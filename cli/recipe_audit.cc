@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cli/replay.h"
+#include "proto/audited.h"
 #include "proto/recipe_json.h"
 #include "search/objective.h"
 #include "system/resources.h"
@@ -30,10 +31,11 @@ RecipeState state_of(const Input& input, const std::optional<FoundRecipe>& found
       fail("its recipe is for {}, not {}", found->recipe.target(), program.target());
     state.bytes = baseline_of(slot, program, "size").score();
     if (!found || found->recipe.compilers_own()) return state;
-    const pb::Build build = replay(slot, program, found->recipe);
+    pb::Build build = replay(slot, program, found->recipe);
     // The launcher keeps the smaller of the two.
     if (objective_of(found->recipe).counts_bytes())
       state.bytes = std::min(state.bytes, build.score());
+    for (const pb::Placed& placed : build.placed()) build.add_overruled(describe(placed));
     if (build.uncovered().empty() && build.overruled().empty()) return state;
     state.state = "stale";
     state.detail = build.uncovered().empty()
@@ -42,6 +44,7 @@ RecipeState state_of(const Input& input, const std::optional<FoundRecipe>& found
   } catch (const Error& error) {
     state.state = "failed";
     state.detail = first_line(error.what());
+    if (found) state.detail = with_recipe_line(state.detail, found->file);
   }
   return state;
 }

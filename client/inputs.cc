@@ -98,9 +98,10 @@ void name_all(std::vector<Input>& inputs) {
 }
 
 Input input_of_link(const DatabaseEntry& link, const pb::Source& common) {
-  Input input = input_at(link.source, common);
+  // The path only names it.
+  Input input = input_at(valid_utf8(link.source), common);
   input.source.set_directory(link.directory);
-  for (const std::string& word : link.command) input.source.add_link_command(valid_utf8(word));
+  input.source.mutable_link_command()->Add(link.command.begin(), link.command.end());
   return input;
 }
 
@@ -165,7 +166,10 @@ std::vector<Input> gather_cargo_binary(const std::vector<std::string>& flags,
   std::vector inputs{input_of_link(
       {.directory = binary.directory, .source = binary.executable, .command = binary.link_command},
       common)};
-  inputs[0].source.set_content(read_file(binary.executable, kMaxProgramBytes));
+  inputs[0].source.set_content(read_file(binary.executable, kMaxLinkBytes));
+  inputs[0].source.set_by_rustc(true);
+  inputs[0].source.mutable_link_environment()->Add(binary.link_environment.begin(),
+                                                   binary.link_environment.end());
   name_all(inputs);
   return inputs;
 }

@@ -49,11 +49,12 @@ void ask_compiler(Input& input) {
 
 /// What a link makes also depends on its response files, and on what its compiler finds installed.
 void spell_out_link(pb::Source& source) {
+  if (source.by_rustc()) return;
   try {
     for (std::string& word :
          spelled_out({source.link_command().begin(), source.link_command().end()},
                      fs::path(".") / source.directory()))
-      source.add_link_command(valid_utf8(word));
+      source.add_link_command(std::move(word));
   } catch (const Error&) {
     return;  // Loading will say what is wrong.
   }

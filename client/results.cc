@@ -7,6 +7,7 @@
 #include "client/data_set.h"
 #include "client/report.h"
 #include "coordinator/store.h"
+#include "proto/audited.h"
 #include "proto/comparison.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
@@ -118,6 +119,10 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   const auto program = fetch<pb::Program>(client, entry.digest());
   result.functions = function_gains(survey, build, backend);
   result.notes.assign(survey.notes().begin(), survey.notes().end());
+  result.recipe.mutable_placed()->MergeFrom(build.placed());
+  for (const pb::Placed& placed : build.placed()) result.notes.push_back(describe(placed));
+  if (build.linked().audited())
+    result.recipe.set_audited_digest(audited_digest(program.link(), result.recipe, build));
   // A time that is not surely shorter is no result.
   result.has_files = !objective_of(job.job.options()).is_timed() || status.status() == "improved";
   const std::optional<std::string> pipeline = result.pipeline();

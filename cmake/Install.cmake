@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 get_property(libraries GLOBAL PROPERTY OPTSWARM_LIBRARIES)
 # Other backends link the rest; the LLVM one is only part of the program.
-list(REMOVE_ITEM libraries optswarm_check optswarm_llvm optswarm_launcher)
+list(REMOVE_ITEM libraries optswarm_audit optswarm_check optswarm_preload optswarm_llvm optswarm_launcher)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/optswarm)
 
 install(TARGETS optswarm)
@@ -15,7 +15,8 @@ install(FILES cmake/optswarm-config.cmake ${PROJECT_BINARY_DIR}/optswarm-config-
 install(DIRECTORY actors cli client coordinator project proto search system telemetry worker
                   ${PROJECT_BINARY_DIR}/generated/proto
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/optswarm
-  FILES_MATCHING PATTERN *.h PATTERN *.proto PATTERN llvm EXCLUDE PATTERN check EXCLUDE)
+  FILES_MATCHING PATTERN *.h PATTERN *.proto PATTERN llvm EXCLUDE PATTERN check EXCLUDE
+  PATTERN audit EXCLUDE PATTERN preload EXCLUDE)
 install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/optswarm PATTERN node_modules EXCLUDE
   PATTERN *.js EXCLUDE PATTERN package.json EXCLUDE)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -28,8 +28,7 @@ Attempt::Attempt(const std::function<Applied()>& work) : pid_(fork()) {
   } catch (const std::exception& error) {
     applied.declined = valid_utf8(error.what());
   }
-  const nlohmann::json answer{applied.declined, applied.stale, applied.overruled,
-                              applied.as_searched};
+  const nlohmann::json answer{applied.declined, applied.stale, applied.overruled, applied.sizes};
   _exit(write_all(answer_.get(), answer.dump()) ? 0 : 1);
 }
 
@@ -48,8 +47,7 @@ Applied Attempt::finish() {
                                     trim(read_tail(errors_.get(), kShownOutput)))};
   }
   const auto answer = nlohmann::json::parse(read_tail(answer_.get(), kMaxMessageBytes));
-  return {
-      .declined = answer[0], .stale = answer[1], .overruled = answer[2], .as_searched = answer[3]};
+  return {.declined = answer[0], .stale = answer[1], .overruled = answer[2], .sizes = answer[3]};
 }
 
 }  // namespace optswarm

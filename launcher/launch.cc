@@ -7,9 +7,12 @@
 #include <algorithm>
 #include <fstream>
 
+#include "launcher/dependencies.h"
 #include "launcher/recipes.h"
 #include "project/compilers.h"
 #include "project/link_records.h"
+#include "project/linker_call.h"
+#include "proto/recipe_json.h"
 #include "system/error.h"
 #include "system/process.h"
 #include "system/text.h"
@@ -52,23 +55,17 @@ bool has_bitcode(const CompilerArgs& args) {
          });
 }
 
-/// Has the build tool make the output again when one of `files` changes.
-void depend_on(const std::string& dependency_file, const std::vector<fs::path>& files) {
+/// A linker's own command, as far as the launcher looks at it.
+CompilerArgs bare_link(const Words& words) {
+  const LinkerCall link = LinkerCall::of(words, ".", "");
+  CompilerArgs args{.compiler = words[0], .flags = {}, .inputs = {}, .output = link.output};
   std::error_code unused;
-  if (!fs::is_regular_file(dependency_file, unused)) return;
-  std::string text = read_file(dependency_file, SIZE_MAX);
-  size_t end = text.find('\n');
-  while (end != std::string::npos && end > 0 && text[end - 1] == '\\')
-    end = text.find('\n', end + 1);
-  if (end == std::string::npos) return;
-  for (const fs::path& file : files) {
-    std::string name = fs::absolute(file).lexically_normal();
-    name = replace_all(replace_all(replace_all(name, " ", "\\ "), "#", "\\#"), "$", "$$");
-    text.insert(end, " \\\n  " + name);
-    // A rule of its own, so that Make goes on when the file is gone.
-    text += name + ":\n";
-  }
-  write_file(dependency_file, text);
+  std::ranges::copy_if(link.arguments, std::back_inserter(args.inputs),
+                       [&](const std::string& word) {
+                         return word.starts_with("-l") || fs::is_regular_file(word, unused);
+                       });
+  args.links = !args.inputs.empty();
+  return args;
 }
 
 /// Says what became of the recipe for `subject`, and returns the exit status.
@@ -104,6 +101,7 @@ int apply(const Launch& call, const CompilerArgs& args) {
   if (found) {
     warn_of_other_compiler(found->recipe, found->file, llvm_backend().compiler);
     applied = args.links ? link_program(call, args, *found) : compile_unit(call, args, *found);
+    applied.declined = with_recipe_line(applied.declined, found->file);
   } else {
     log::info("optswarm: {}: {} has no recipe for it", subject, call.recipes.string());
     // Bitcode gets its recipe at the link, and machine code got it before.
@@ -117,7 +115,7 @@ int apply(const Launch& call, const CompilerArgs& args) {
     std::vector<fs::path> files = args.lto ? recipe_files(call.recipes) : std::vector<fs::path>();
     if (found) files = {found->file};
     if (!found) files.push_back(call.recipes);
-    depend_on(args.dependency_file, files);
+    depend_on(args, output, call.recipes, files);
   }
   return conclude(call, applied, subject, output, args.links);
 }
@@ -148,15 +146,16 @@ int launch(Launch call) {
     const Applied applied = build_cargo_binary(call, binary);
     return conclude(call, applied, binary.filename(), binary, /*links=*/true);
   }
+  const bool is_bare_link = is_linker(call.words[0]);
   CompilerArgs args;
   try {
-    args = CompilerArgs::parse(call.words, ".");
+    args = is_bare_link ? bare_link(call.words) : CompilerArgs::parse(call.words, ".");
   } catch (const Error&) {
     become(call.words);  // The compiler will say what is wrong.
   }
   const bool compiles = args.makes_object && has_source(args) && args.output != "-";
   if (!compiles && !args.links) become(call.words);
-  if (call.add_lto) {
+  if (call.add_lto && !is_bare_link) {
     if (!args.lto) call.words.emplace_back("-flto");
     if (args.links) call.words.emplace_back("-fuse-ld=lld");
     args = CompilerArgs::parse(call.words, ".");

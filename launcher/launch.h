@@ -47,15 +47,15 @@ struct Applied {
   /// Functions that got the baseline, and what the guards overruled.
   std::vector<std::string> stale{};
   std::vector<std::string> overruled{};
-  /// The input is the very one that was searched and checked.
-  bool as_searched = false;
+  /// For the log: how a link compares with the plain one.
+  std::string sizes{};
 };
 
 /// The plain compiler always runs, so its diagnostics, dependency files and exit status are the
 /// build's. The recipe's object then replaces its object, if that is smaller.
 Applied compile_unit(const Launch& call, const CompilerArgs& args, const FoundRecipe& found);
 
-/// Links by the recipe. The plain linker runs too, unless the input is the one that was searched.
+/// Links by the recipe, under the audit. The plain command runs if that gives no smaller file.
 Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRecipe& found);
 
 /// Builds with cargo, and links its binary anew by the recipe. `file` becomes the binary.

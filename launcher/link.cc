@@ -8,7 +8,7 @@
 #include "launcher/recipes.h"
 #include "project/cargo.h"
 #include "project/linker_call.h"
-#include "proto/digest.h"
+#include "proto/audited.h"
 #include "search/objective.h"
 #include "system/error.h"
 #include "system/process.h"
@@ -24,69 +24,63 @@ using Words = std::vector<std::string>;
 /// What a recipe makes of a link, in files that wait to take the place of the plain link's.
 class Relink {
  public:
-  Relink(const Words& command, const fs::path& directory, const fs::path& output,
-         const FoundRecipe& found)
-      : output_(output), found_(found) {
-    source_.set_path(output.filename());
-    source_.set_directory(directory);
-    source_.mutable_link_command()->Add(command.begin(), command.end());
+  Relink(pb::Source source, fs::path output, const FoundRecipe& found)
+      : source_(std::move(source)), output_(std::move(output)), found_(found) {
+    source_.set_path(valid_utf8(output_.filename().native()));
     source_.set_objective(found.recipe.objective());
-    source_.set_without_baseline(true);
     *source_.mutable_fences() = found.recipe.fences();
     applied = Attempt([this] { return build(); }).finish();
+    if (!applied.sizes.empty())
+      log::info("optswarm: {}: {} {}", output_.string(), found.file.string(), applied.sizes);
   }
 
-  /// Whether the plain link's output, if it has one, gives way.
-  [[nodiscard]] bool beats_plain() const {
-    if (objective_of(found_.recipe).is_timed() || found_.recipe.has_shipping()) return true;
-    const int64_t size = linked_score(read_file(scratch_ / "linked", SIZE_MAX));
-    const int64_t plain = linked_score(read_file(output_, SIZE_MAX));
-    log::info("optswarm: {}: {} gives {} bytes, and the plain link {}", output_.string(),
-              found_.file.string(), size, plain);
-    return size < plain;
+  /// Whether there is a file that beats the plain link's.
+  [[nodiscard]] bool wins() const {
+    return applied.declined.empty() && fs::exists(scratch_ / "linked");
   }
 
   void install(bool with_stack_usage) const {
     log::info("optswarm: {}: linked by {}", output_.string(), found_.file.string());
-    for (const fs::directory_entry& entry :
-         fs::recursive_directory_iterator(scratch_ / "reports")) {
-      if (entry.is_regular_file())
-        write_file("/" / entry.path().lexically_relative(scratch_ / "reports"),
-                   read_file(entry.path(), SIZE_MAX));
-    }
+    pb::LinkedFile file;
+    file.ParseFromString(read_file(scratch_ / "linked", SIZE_MAX));
+    for (const pb::WrittenFile& written : file.by_products())
+      write_file(fs::path(source_.directory()) / written.path(), written.content());
     if (with_stack_usage)
       write_file(output_.string() + ".su", read_file(scratch_ / "usage", SIZE_MAX));
     // A build tool goes by its time, even if its content is the same.
     fs::remove(output_);
-    write_program_file(output_, read_file(scratch_ / "linked", SIZE_MAX));
+    write_program_file(output_, file.content());
+    write_all(STDOUT_FILENO, file.printed());
+    write_all(STDERR_FILENO, file.warned());
   }
 
   Applied applied;
 
  private:
   [[nodiscard]] Applied build() const {
-    pb::Program program = llvm_backend().make()->load(source_).program();
-    make_folder(scratch_ / "reports");
-    bool needs_plain = false;
-    for (std::string& report : *program.mutable_link()->mutable_reports()) {
-      const size_t path = report.find("=/");
-      if (path == std::string::npos) continue;
-      // Only the plain link knows the real names of the files that it reads.
-      const bool lists_inputs = report.find("dependency-file") < path;
-      needs_plain |= lists_inputs;
-      const fs::path file = scratch_ / (lists_inputs ? "unused" : "reports") /
-                            fs::path(report.substr(path + 1)).lexically_normal().relative_path();
-      make_folder(file.parent_path());
-      report = report.substr(0, path + 1) + file.string();
+    const pb::Recipe& recipe = found_.recipe;
+    auto [build, stock] = relink(source_, recipe);
+    pb::LinkedFile& file = *build.mutable_linked();
+    if (!file.overflow().empty()) fail("{}", file.overflow());
+    Applied done{.stale = {build.uncovered().begin(), build.uncovered().end()},
+                 .overruled = {build.overruled().begin(), build.overruled().end()}};
+    for (const pb::Placed& placed : build.placed()) done.overruled.push_back(describe(placed));
+    // The recipe may be what makes the program fit.
+    if (stock && stock->overflow().empty() && !objective_of(recipe).is_timed() &&
+        !recipe.has_shipping()) {
+      const int64_t size = linked_score(file.content());
+      const int64_t plain = linked_score(stock->content());
+      done.sizes = fmt::format("gives {} bytes, and the plain link {}", size, plain);
+      if (size >= plain) return done;
     }
-    const pb::Build build = rebuild(program, found_.recipe);
-    if (!build.linked().overflow().empty()) fail("{}", build.linked().overflow());
-    write_scratch(scratch_ / "linked", build.linked().content());
+    // Remarks and the like come from the stock optimiser, and a build may wait for their files.
+    if (stock) {
+      stock->mutable_by_products()->MergeFrom(file.by_products());
+      file.mutable_by_products()->Swap(stock->mutable_by_products());
+    }
     write_scratch(scratch_ / "usage", stack_usage(build));
-    return {.stale = {build.uncovered().begin(), build.uncovered().end()},
-            .overruled = {build.overruled().begin(), build.overruled().end()},
-            .as_searched =
-                !needs_plain && digest_of(program.content()) == found_.recipe.input_digest()};
+    write_scratch(scratch_ / "linked", file.SerializeAsString());
+    return done;
   }
 
   pb::Source source_;
@@ -95,26 +89,26 @@ class Relink {
   TempFolder scratch_;
 };
 
+pb::Source source_of(const Words& command, const fs::path& directory) {
+  pb::Source source;
+  source.set_directory(directory);
+  source.mutable_link_command()->Add(command.begin(), command.end());
+  return source;
+}
+
 }  // namespace
 
 Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRecipe& found) {
   if (found.recipe.compilers_own()) return {.status = run_plain(call.words)};
-  const Relink relink(call.words, ".", output_of(call.words, "."), found);
+  const Relink relink(source_of(call.words, "."), output_of(call.words, "."), found);
   Applied applied = relink.applied;
-  if (!applied.declined.empty()) {
-    applied.status = run_plain(call.words);
-    if (applied.status != 0)
-      log::warning("optswarm: its recipe does not help: {}", first_line(applied.declined));
+  if (relink.wins()) {
+    relink.install(args.writes_stack_usage);
     return applied;
   }
-  bool wins = applied.as_searched;
-  if (!wins) {
-    const Completed plain = run({.argv = call.words}, 24h);
-    // The recipe may be what makes the program fit.
-    if (plain.status == 0) write_all(STDERR_FILENO, plain.err);
-    wins = plain.status != 0 || relink.beats_plain();
-  }
-  if (wins) relink.install(args.writes_stack_usage);
+  applied.status = run_plain(call.words);
+  if (applied.status != 0 && !applied.declined.empty())
+    log::warning("optswarm: its recipe does not help: {}", first_line(applied.declined));
   return applied;
 }
 
@@ -127,9 +121,13 @@ Applied build_cargo_binary(const Launch& call, fs::path& file) {
   const auto found = find_recipe(call.recipes, file, {}, /*link=*/true);
   if (!found) return {.declined = fmt::format("{} has none for it", call.recipes.string())};
   if (found->recipe.compilers_own()) return {};
-  const Relink relink(binary.link_command, binary.directory, file, *found);
-  if (relink.applied.declined.empty() && relink.beats_plain())
-    relink.install(/*with_stack_usage=*/false);
+  pb::Source source = source_of(binary.link_command, binary.directory);
+  source.set_content(read_file(file, kMaxLinkBytes));
+  source.set_by_rustc(true);
+  source.mutable_link_environment()->Add(binary.link_environment.begin(),
+                                         binary.link_environment.end());
+  const Relink relink(source, file, *found);
+  if (relink.wins()) relink.install(/*with_stack_usage=*/false);
   return relink.applied;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/recipe_json.h"
+#include "system/text.h"
 #include "telemetry/log.h"
 
 namespace optswarm {
@@ -21,7 +22,7 @@ std::vector<fs::path> recipe_files(const fs::path& folder) {
 
 std::optional<FoundRecipe> find_recipe(const fs::path& folder, const fs::path& file,
                                        const std::vector<std::string>& flags, bool link) {
-  const fs::path full = fs::absolute(file).lexically_normal();
+  const fs::path full = valid_utf8(fs::absolute(file).lexically_normal().native());
   const auto rank = [&](const pb::Recipe& recipe) {
     const auto shared_macros = std::ranges::count_if(flags, [&](const std::string& flag) {
       return flag.starts_with("-D") && std::ranges::count(recipe.compiler_flags(), flag) != 0;
@@ -32,7 +33,10 @@ std::optional<FoundRecipe> find_recipe(const fs::path& folder, const fs::path& f
   for (const fs::path& path : recipe_files(folder)) {
     const std::string name =
         (path.filename() == "recipe.json" ? path.parent_path() : path).filename();
-    if (name.find(full.stem()) == std::string::npos) continue;
+    std::string stem = full.stem();
+    // A program's name has no control characters.
+    std::ranges::replace_if(stem, [](unsigned char c) { return c < ' '; }, '_');
+    if (name.find(stem) == std::string::npos) continue;
     pb::Recipe recipe = read_recipe(path);
     if (recipe.link() == link && full.string().ends_with("/" + recipe.source()) &&
         (!best || rank(recipe) > rank(best->recipe)))

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "project/compilers.h"
 #include "project/options.h"
 #include "proto/digest.h"
 #include "system/error.h"
@@ -30,30 +29,21 @@ std::vector<nlohmann::json> ask(const Words& argv) {
   return messages;
 }
 
-Words with_bitcode(const std::string& printed) {
-  Words words = gnu_words(printed);
-  // rustc prints the linker's environment first.
-  const auto first_flag = std::ranges::find_if(
-      words, [](const std::string& word) { return word.starts_with('-') && word != "-u"; });
-  if (first_flag == words.begin() || first_flag == words.end())
-    refuse("rustc printed no link command");
-  words.erase(words.begin(), first_flag - 1);
-  if (words[1] == "-flavor") {
-    words[0] = llvm_tool(words.at(2) == "wasm" ? "wasm-ld" : "ld.lld");
-    words.erase(words.begin() + 1, words.begin() + 3);
-  } else {
-    words[0] = llvm_tool("clang");
-    std::erase_if(words, [](const std::string& word) { return word.starts_with("-B"); });
-    words.emplace_back("-fuse-ld=lld");
+/// rustc prints the linker's environment first, perhaps after `env -u NAME`.
+void read_link_command(const std::string& printed, CargoBinary& binary) {
+  const Words words = gnu_words(printed);
+  auto word = words.begin();
+  for (; word != words.end(); ++word) {
+    if (*word == "-u" && word + 1 != words.end()) {
+      ++word;
+    } else if (word->find('=') < word->find('/')) {
+      binary.link_environment.push_back(*word);
+    } else if (*word != "env") {
+      break;
+    }
   }
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const fs::path bitcode = fs::path(*word).replace_extension(".bc");
-    if (!word->ends_with(".rcgu.o") || !fs::exists(bitcode)) continue;
-    *word = bitcode;
-    // Or clang would compile it.
-    if (words[0] == llvm_tool("clang")) word = words.insert(word, "-Xlinker") + 1;
-  }
-  return words;
+  if (word == words.end()) refuse("rustc printed no link command");
+  binary.link_command.assign(word, words.end());
 }
 
 }  // namespace
@@ -82,7 +72,7 @@ CargoBinary build_with_cargo(const std::string& cargo, const Words& flags) {
   }
   if (binary.executable.empty()) refuse("cargo built no binary; name one with --bin NAME");
   binary.directory = workspace.at("workspace_root").get<std::string>();
-  binary.link_command = with_bitcode(read_file(printed, kMaxProgramBytes));
+  read_link_command(read_file(printed, kMaxProgramBytes), binary);
   return binary;
 }
 

@@ -11,8 +11,11 @@ namespace optswarm {
 struct CargoBinary {
   fs::path executable;
   fs::path directory;
-  /// Links it anew with clang or lld, from the bitcode of the objects that rustc made.
+  /// As rustc ran it, with the linker that the project configures. Each object that rustc made has
+  /// its bitcode beside it.
   std::vector<std::string> link_command;
+  /// "NAME=value"
+  std::vector<std::string> link_environment{};
 };
 
 /// Builds one binary as `cargo build FLAGS` would, and keeps its bitcode. `flags` are cargo's, such

@@ -118,6 +118,7 @@ CompilerArgs CompilerArgs::parse(const Words& words, const fs::path& directory) 
     if (name.starts_with("-flto") && name != "-flto-jobs=") args.lto = true;
     if (name == "-fno-lto") args.lto = false;
     lists_files |= name == "-MD" || name == "-MMD";
+    args.lists_empty_rules |= name == "-MP";
     if (name == "-MF") args.dependency_file = option.value();
     if (name == "-Wp," && option.values.size() == 2 && option.value().ends_with("MD"))
       args.dependency_file = option.values[1];

@@ -36,6 +36,8 @@ struct CompilerArgs {
   std::string dependency_file{};
   /// The last word on -flto is for it.
   bool lto = false;
+  /// -MP: `dependency_file` has a rule for each file that it lists.
+  bool lists_empty_rules = false;
 };
 
 /// Whether the file's name, or -x among `flags`, says that it is C or C++.

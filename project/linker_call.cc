@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "project/compiler_args.h"
+#include "project/compilers.h"
 #include "project/options.h"
 #include "system/error.h"
 #include "system/name_set.h"
@@ -21,23 +22,37 @@ constexpr Millis kPatience = 10min;
 const NameSet kReports(
     "Map M cref print-* why-* dependency-file out-implib trace* t y verbose time-trace* "
     "reproduce save-temps error-handling-script");
-const NameSet kForLto("plugin* mllvm lto* thinlto* opt-remarks* load-pass-plugin *fat-lto-objects");
+const NameSet kForLto("plugin plugin-opt mllvm lto-* thinlto-* opt-remarks-* load-pass-plugin");
+/// These two decide which objects link-time optimisation makes, so they go with the inputs.
+const NameSet kShapesLto("lto lto-partitions");
 /// Those of the above whose value may be the next word.
 const NameSet kTakesValue(
     "o output Map dependency-file out-implib why-extract reproduce error-handling-script y "
-    "trace-symbol plugin plugin-opt mllvm load-pass-plugin thinlto-cache-policy");
+    "trace-symbol plugin plugin-opt mllvm load-pass-plugin thinlto-cache-policy "
+    "opt-remarks-filename opt-remarks-format opt-remarks-passes opt-remarks-hotness-threshold");
 /// Their values end up in the linked file, and are not read.
 const NameSet kRecorded("dynamic-linker I rpath R soname h filter F auxiliary f");
-const NameSet kLinkers("ld ld.* *-ld lld wasm-ld* rust-lld");
+const NameSet kLinkers("ld ld.* *-ld *-ld.* lld wasm-ld* rust-lld mold");
 
 std::string option_name(const std::string& word) {
-  if (!word.starts_with('-')) return "";
+  // A library's name may be anything.
+  if (!word.starts_with('-') || (word.starts_with("-l") && !word.starts_with("-load-pass-plugin")))
+    return "";
   const std::string name = word.substr(0, word.find('='));
   return name.substr(std::min(name.find_first_not_of('-'), name.size()));
 }
 
-bool is_linker(const std::string& program) {
-  return kLinkers.contains(fs::path(program).filename());
+bool is_for_lto(const std::string& name) {
+  return kForLto.contains(name) && !kShapesLto.contains(name);
+}
+
+/// lld itself is told which linker to be.
+Words without_flavor(Words words) {
+  if (words.size() < 3 || words[1] != "-flavor") return words;
+  if (words[2] == "wasm") words[0] = llvm_tool("wasm-ld");
+  if (words[2] == "gnu") words[0] = llvm_tool("ld.lld");
+  words.erase(words.begin() + 1, words.begin() + 3);
+  return words;
 }
 
 LinkerCall sorted(const Words& words) {
@@ -54,8 +69,8 @@ LinkerCall sorted(const Words& words) {
     if (name == "o" || name == "output") {
       call.output = joined.substr(joined.find('=') + 1);
     } else {
-      Words& list = kReports.contains(name) ? call.reports
-                                            : (kForLto.contains(name) ? call.lto : call.arguments);
+      Words& list =
+          kReports.contains(name) ? call.reports : (is_for_lto(name) ? call.lto : call.arguments);
       list.push_back(joined);
     }
   }
@@ -81,9 +96,14 @@ std::vector<Words> jobs_of(Words command, const fs::path& directory) {
 
 }  // namespace
 
+bool is_linker(const std::string& program) {
+  return kLinkers.contains(fs::path(program).filename());
+}
+
 LinkerCall LinkerCall::of(const Words& command, const fs::path& directory,
                           const fs::path& scratch) {
-  if (is_linker(command.at(0))) return sorted(expand_response_files(command, directory));
+  if (is_linker(command.at(0)))
+    return sorted(without_flavor(expand_response_files(command, directory)));
   std::vector<Words> jobs = jobs_of(command, directory);
   std::string wasm_opt;
   if (!jobs.empty() && fs::path(jobs.back()[0]).filename() == "wasm-opt") {
@@ -114,7 +134,10 @@ bool LinkerCall::is_wasm() const {
 }
 
 bool LinkerCall::is_lld() const {
-  return is_wasm() || fs::path(program).filename().string().find("lld") != std::string::npos;
+  // A system may have lld as its `ld`.
+  std::error_code unused;
+  return is_wasm() || fs::path(program).filename().string().find("lld") != std::string::npos ||
+         fs::canonical(find_program(program).value_or(""), unused).filename() == "lld";
 }
 
 void LinkerCall::map_paths(const std::function<std::string(const std::string&)>& change) {
@@ -136,7 +159,7 @@ void LinkerCall::map_paths(const std::function<std::string(const std::string&)>&
 
 bool has_side_effects(const std::string& argument) {
   const std::string name = option_name(argument);
-  return argument.starts_with('@') || kReports.contains(name) || kForLto.contains(name);
+  return argument.starts_with('@') || kReports.contains(name) || is_for_lto(name);
 }
 
 Words spelled_out(const Words& command, const fs::path& directory) {

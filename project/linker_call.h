@@ -34,6 +34,9 @@ struct LinkerCall {
   std::string wasm_opt;
 };
 
+/// Whether the program is a linker itself, by its name.
+bool is_linker(const std::string& program);
+
 /// Whether an argument could make a linker write another file than its output, or run other code.
 bool has_side_effects(const std::string& argument);
 

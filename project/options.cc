@@ -60,8 +60,15 @@ std::vector<std::string> gnu_words(const std::string& line) {
 
 std::vector<std::vector<std::string>> printed_commands(const std::string& text) {
   std::vector<std::vector<std::string>> commands;
-  for (const std::string& line : split(text, '\n')) {
-    if (line.starts_with(" \"")) commands.push_back(gnu_words(line));
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+    const bool is_command = text.compare(begin, 2, " \"") == 0;
+    // A quoted name may have a line break in it.
+    bool quoted = false;
+    for (end = begin; end < text.size() && (quoted || text[end] != '\n'); ++end) {
+      if (is_command && text[end] == '"') quoted = !quoted;
+      if (quoted && text[end] == '\\') ++end;
+    }
+    if (is_command) commands.push_back(gnu_words(text.substr(begin, end - begin)));
   }
   return commands;
 }

@@ -23,4 +23,7 @@ pb::Recipe parse_recipe(std::string_view text);
 /// As parse_recipe, with the file's name in the error.
 pb::Recipe read_recipe(const std::filesystem::path& file);
 
+/// If a complaint about applying the recipe in `file` quotes a part of it, adds that part's line.
+std::string with_recipe_line(const std::string& complaint, const std::filesystem::path& file);
+
 }  // namespace optswarm

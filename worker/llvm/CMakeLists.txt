@@ -10,11 +10,12 @@ endif()
 optswarm_library(llvm
   SOURCES action_space.cc back_end_options.cc comparing.cc fences.cc guards.cc kept.cc promises.cc stack_limits.cc user_flags.cc catalog.cc choices.cc clang.cc clang_library.cc codegen.cc conventions.cc move_model.cc earlier.cc extract.cc features.cc
           function_choices.cc generators.cc llvm_options.cc ir_hash.cc lab_checks.cc legacy_flags.cc
-          link_loader.cc linker.cc llvm_backend.cc llvm_lab.cc llvm_session.cc loader.cc modules.cc nudges.cc
+          link_audit.cc link_loader.cc link_merging.cc link_options.cc link_packing.cc linker.cc placement.cc
+          placement_probe.cc plain_object.cc shipping.cc llvm_backend.cc llvm_lab.cc llvm_session.cc loader.cc modules.cc nudges.cc
           object_size.cc observations.cc pass_runner.cc pass_table.cc program_graph.cc
           profile.cc profiling.cc recipe_build.cc session_choices.cc speed_build.cc speed_choices.cc
           targets.cc toolchain.cc tweaks.cc
-  USES optswarm::check optswarm::machine optswarm::project optswarm::session)
+  USES optswarm::audit optswarm::check optswarm::machine optswarm::preload optswarm::project optswarm::session)
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)
 optswarm_embed(optswarm_llvm kLearned learned.txt)
 # These run after every pass.

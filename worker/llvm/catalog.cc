@@ -137,9 +137,9 @@ class CatalogMaker {
   }
 
   [[nodiscard]] bool links_with(std::string_view symbol) const {
-    return symbol.empty() || llvm::any_of(program_.link().files(), [&](const auto& file) {
-             return file.second.find(symbol) != std::string::npos;
-           });
+    const auto has = [&](llvm::StringRef file) { return file.contains(symbol); };
+    return symbol.empty() || llvm::any_of(program_.link().contents(), has) ||
+           llvm::any_of(llvm::make_second_range(program_.link().files()), has);
   }
 
   /// Stock `opt` must reproduce a result of module scope, and it cannot spare single functions.

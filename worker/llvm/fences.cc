@@ -5,8 +5,9 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 
 #include "system/files.h"
-#include "system/text.h"
+#include "worker/audit/compiled.h"
 #include "worker/llvm/promises.h"
+#include "worker/preload/protocol.h"
 
 namespace optswarm {
 namespace {
@@ -14,10 +15,11 @@ namespace {
 using Names = std::vector<std::string>;
 
 Names names_of(const llvm::Function& function) {
-  const std::string symbol = function.getName().str();
+  // Merging numbers the internal functions that share a name.
+  const std::string symbol = audit::stem_of(function.getName());
   const std::string spelled = llvm::demangle(symbol);
   // Rust ends a path with "::h" and a hash.
-  return {symbol, spelled, spelled.substr(0, spelled.find('(')),
+  return {function.getName().str(), symbol, spelled, spelled.substr(0, spelled.find('(')),
           spelled.substr(0, spelled.rfind("::h"))};
 }
 
@@ -48,24 +50,18 @@ void fence_off(llvm::Module& module, const pb::Fences& fences, const fs::path& d
       }
     };
     Names files;
-    add_endings(fs::absolute(directory / module.getSourceFileName()), files);
+    const llvm::Attribute source = function.getFnAttribute(preload::kSourceFile);
+    add_endings(fs::absolute(directory / (source.isValid() ? source.getValueAsString().str()
+                                                           : module.getSourceFileName())),
+                files);
+    function.removeFnAttr(preload::kSourceFile);
     if (const llvm::DISubprogram* place = function.getSubprogram())
       add_endings(fs::path(place->getDirectory().str()) / place->getFilename().str(), files);
     fence(fences.files(), files);
     fence(fences.functions(), names_of(function));
     fence(fences.sections(), function.hasSection()
                                  ? Names{function.getSection().str()}
-                                 : Names{".text", ".text." + function.getName().str()});
-  }
-}
-
-void fence_placed_functions(llvm::StringRef script, pb::Fences& fences) {
-  constexpr llvm::StringLiteral kStart = ".text.";
-  while (!(script = script.substr(script.find(kStart))).empty()) {
-    const llvm::StringRef pattern = script.substr(0, script.find_first_of(" \t\r\n()\","));
-    if (pattern.find_first_not_of('*', kStart.size()) != llvm::StringRef::npos)
-      fences.add_sections(valid_utf8(pattern));
-    script = script.drop_front(pattern.size());
+                                 : Names{".text", ".text." + audit::stem_of(function.getName())});
   }
 }
 

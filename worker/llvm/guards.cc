@@ -8,6 +8,7 @@
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/extract.h"
 #include "worker/llvm/kept.h"
+#include "worker/session/failed_audit.h"
 
 namespace optswarm {
 namespace {
@@ -137,9 +138,11 @@ pb::Build Guards::build_within(pb::Recipe recipe, bool with_object, RecipeBuilde
       pb::Build build = builder.build(recipe, with_object, functions_);
       build.mutable_overruled()->Add(notes.begin(), notes.end());
       return build;
-    } catch (const BrokenPromise& broken) {
-      if (retreat == retreats.end()) throw;
-      notes.push_back(fmt::format("{} were left out: {}", retreat->first, broken.what()));
+    } catch (const Error& error) {
+      if (retreat == retreats.end() || (dynamic_cast<const BrokenPromise*>(&error) == nullptr &&
+                                        dynamic_cast<const FailedAudit*>(&error) == nullptr))
+        throw;
+      notes.push_back(fmt::format("{} were left out: {}", retreat->first, error.what()));
       retreat->second();
     }
   }

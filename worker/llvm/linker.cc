@@ -1,21 +1,20 @@
 #include "worker/llvm/linker.h"
 
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/BinaryFormat/Wasm.h>
-#include <llvm/Object/ObjectFile.h>
-#include <llvm/Support/Compression.h>
-#include <llvm/Support/DataExtractor.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/Regex.h>
-#include <unistd.h>
 
-#include <map>
 #include <regex>
-#include <set>
 
 #include "project/compilers.h"
 #include "project/linker_call.h"
 #include "system/error.h"
 #include "system/text.h"
+#include "worker/audit/layout.h"
+#include "worker/llvm/link_packing.h"
+#include "worker/llvm/plain_object.h"
+#include "worker/llvm/shipping.h"
 
 namespace optswarm {
 namespace {
@@ -23,19 +22,45 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr Millis kPatience = 10min;
-constexpr size_t kMaxComplaint = 4000;
-/// What gzip puts around its data, beyond what zlib does.
-constexpr int64_t kGzipWrapping = 12;
+/// Any linker takes it in the place of an object, and adds nothing.
+constexpr std::string_view kEmptyArchive = "!<arch>\n";
 
-fs::path inside(const TempFolder& folder, const std::string& name) {
-  const fs::path path = fs::path(name).lexically_normal();
-  if (path.is_absolute() || llvm::is_contained(path, "..")) fail("a link names the file {}", name);
-  return folder / "root" / path;
+bool is_lld(const pb::Link& link) {
+  return link.linker() == "ld.lld" || link.linker() == "wasm-ld";
 }
 
-void require_success(const Completed& done, std::string_view what) {
-  if (done.status != 0)
-    fail("{} {}\n{}", what, done.ending(), trim(done.err + done.out).substr(0, kMaxComplaint));
+bool is_by_rustc(const pb::Link& link) {
+  return !link.objects().empty() && !link.objects(0).path().empty();
+}
+
+/// Whether protocol 2 stored it.
+bool is_taken_apart(const pb::Link& link) { return !link.object().empty(); }
+
+fs::path inside(const fs::path& root, const std::string& name) {
+  const fs::path path = fs::path(name).lexically_normal();
+  if (path.is_absolute() || llvm::is_contained(path, "..")) fail("a link names the file {}", name);
+  return root / path;
+}
+
+/// The place among Link.objects that a result's object takes.
+int own_place(const pb::Link& link) {
+  int place = link.objects_size() - 1;
+  while (place >= 0 && link.objects(place).stays()) --place;
+  if (place < 0) fail("a link has no place for its object");
+  return place;
+}
+
+/// The regions that the linker says are too small. `words` become its last complaint of that.
+std::set<std::string> overflowed(const Completed& done, std::string& words) {
+  static const llvm::Regex overflow("section [^\n]* will not fit in region [`']([^']+)'[^\n]*");
+  std::set<std::string> regions;
+  llvm::SmallVector<llvm::StringRef> match;
+  for (const std::string& line : split(done.err, '\n')) {
+    if (done.status == 0 || !overflow.match(line, &match)) continue;
+    words = valid_utf8(match[0]);
+    regions.insert(match[1].str());
+  }
+  return regions;
 }
 
 /// lld writes no file that overflows a region, so for its figures the scripts under `folder` get
@@ -64,93 +89,193 @@ std::map<fs::path, std::string> widen(const std::set<std::string>& regions,
   return before;
 }
 
-bool is_wasm(std::string_view content) { return content.starts_with(std::string_view("\0asm", 4)); }
-
-/// LLVM's own reader aborts on features that it does not know, which wasm-opt may use.
-void note_wasm_sections(pb::LinkedFile& file) {
-  llvm::DataExtractor data(llvm::StringRef(file.content()), /*IsLittleEndian=*/true, 4);
-  llvm::DataExtractor::Cursor cursor(8);
-  while (cursor && !data.eof(cursor)) {
-    const uint8_t kind = data.getU8(cursor);
-    const llvm::StringRef body = data.getBytes(cursor, data.getULEB128(cursor));
-    llvm::StringRef name =
-        kind <= llvm::wasm::WASM_SEC_LAST_KNOWN ? llvm::wasm::sectionTypeToString(kind) : "OTHER";
-    if (kind == llvm::wasm::WASM_SEC_CUSTOM && !body.empty())
-      name = body.substr(1, body.bytes_begin()[0]);
-    if (!body.empty())
-      (*file.mutable_sections())[valid_utf8(name)] += static_cast<int64_t>(body.size());
-  }
-  llvm::consumeError(cursor.takeError());
-}
-
 }  // namespace
 
-Linker::Linker(const pb::Link& link) : link_(link) {
+Command linker_command(const pb::Link& link) {
+  if (!is_linker(link.linker())) fail("a link names the linker {}", link.linker());
+  Command command;
+  if (is_lld(link)) {
+    command.argv = {llvm_tool(link.linker())};
+  } else {
+    // On another machine it may be installed elsewhere.
+    command.argv = {fs::exists(link.linker()) ? link.linker()
+                                              : fs::path(link.linker()).filename().string()};
+    if (!is_by_rustc(link)) llvm::append_range(command.argv, Words{"-plugin", gold_plugin()});
+  }
   for (const std::string& argument : link.arguments()) {
     if (has_side_effects(argument)) fail("a link may not have the argument {}", argument);
+    command.argv.push_back(argument);
   }
-  if (link.linker() != "ld.lld" && link.linker() != "wasm-ld")
-    fail("a link names the linker {}", link.linker());
-  make_folder(inside(folder_, link.directory()));
-  for (const auto& [name, content] : link.files()) write_scratch(inside(folder_, name), content);
+  if (!is_taken_apart(link)) llvm::append_range(command.argv, Words{"-o", link.output_path()});
+  return command;
+}
+
+std::string gold_plugin() {
+  return fs::path(llvm_tool("clang")).parent_path().parent_path() / "lib/LLVMgold.so";
+}
+
+std::string name_in_link(const pb::Link& link, const pb::CompiledObject& object,
+                         const LinkerRun& run) {
+  namespace path = llvm::sys::path;
+  const auto task = run.tasks.find(object.task());
+  if (!object.path().empty() || task == run.tasks.end()) return object.path();
+  if (!is_lld(link)) return task->second.file;
+  const std::string& module = task->second.module;
+  if (module == "ld-temp.o") {
+    return fmt::format("{}.lto{}.o", link.output_path(),
+                       object.task() == 0 ? "" : fmt::format(".{}", object.task()));
+  }
+  // A member of an archive is known as "a.a(b.o at 78)".
+  llvm::SmallString<128> name = path::parent_path(module);
+  path::append(name, path::filename(link.output_path()) + ".lto." +
+                         (module.ends_with(')') ? path::filename(module) : path::stem(module)) +
+                         ".o");
+  path::remove_dots(name, /*remove_dot_dot=*/true);
+  return name.str().str();
+}
+
+std::string map_of(const pb::Link& link, const LinkFolder& folder, const LinkerRun& run) {
+  std::string map = read_file(folder / "map", SIZE_MAX);
+  const auto rename = [&](const std::string& name, const std::string& to) {
+    const char* end = is_lld(link) ? ":(" : "\n";
+    if (!name.empty()) map = replace_all(map, " " + name + end, " " + to + end);
+  };
+  for (int i = 0; i < link.objects_size(); ++i)
+    rename(name_in_link(link, link.objects(i), run), audit::compiled_name(i));
+  // GNU ld also names its scratch files in passing.
+  for (const auto& [number, task] : run.tasks) {
+    if (!task.file.empty()) map = replace_all(map, task.file, "<compiled>");
+  }
+  for (const pb::LinkPath& input : link.paths()) {
+    if (input.path().find('\n') != std::string::npos)
+      map = replace_all(map, input.path(), replace_all(input.path(), "\n", "?"));
+  }
+  return map;
+}
+
+Words map_arguments(const LinkFolder& folder) {
+  return {"--no-demangle", "-Map=" + (folder / "map").string()};
+}
+
+bool overflows(const Completed& done) {
+  std::string words;
+  return !overflowed(done, words).empty();
+}
+
+Linker::Linker(const pb::Link& link) : link_(link) {
+  unpack(link, folder_);
+  if (!is_taken_apart(link)) return;
+  make_folder(inside(folder_ / kContents, link.directory()));
+  for (const auto& [name, content] : link.files())
+    write_scratch(inside(folder_ / kContents, name), content);
+}
+
+std::vector<std::string_view> Linker::objects_with(std::string_view object) const {
+  std::vector<std::string_view> objects;
+  for (const pb::CompiledObject& one : link_.objects())
+    objects.push_back(one.stays() ? std::string_view(one.content()) : "");
+  if (!objects.empty()) objects[own_place(link_)] = object;
+  return objects;
+}
+
+void Linker::supply(const std::vector<std::string_view>& objects) const {
+  for (int i = 0; i < link_.objects_size(); ++i) {
+    const pb::CompiledObject& place = link_.objects(i);
+    const fs::path file = is_by_rustc(link_) ? folder_.stand_in(place.path())
+                                             : folder_ / fmt::format("{}.o", place.task());
+    fs::remove(file);
+    if (!objects[i].empty() || is_by_rustc(link_))
+      write_scratch(file, objects[i].empty() ? kEmptyArchive : objects[i]);
+  }
 }
 
 pb::LinkedFile Linker::link(const std::string& object, const Words& choices, bool reports,
                             const Words& more) const {
-  write_scratch(inside(folder_, link_.directory() + "/" + link_.object()), object);
-  Command command{.argv = {llvm_tool(link_.linker()), "--threads=1"},
-                  .directory = inside(folder_, link_.directory())};
-  llvm::append_range(command.argv, link_.arguments());
-  // With the --chroot of the packed files, a full path has to be inside it.
+  Command command = linker_command(link_);
+  supply(objects_with(object));
+  if (is_taken_apart(link_))
+    write_scratch(inside(folder_ / kContents, link_.directory() + "/" + link_.object()), object);
+  if (is_by_rustc(link_) && link_.linker() != "wasm-ld") {
+    // The linker cannot know what rustc's objects would have needed, and so which members to take.
+    const std::string& own = link_.objects(own_place(link_)).path();
+    write_scratch(folder_.stand_in(own + ".needs.o"), object_that_needs(stock_objects(link_)));
+    command.argv.insert(std::ranges::find(command.argv, own), own + ".needs.o");
+  }
   for (const std::string& word : more) {
-    if (word.starts_with('/'))
-      write_scratch(inside(folder_, word.substr(1)), read_file(word, SIZE_MAX));
+    if (word.starts_with('/')) {
+      write_scratch(is_taken_apart(link_) ? inside(folder_ / kContents, word.substr(1))
+                                          : folder_.stand_in(word),
+                    read_file(word, SIZE_MAX));
+    }
     command.argv.push_back(word);
   }
   Words allowed = link_choices(link_);
   // It would share the ends of names in debug information too, which some readers refuse.
   if (object.find(".debug_str_offsets") != std::string::npos) std::erase(allowed, "-Wl,-O2");
   for (const std::string& choice : choices) {
+    if (!is_link_choice(choice)) refuse("\"{}\" is not a linker flag that optswarm uses", choice);
     if (llvm::is_contained(allowed, choice))
       command.argv.push_back(choice.substr(kForLinker.size()));
   }
   if (reports) llvm::append_range(command.argv, link_.reports());
-  return run_linker(command, folder_ / "out" / fs::path(link_.output()).filename(),
-                    link_.wasm_opt(), folder_ / "root");
+  return run(std::move(command), reports ? Purpose::kInstall : Purpose::kAudit);
 }
 
-pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt,
-                          const fs::path& copies) {
-  make_folder(output.parent_path());
-  command.argv.insert(command.argv.end(), {"-o", output});
-  Completed done = run(command, kPatience);
-  pb::LinkedFile file;
-  static const llvm::Regex overflow("section [^\n]* will not fit in region [`']([^']+)'[^\n]*");
-  std::set<std::string> regions;
-  llvm::SmallVector<llvm::StringRef> match;
-  for (const std::string& line : split(done.err, '\n')) {
-    if (done.status == 0 || !overflow.match(line, &match)) continue;
-    file.set_overflow(valid_utf8(match[0]));
-    regions.insert(match[1].str());
+pb::LinkedFile Linker::link_stock() const {
+  supply(stock_objects(link_));
+  return run(linker_command(link_), Purpose::kAudit);
+}
+
+std::string Linker::map_with(const std::vector<pb::WrittenFile>& more) const {
+  Command command = linker_command(link_);
+  supply(stock_objects(link_));
+  for (const pb::WrittenFile& object : more) {
+    write_scratch(folder_.stand_in(object.path()), object.content());
+    command.argv.push_back(object.path());
   }
-  if (!regions.empty() && copies.empty()) return file;
-  if (!regions.empty()) {
-    const std::map<fs::path, std::string> scripts = widen(regions, copies);
+  command.argv.emplace_back("--noinhibit-exec");
+  return run(std::move(command), Purpose::kProbe).map();
+}
+
+LinkerRun Linker::attempt(const Command& command) const {
+  if (is_taken_apart(link_)) return {.done = optswarm::run(command, kPatience)};
+  return folder_.run(command, preload::Files::kPacked,
+                     is_by_rustc(link_) ? std::nullopt : std::optional(preload::Lto::kSupply));
+}
+
+pb::LinkedFile Linker::run(Command command, Purpose purpose) const {
+  fs::path output = folder_.stand_in(link_.output_path());
+  command.directory = folder_.path();
+  if (is_lld(link_)) command.argv.emplace_back("--threads=1");
+  const bool maps = purpose != Purpose::kInstall && !is_taken_apart(link_);
+  if (maps) llvm::append_range(command.argv, map_arguments(folder_));
+  if (is_taken_apart(link_)) {
+    output = folder_ / fs::path(link_.output()).filename();
+    command.directory = inside(folder_ / kContents, link_.directory());
+    llvm::append_range(command.argv, Words{"-o", output});
+  }
+  pb::LinkedFile file;
+  LinkerRun run = attempt(command);
+  if (const auto regions = overflowed(run.done, *file.mutable_overflow()); !regions.empty()) {
+    const std::map<fs::path, std::string> scripts = widen(regions, folder_ / kContents);
     // Sections that overflow one region may run into the next, and fail the script's assertions.
-    command.argv.insert(command.argv.end(), {"--noinhibit-exec", "--no-check-sections"});
-    done = run(command, kPatience);
+    llvm::append_range(command.argv, Words{"--noinhibit-exec", "--no-check-sections"});
+    run = attempt(command);
     for (const auto& [path, text] : scripts) write_scratch(path, text);
   }
-  require_success(done, "the linker");
-  write_all(STDOUT_FILENO, done.out);
-  if (!wasm_opt.empty()) {
-    if (wasm_opt.size() != 3 || !wasm_opt.starts_with("-O"))
-      fail("{} is no level of wasm-opt", wasm_opt);
-    require_success(run({.argv = {"wasm-opt", output, wasm_opt, "-o", output}}, kPatience),
-                    "wasm-opt");
-  }
-  file.set_content(read_file(output, kMaxProgramBytes));
+  require_success(run.done, "the linker");
+  if (maps) file.set_map(map_of(link_, folder_, run));
+  if (purpose != Purpose::kProbe)
+    file.set_content(after_wasm_opt(read_output(output), link_.wasm_opt()));
+  file.set_printed(run.done.out);
+  file.set_warned(run.done.err);
+  if (purpose == Purpose::kInstall) take_by_products(link_, folder_, run, file);
+  for (const std::string& path : run.written) fs::remove(folder_.stand_in(path));
   return file;
+}
+
+bool is_link_choice(const std::string& flag) {
+  return llvm::is_contained({"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2"}, flag);
 }
 
 Words link_choices(const pb::Link& link) {
@@ -166,46 +291,11 @@ Words link_choices(const pb::Link& link) {
       choices.emplace_back("-Wl,--compress-relocations");
     return choices;
   }
+  if (link.linker() != "ld.lld") return choices;
   if (!has({"--icf", "-icf"})) choices.emplace_back("-Wl,--icf=safe");
   // A string may share the end of another.
   if (!has({"-O0", "-O2", "-O3"})) choices.emplace_back("-Wl,-O2");
   return choices;
-}
-
-std::string way_to_root(const std::string& directory) {
-  std::string way = "./";
-  for (size_t depth = split(directory, '/').size(); depth > 0; --depth) way += "../";
-  return way;
-}
-
-int64_t ship(pb::LinkedFile& file, const pb::Shipping& shipping, const std::string& directory) {
-  if (!shipping.command().empty()) {
-    const TempFolder folder;
-    const fs::path path = folder / (is_wasm(file.content()) ? "program.wasm" : "program");
-    write_scratch(path, file.content());
-    require_success(run_shell(shipping.command(), path, directory, kPatience), "--ship");
-    file.set_content(read_file(path, kMaxProgramBytes));
-  }
-  auto score = static_cast<int64_t>(file.content().size());
-  file.clear_sections();
-  if (is_wasm(file.content())) {
-    note_wasm_sections(file);
-  } else if (const auto parsed = llvm::expectedToStdOptional(
-                 llvm::object::ObjectFile::createObjectFile({file.content(), "linked"}))) {
-    score = 0;
-    for (const llvm::object::SectionRef& section : (*parsed)->sections()) {
-      if (!section.isBerkeleyText() && !section.isBerkeleyData()) continue;
-      const auto size = static_cast<int64_t>(section.getSize());
-      const llvm::StringRef name = llvm::expectedToStdOptional(section.getName()).value_or("");
-      if (size > 0) (*file.mutable_sections())[valid_utf8(name)] += size;
-      score += size;
-    }
-  }
-  if (!shipping.gzip()) return score;
-  llvm::SmallVector<uint8_t> packed;
-  llvm::compression::zlib::compress(llvm::arrayRefFromStringRef(file.content()), packed,
-                                    llvm::compression::zlib::BestSizeCompression);
-  return static_cast<int64_t>(packed.size()) + kGzipWrapping;
 }
 
 }  // namespace optswarm

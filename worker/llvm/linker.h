@@ -1,51 +1,70 @@
-// Links the object of a whole program as the user's own command would, and measures the result.
+// Runs the user's own link on any machine, with another object in the place of what link-time
+// optimisation would compile. worker/preload/protocol.h says how.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "proto/search.pb.h"
+#include "proto/program.pb.h"
 #include "proto/versions.h"
-#include "system/files.h"
-#include "system/process.h"
+#include "worker/preload/link_folder.h"
 
 namespace optswarm {
 
+/// Its links throw Error with the linker's words, unless the file merely overflows a memory region.
 class Linker {
  public:
-  /// Unpacks the link's files. `link` must outlive it. Throws Error for a link that could reach
-  /// outside its folder.
+  /// Unpacks the link's files. `link` must outlive it.
   explicit Linker(const pb::Link& link);
 
-  /// `choices` are among link_choices. With `reports`, it also writes the map file and the like.
-  /// `more` are further arguments, of our own.
-  /// Throws Error with the linker's words, unless the file merely overflows a memory region.
+  /// `choices` are among link_choices, and `more` are further arguments of our own. With `reports`,
+  /// the file has the by-products that the user asks for, and otherwise a map for the audit.
   [[nodiscard]] pb::LinkedFile link(const std::string& object,
                                     const std::vector<std::string>& choices, bool reports = false,
                                     const std::vector<std::string>& more = {}) const;
+  /// With the objects that the stock link compiled.
+  [[nodiscard]] pb::LinkedFile link_stock() const;
+  /// The map of that link, with more objects after all others.
+  [[nodiscard]] std::string map_with(const std::vector<pb::WrittenFile>& more) const;
+
+  /// What `link` gives the linker for each of Link.objects.
+  [[nodiscard]] std::vector<std::string_view> objects_with(std::string_view object) const;
 
  private:
+  enum class Purpose : uint8_t { kAudit, kInstall, kProbe };
+
+  void supply(const std::vector<std::string_view>& objects) const;
+  [[nodiscard]] LinkerRun attempt(const Command& command) const;
+  [[nodiscard]] pb::LinkedFile run(Command command, Purpose purpose) const;
+
   const pb::Link& link_;
-  TempFolder folder_;
+  LinkFolder folder_;
 };
 
-/// Runs a linker's `command`, which lacks only its output, and then wasm-opt at that level, if any.
-/// `copies` is the folder of its files, if they are ours to change. Without that, a file that
-/// overflows a memory region has no content.
-pb::LinkedFile run_linker(Command command, const fs::path& output, const std::string& wasm_opt,
-                          const fs::path& copies);
+/// The linker, with the link's arguments and output. Throws Error for a link that could run other
+/// code.
+Command linker_command(const pb::Link& link);
+
+/// LLVM's plug-in for GNU linkers.
+std::string gold_plugin();
+
+/// Whether the linker failed because a memory region is too small.
+bool overflows(const Completed& done);
+
+/// What a script or a map calls one of Link.objects; empty if the run did not have it.
+std::string name_in_link(const pb::Link& link, const pb::CompiledObject& object,
+                         const LinkerRun& run);
+
+/// The arguments that ask for the audit's map; and that map, as LinkedFile has it.
+std::vector<std::string> map_arguments(const LinkFolder& folder);
+std::string map_of(const pb::Link& link, const LinkFolder& folder, const LinkerRun& run);
 
 /// A search's flags for the linker start with this.
 inline constexpr std::string_view kForLinker = "-Wl,";
 
 /// The linker's flags that keep the program's meaning, and that the link does not yet settle.
 std::vector<std::string> link_choices(const pb::Link& link);
-
-/// From a packed link's working folder to the root of its files, such as "../../".
-std::string way_to_root(const std::string& directory);
-
-/// Makes `file` what ships, notes its sections, and returns its score. The command runs in
-/// `directory`.
-int64_t ship(pb::LinkedFile& file, const pb::Shipping& shipping, const std::string& directory);
+/// Whether any link could have this among them.
+bool is_link_choice(const std::string& flag);
 
 }  // namespace optswarm

@@ -7,7 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
-#include "proto/digest.h"
+#include "proto/audited.h"
 #include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
@@ -22,7 +22,9 @@
 #include "worker/llvm/llvm_session.h"
 #include "worker/llvm/loader.h"
 #include "worker/llvm/object_size.h"
+#include "worker/llvm/placement.h"
 #include "worker/llvm/recipe_build.h"
+#include "worker/llvm/shipping.h"
 #include "worker/llvm/speed_choices.h"
 
 namespace optswarm {
@@ -68,6 +70,22 @@ pb::Recipe with_own_flags(pb::Recipe recipe, const pb::Program& program) {
     recipe.add_llc_flags(own);
   }
   return recipe;
+}
+
+/// The file that the user's own command links.
+pb::LinkedFile users_file(const pb::Program& program) {
+  pb::LinkedFile file = program.compiler_build().linked();
+  if (!program.compiler_build().object().empty())
+    file.set_content(program.compiler_build().object());
+  file.clear_map();
+  return file;
+}
+
+bool has_fixed_attributes(const pb::Recipe& recipe, const pb::Program& program) {
+  return llvm::any_of(recipe.functions(), [&](const pb::FunctionRecipe& function) {
+    return llvm::any_of(function.attributes(),
+                        [&](const std::string& attribute) { return is_fixed(attribute, program); });
+  });
 }
 
 class LlvmEnvironment final : public Environment {
@@ -127,6 +145,9 @@ class LlvmEnvironment final : public Environment {
   }
 
   pb::Build build(const pb::Recipe& recipe, bool with_object) override {
+    // The stock link has made the baseline's file.
+    if (program().compiler_build().has_linked() && (preparing_ || recipe.compilers_own()))
+      return builder_.compile(recipe, with_object, {});
     // Without a catalog, no search is under way, and the recipe comes from a file.
     if (!catalog().actions().empty())
       return builder_.build(recipe, with_object, catalog().baseline_functions());
@@ -139,7 +160,8 @@ class LlvmEnvironment final : public Environment {
     const bool as_searched =
         recipe.input_digest() == input_digest_ &&
         (program().has_link()
-             ? std::ranges::is_permutation(adapted.llc_flags(), recipe.llc_flags())
+             ? std::ranges::is_permutation(adapted.llc_flags(), recipe.llc_flags()) &&
+                   !has_fixed_attributes(recipe, program())
              : program().fixed_attributes().empty() && !forbids_outlining(program()));
     if (is_baseline || as_searched) return builder_.build(adapted, with_object, {});
     pb::Recipe baseline;
@@ -147,7 +169,7 @@ class LlvmEnvironment final : public Environment {
     for (const std::string& flag : adapted.llc_flags()) {
       if (!is_offered_flag(flag)) baseline.add_llc_flags(flag);
     }
-    return Guards(tools_, builder_.build(baseline, /*with_object=*/false, {}))
+    return Guards(tools_, builder_.compile(baseline, /*with_object=*/false, {}))
         .build_within(std::move(adapted), with_object, builder_);
   }
 
@@ -161,7 +183,9 @@ class LlvmEnvironment final : public Environment {
   }
 
   pb::Prepared prepare() override {
+    preparing_ = true;
     pb::Prepared prepared = Environment::prepare();
+    preparing_ = false;
     pb::Verdict& baseline = *prepared.mutable_baseline();
     const Guards guards(tools_, baseline.build());
     *prepared.mutable_catalog()->mutable_baseline_functions() = guards.functions();
@@ -213,9 +237,9 @@ class LlvmEnvironment final : public Environment {
   }
 
   /// Links `object` once more, with the map file and the like that the link asks for.
-  void write_reports(const pb::Recipe& recipe, const std::string& object) {
-    std::ignore = tools_.linker().link(
-        object, {recipe.link_flags().begin(), recipe.link_flags().end()}, /*reports=*/true);
+  pb::LinkedFile link_with_reports(const pb::Recipe& recipe, const std::string& object) {
+    return tools_.linker().link(object, {recipe.link_flags().begin(), recipe.link_flags().end()},
+                                /*reports=*/true);
   }
 
   void link(const std::string& object, const std::string& executable) override {
@@ -251,11 +275,16 @@ class LlvmEnvironment final : public Environment {
   void take_usual_link(pb::Prepared& prepared) {
     pb::Build& build = *prepared.mutable_baseline()->mutable_build();
     const ObjectSize own = measure_object(build.object(), tools_.profile);
-    *build.mutable_linked() = program().compiler_build().linked();
+    *build.mutable_linked() = users_file(program());
     tools_.monitor.enter("--ship");
     build.set_score(ship(*build.mutable_linked(), options().shipping(), options().directory()));
     prepared.mutable_survey()->set_outside(build.score() - (own.total - own.slack));
     prepared.mutable_baseline()->mutable_recipe()->set_compilers_own(true);
+    for (const pb::Placed& placed : placed_in(*origin()->input)) {
+      // The report says it of a function beside its size.
+      if (origin()->input->getFunction(placed.symbol()) == nullptr)
+        prepared.mutable_survey()->add_notes(describe(placed));
+    }
   }
 
   /// Makes clang's own result the baseline where it is the better one.
@@ -290,6 +319,7 @@ class LlvmEnvironment final : public Environment {
   Toolchain tools_;
   RecipeBuilder builder_;
   std::string input_digest_;
+  bool preparing_ = false;
   SessionMemory memory_;
   std::shared_ptr<SessionOrigin> origin_;
   std::unique_ptr<LlvmLab> lab_;
@@ -360,8 +390,26 @@ pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe) {
   Monitor monitor;
   LlvmEnvironment environment(std::move(subject), monitor);
   pb::Build build = environment.build(recipe, /*with_object=*/false);
-  if (!program.link().reports().empty()) environment.write_reports(recipe, build.object());
+  if (program.link().reports().empty()) return build;
+  const pb::LinkedFile reported = environment.link_with_reports(recipe, build.object());
+  build.mutable_linked()->set_printed(reported.printed());
+  *build.mutable_linked()->mutable_by_products() = reported.by_products();
   return build;
+}
+
+Relinked relink(pb::Source source, const pb::Recipe& recipe) {
+  source.set_without_baseline(true);
+  pb::Program program = load_link(source, &recipe).program();
+  Relinked result{.build = rebuild(program, recipe), .stock = std::nullopt};
+  if (!program.compiler_build().has_linked()) {
+    if (audited_digest(program.link(), recipe, result.build) == recipe.audited_digest())
+      return result;
+    source.set_without_baseline(false);
+    program = load_link(source, &recipe).program();
+    result.build = rebuild(program, recipe);
+  }
+  result.stock = users_file(program);
+  return result;
 }
 
 std::string stack_usage(const pb::Build& build) {

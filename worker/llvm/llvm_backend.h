@@ -2,6 +2,7 @@
 
 // The LLVM backend. This header needs none of LLVM's.
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,17 @@ int llvm_major();
 std::string matching_clang();
 
 /// Carries a recipe out in this process, for the launcher. A unit's object may be left out; a link
-/// also writes its map file and the like. Throws Error.
+/// has its map file and the like as by-products. Throws Error.
 pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe);
+
+struct Relinked {
+  pb::Build build;
+  /// The stock link's file, unless the build is the very one that a search has audited.
+  std::optional<pb::LinkedFile> stock;
+};
+
+/// Loads a link, and carries its recipe out under the audit. Throws Error.
+Relinked relink(pb::Source source, const pb::Recipe& recipe);
 
 /// The lines that -fstack-usage would write for a build.
 std::string stack_usage(const pb::Build& build);

@@ -140,7 +140,8 @@ void note_signature(const llvm::Function& function, Strictest& note) {
   for (const llvm::Attribute attribute : function.getAttributes().getFnAttrs()) {
     const std::string name = name_of(attribute);
     if (name == kFenced) {
-      note(Promise::kExact, "it is fenced off");
+      const llvm::StringRef why = attribute.getValueAsString();
+      note(Promise::kExact, why.empty() ? "it is fenced off" : why);
     } else if (kEntryAttributes.contains(name)) {
       note(Promise::kKept, "it has the attribute " + name);
     } else if (kWholeAttributes.contains(name)) {

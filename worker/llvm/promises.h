@@ -10,7 +10,8 @@
 
 namespace optswarm {
 
-/// The attribute that marks a function which the user has fenced off.
+/// The attribute that marks a function which is fenced off. Its value says why, unless the user did
+/// it.
 inline constexpr const char* kFenced = "optswarm-fenced";
 
 struct Promise {

@@ -13,10 +13,16 @@
 #include "worker/llvm/function_choices.h"
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
+#include "worker/llvm/placement.h"
+#include "worker/llvm/shipping.h"
 #include "worker/llvm/speed_build.h"
+#include "worker/session/failed_audit.h"
 
 namespace optswarm {
 namespace {
+
+/// Fencing one thing can bring the next difference to light.
+constexpr int kFencingRounds = 3;
 
 /// The symbols that other objects may rely on, with what they rely on.
 std::map<std::string, std::string> exports_of(const llvm::Module& module) {
@@ -88,6 +94,13 @@ bool RecipeBuilder::run_function(const pb::FunctionRecipe& recipe, llvm::Functio
   return complete;
 }
 
+std::unique_ptr<llvm::Module> RecipeBuilder::input_for(const pb::Recipe& recipe,
+                                                       Context& context) const {
+  auto module = parse_bitcode(tools_.environment.program().content(), context);
+  note_placed(*module, {recipe.placed().begin(), recipe.placed().end()});
+  return module;
+}
+
 const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   pb::Recipe beginning = recipe;
   beginning.clear_final_pipeline();
@@ -99,7 +112,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   // The count of steps must not depend on the cache above.
   const Monitor::Uncounted uncounted(tools_.monitor);
   Context context;
-  const auto module = parse_bitcode(tools_.environment.program().content(), context);
+  const auto module = input_for(recipe, context);
   std::map<std::string, const pb::FunctionRecipe*> recipes;
   IrHasher hasher;
   for (const pb::FunctionRecipe& entry : recipe.functions()) {
@@ -142,8 +155,8 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   return beginnings_.put(key, std::move(result));
 }
 
-void RecipeBuilder::audit(const llvm::Module& module, const pb::Recipe& recipe,
-                          const pb::Build& build, const BaselineFunctions& baseline) {
+void RecipeBuilder::hold_to_promises(const llvm::Module& module, const pb::Recipe& recipe,
+                                     const pb::Build& build, const BaselineFunctions& baseline) {
   const bool roomy = objective_of(recipe).is_timed() && tools_.triple.isOSLinux() &&
                      !recipe.has_max_stack_growth();
   const StackLimits limits =
@@ -167,14 +180,32 @@ void RecipeBuilder::audit(const llvm::Module& module, const pb::Recipe& recipe,
   }
 }
 
-pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
+pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
                                const BaselineFunctions& baseline) {
+  if (!tools_.environment.program().has_link()) return compile(recipe, with_object, baseline);
+  const int known = recipe.placed_size();
+  for (int round = 0;; ++round) {
+    pb::Build build = compile(recipe, with_object, baseline);
+    const std::vector<audit::Difference> differences = link(recipe, build);
+    if (differences.empty()) {
+      build.mutable_placed()->Add(recipe.placed().begin() + known, recipe.placed().end());
+      const pb::SearchOptions& options = tools_.environment.options();
+      tools_.monitor.enter("--ship");
+      build.set_score(ship(*build.mutable_linked(), options.shipping(), options.directory()));
+      return build;
+    }
+    if (round == kFencingRounds || !audit_->fence(differences, recipe))
+      throw FailedAudit("its link is not the stock link's program: " + differences[0].what);
+  }
+}
+
+pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
+                                 const BaselineFunctions& baseline) {
   tools_.monitor.enter("reading the program");
   const pb::Build* beginning = recipe.scope() == "function" ? &through_functions(recipe) : nullptr;
   Context context;
-  const auto module = parse_bitcode(
-      beginning != nullptr ? beginning->bitcode() : tools_.environment.program().content(),
-      context);
+  const auto module = beginning != nullptr ? parse_bitcode(beginning->bitcode(), context)
+                                           : input_for(recipe, context);
   std::set<std::string> stale;
   if (recipe.tweaks().empty()) {
     PassRunner runner(*tools_.machine);
@@ -195,13 +226,12 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   }
   pb::Build result = finish(bitcode_of(*module),
                             {recipe.llc_flags().begin(), recipe.llc_flags().end()}, with_object);
-  if (!recipe.unguarded()) audit(*module, recipe, result, baseline);
+  if (!recipe.unguarded()) hold_to_promises(*module, recipe, result, baseline);
   const pb::Program& program = tools_.environment.program();
   for (const std::string& flag : recipe.llc_flags()) {
     if (is_offered_flag(flag) && !llvm::is_contained(program.llc_flags(), flag))
       result.add_searched_flags(flag);
   }
-  if (program.has_link()) link(recipe, result);
   result.mutable_uncovered()->Add(stale.begin(), stale.end());
   if (beginning != nullptr) {
     *result.mutable_uncovered() = beginning->uncovered();
@@ -210,7 +240,7 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   return result;
 }
 
-void RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
+std::vector<audit::Difference> RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
   pb::LinkedFile& file = *build.mutable_linked();
   file = tools_.linker().link(build.object(),
                               {recipe.link_flags().begin(), recipe.link_flags().end()});
@@ -218,9 +248,11 @@ void RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
   if (!file.overflow().empty() && usual.has_linked() && usual.linked().overflow().empty() &&
       (recipe.scope() == "function" || recipe.pipeline() != tools_.baseline))
     fail("it no longer fits: {}", file.overflow());
-  const pb::SearchOptions& options = tools_.environment.options();
-  tools_.monitor.enter("--ship");
-  build.set_score(ship(file, options.shipping(), options.directory()));
+  // The launcher does without the stock link where it has the very object that was audited.
+  if (!usual.has_linked()) return {};
+  tools_.monitor.enter("the audit");
+  if (!audit_) audit_.emplace(tools_.environment.program());
+  return audit_->differences(file, tools_.linker(), build.object());
 }
 
 pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags& flags,

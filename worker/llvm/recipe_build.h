@@ -4,6 +4,7 @@
 #include "system/lru_cache.h"
 #include "worker/llvm/choices.h"
 #include "worker/llvm/ir_hash.h"
+#include "worker/llvm/link_audit.h"
 #include "worker/llvm/stack_limits.h"
 #include "worker/llvm/toolchain.h"
 
@@ -22,7 +23,11 @@ class RecipeBuilder {
 
   /// Throws Error if the result fails the verifier, lacks an exported symbol of the input, needs a
   /// symbol that may not exist, or breaks what `baseline` holds its functions to.
-  pb::Build build(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
+  /// A link is audited. What differs is fenced, and built again; FailedAudit is thrown if that does
+  /// not mend it.
+  pb::Build build(pb::Recipe recipe, bool with_object, const BaselineFunctions& baseline);
+  /// The same, short of the link.
+  pb::Build compile(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
   /// Scores bitcode that is already optimised.
   pb::Build finish(std::string bitcode, const CodeGenerator::Flags& flags, bool with_object);
 
@@ -34,12 +39,15 @@ class RecipeBuilder {
   /// Returns false if a guard left a step out.
   bool run_function(const pb::FunctionRecipe& recipe, llvm::Function& function, PassRunner& runner);
 
-  /// Links the object of `build`, and makes the score that of the file that ships.
-  void link(const pb::Recipe& recipe, pb::Build& build);
-  void audit(const llvm::Module& module, const pb::Recipe& recipe, const pb::Build& build,
-             const BaselineFunctions& baseline);
+  /// The input, with what the recipe fences.
+  std::unique_ptr<llvm::Module> input_for(const pb::Recipe& recipe, Context& context) const;
+  /// Links the object of `build`. Returns how the file differs from the stock link's.
+  std::vector<audit::Difference> link(const pb::Recipe& recipe, pb::Build& build);
+  void hold_to_promises(const llvm::Module& module, const pb::Recipe& recipe,
+                        const pb::Build& build, const BaselineFunctions& baseline);
 
   Toolchain& tools_;
+  std::optional<LinkAudit> audit_;
   /// Searches try many ends on one beginning, and many pipelines give the same bitcode.
   LruCache<std::string, pb::Build> beginnings_{1};
   LruCache<std::string, pb::Build> objects_{size_t{16} << 20};

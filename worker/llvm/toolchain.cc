@@ -3,6 +3,7 @@
 #include "worker/llvm/catalog.h"
 #include "worker/llvm/choices.h"
 #include "worker/llvm/kept.h"
+#include "worker/llvm/placement.h"
 
 namespace optswarm {
 
@@ -77,7 +78,8 @@ bool Toolchain::run_guarded(const std::string& step, llvm::Function& function,
 std::vector<std::string> Toolchain::begin(const pb::Recipe& recipe, llvm::Module& module,
                                           PassRunner& runner) const {
   std::vector<std::string> steps = pipeline_steps(recipe.pipeline());
-  if (recipe.keeps_functions()) {
+  const bool keeps = recipe.keeps_functions() || !placed_in(module).empty();
+  if (keeps) {
     const KeptFunctions kept(module);
     mark_calls(module, recipe.calls(), *machine);
     monitor.enter(baseline);
@@ -85,6 +87,7 @@ std::vector<std::string> Toolchain::begin(const pb::Recipe& recipe, llvm::Module
     runner.run(baseline, module);
     runner.forget();
     kept.mark(module);
+    hold_placed_variables(module);
     if (!steps.empty() && steps[0] == baseline) steps.erase(steps.begin());
   }
   if (recipe.scope() != "function") return steps;
@@ -94,7 +97,7 @@ std::vector<std::string> Toolchain::begin(const pb::Recipe& recipe, llvm::Module
     }
     order_uses(function);
   }
-  if (!recipe.keeps_functions()) mark_calls(module, recipe.calls(), *machine);
+  if (!keeps) mark_calls(module, recipe.calls(), *machine);
   return steps;
 }
 

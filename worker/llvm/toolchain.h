@@ -34,8 +34,9 @@ struct Toolchain {
   void run_guarded(const std::string& step, llvm::Module& module, PassRunner& runner) const;
   /// Runs one step of a function's pipeline. Returns false if a guard forbids it.
   bool run_guarded(const std::string& step, llvm::Function& function, PassRunner& runner) const;
-  /// Readies a module for a recipe's module passes. For one that keeps functions, that includes the
-  /// baseline. Returns the steps of `recipe.pipeline()` that are still to run.
+  /// Readies a module for a recipe's module passes. For one that keeps functions or has something
+  /// placed, that includes the baseline. Returns the steps of `recipe.pipeline()` that are still to
+  /// run.
   std::vector<std::string> begin(const pb::Recipe& recipe, llvm::Module& module,
                                  PassRunner& runner) const;
   /// Whether the catalog has functions that stay as the baseline has them.

@@ -7,6 +7,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/search/narrowing.h"
+#include "worker/session/failed_audit.h"
 
 namespace optswarm {
 namespace {
@@ -20,6 +21,7 @@ constexpr int kDecidingPercent = 8;
 constexpr int kMostDecidingPairs = 120;
 constexpr int kShortlistRuns = 2 * 3 * kFinalistPairs;
 constexpr Millis kCheckTimeout = 10min;
+constexpr const char* kAuditing = "the audit";
 constexpr const char* kComparing = "the behaviour check";
 /// What the baseline's check may take however little of the budget is left.
 constexpr Millis kLeastFirstCheck = 10s;
@@ -196,8 +198,10 @@ void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdi
     try {
       build = environment_->build(part, /*with_object=*/stage != kComparing);
       if (stage == kComparing) compare(*build);
-      if (stage != kComparing && build->linked().overflow().empty()) check(*build);
+      if (stage == "--check" && build->linked().overflow().empty()) check(*build);
       return false;
+    } catch (const FailedAudit&) {
+      return stage == kAuditing;
     } catch (const Error&) {
       return build.has_value();
     }
@@ -257,6 +261,7 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     }
     *verdict.mutable_recipe() = finalist.recipe();
   } catch (const Error& error) {
+    if (dynamic_cast<const FailedAudit*>(&error) != nullptr) stage = kAuditing;
     const std::string message = valid_utf8(error.what());
     pb::Crash& crash = *verdict.add_rejected();
     crash.set_action(stage);
@@ -271,7 +276,8 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
     crash.set_miscompiled(stage == kComparing);
     // Narrowing a check that hangs would take many times its limit.
-    if (stage == kComparing || (stage == "--check" && !check_hung_))
+    if (stage == kComparing || (stage == kAuditing && !catalog().actions().empty()) ||
+        (stage == "--check" && !check_hung_))
       narrow(finalist.recipe(), stage, verdict);
     crash.set_exhausted(check_hung_);
   }

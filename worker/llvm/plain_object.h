@@ -1,0 +1,23 @@
+// ELF objects without code, which only put a question or a demand to the linker.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace optswarm {
+
+struct BlankSection {
+  std::string name;
+  uint32_t type = 0;
+  uint64_t flags = 0;
+  uint64_t size = 0;
+};
+
+/// For the machine and ABI of the object `like`. The linker may not drop its sections.
+std::string object_with(const std::vector<BlankSection>& sections, std::string_view like);
+
+/// It leaves undefined just what these objects do between them, and uses none of that.
+std::string object_that_needs(const std::vector<std::string_view>& objects);
+
+}  // namespace optswarm
