@@ -11,6 +11,8 @@ import cluster
 import engine
 import flag_sweep
 import gains
+import gcc_tests
+import generated_links
 import harness
 import link_parts
 import linked
@@ -59,6 +61,8 @@ LONG: list[Callable[..., None]] = [
     trust.csmith,
     trust.csmith_links,
     trust.generated,
+    generated_links.generated_links,
+    gcc_tests.gcc_tests,
     trust.false_gains,
     cluster.scraping,
     soak.stress,
