@@ -9,7 +9,7 @@ from daemons import ROOT, run
 from link_generator import draft_of, generate
 from link_trial import Verdict, trial
 
-SEEDS = (2, 9, 10, 14, 22, 24, 29, 87, 104, 304)
+SEEDS = (2, 9, 10, 14, 27, 29, 87, 104, 232, 304)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
