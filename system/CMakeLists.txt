@@ -1,4 +1,5 @@
 optswarm_library(system
-  SOURCES files.cc network.cc process.cc resources.cc signals.cc text.cc trouble.cc units.cc
+  SOURCES files.cc network.cc process.cc resources.cc scratch.cc signals.cc text.cc trouble.cc
+          units.cc
   USES fmt::fmt Threads::Threads)
 optswarm_use_llvm(optswarm_system)

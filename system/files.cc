@@ -10,8 +10,20 @@
 #include <array>
 
 #include "system/error.h"
+#include "system/scratch.h"
+#include "system/trouble.h"
 
 namespace optswarm {
+namespace {
+
+/// Throws Trouble if `path` is for scratch, unless its name is to blame. Returns the cause.
+std::string cause_for(const fs::path& path, int code) {
+  constexpr std::array kBadNames{ENAMETOOLONG, ENOTDIR, EISDIR, EEXIST, EINVAL, ELOOP, EILSEQ};
+  if (is_scratch(path) && std::ranges::count(kBadNames, code) == 0) throw_disk_trouble(code);
+  return errno_text(code);
+}
+
+}  // namespace
 
 Fd::~Fd() {
   if (fd_ >= 0) close(fd_);
@@ -46,7 +58,10 @@ bool write_all(int fd, std::string_view bytes) {
 void write_scratch(const fs::path& file, std::string_view content) {
   make_folder(file.parent_path());
   const Fd fd(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0755));
-  if (!fd || !write_all(fd.get(), content)) fail("{}: {}", file.string(), errno_text());
+  if (!fd || !write_all(fd.get(), content)) {
+    const std::string cause = cause_for(file, errno);
+    fail("{}: {}", file.string(), cause);
+  }
 }
 
 void write_program_file(const fs::path& file, std::string_view content) {
@@ -67,8 +82,11 @@ std::string stamp_of(const fs::path& path) {
 
 void make_folder(const fs::path& folder) {
   std::error_code error;
+  // With the adopted folder went the files that were in it, and making it anew would hide that.
+  if (has_adopted_scratch() && !fs::exists(temp_root(), error)) throw_disk_trouble(ENOENT);
   if (!folder.empty()) fs::create_directories(folder, error);
-  if (error) fail("{}: cannot create the folder: {}", folder.string(), error.message());
+  if (error)
+    fail("{}: cannot create the folder: {}", folder.string(), cause_for(folder, error.value()));
 }
 
 void write_file(const fs::path& file, std::string_view content, bool secret) {
@@ -86,9 +104,9 @@ void write_file(const fs::path& file, std::string_view content, bool secret) {
       rename(draft.c_str(), file.c_str()) == 0) {
     return;
   }
-  const std::string cause = errno_text();
+  const int code = errno;
   unlink(draft.c_str());
-  fail("{}: cannot write: {}", file.string(), cause);
+  fail("{}: cannot write: {}", file.string(), cause_for(file, code));
 }
 
 Fd lock_folder(const fs::path& folder) {
@@ -118,17 +136,8 @@ std::string read_tail(int fd, size_t limit) {
   return tail;
 }
 
-TempFolder::TempFolder() {
-  std::error_code error;
-  const fs::path parent = fs::temp_directory_path(error);
-  std::string name = fs::absolute((error ? "/tmp" : parent) / "optswarm-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) fail("{}: cannot create the folder: {}", name, errno_text());
-  path_ = name;
-}
+TempFolder::TempFolder() : path_(make_scratch_folder()) {}
 
-TempFolder::~TempFolder() {
-  std::error_code unused;
-  fs::remove_all(path_, unused);
-}
+TempFolder::~TempFolder() { remove_scratch_folder(path_); }
 
 }  // namespace optswarm

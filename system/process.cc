@@ -13,8 +13,10 @@
 #include <cstring>
 
 #include "system/error.h"
+#include "system/scratch.h"
 #include "system/signals.h"
 #include "system/text.h"
+#include "system/trouble.h"
 
 namespace optswarm {
 namespace {
@@ -163,6 +165,7 @@ Completed run(Command command, Millis timeout) {
   completed.status = process.kill();
   completed.out = read_tail(out.get(), kMaxOutputBytes);
   completed.err = read_tail(err.get(), kMaxOutputBytes);
+  if (has_adopted_scratch()) suspect_command(completed);
   return completed;
 }
 

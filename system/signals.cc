@@ -9,6 +9,8 @@
 #include <csignal>
 #include <tuple>
 
+#include "system/scratch.h"
+
 namespace optswarm {
 namespace {
 
@@ -16,8 +18,13 @@ namespace {
 std::atomic<int> received{0};  // NOLINT(*-non-const-global-variables)
 std::atomic<int> wakeup{-1};   // NOLINT(*-non-const-global-variables)
 
+[[noreturn]] void stop_at_once(int number) {
+  abandon_scratch();
+  _exit(128 + number);
+}
+
 void on_stop(int number) {
-  if (received.exchange(number) != 0) _exit(128 + number);
+  if (received.exchange(number) != 0) stop_at_once(number);
   const uint64_t one = 1;
   std::ignore = write(wakeup, &one, sizeof one);
 }
@@ -27,6 +34,13 @@ void set_handler(int number, void (*handler)(int)) {
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
   sigaction(number, &action, nullptr);
+}
+
+/// The process still dies of the signal, since a shell or Make goes by that.
+void on_fatal(int number) {
+  abandon_scratch();
+  set_handler(number, SIG_DFL);
+  raise(number);
 }
 
 void mask_stop_signals(int how) {
@@ -42,6 +56,8 @@ void handle_stop_signals() {
   if (wakeup < 0) wakeup = eventfd(0, EFD_CLOEXEC);
   for (const int number : {SIGINT, SIGTERM}) set_handler(number, on_stop);
   for (const int number : {SIGPIPE, SIGXFSZ}) set_handler(number, SIG_IGN);
+  // Under nohup it stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) set_handler(SIGHUP, on_fatal);
   mask_stop_signals(SIG_UNBLOCK);
 }
 
@@ -56,8 +72,8 @@ bool wait_for_stop(Millis duration) {
 }
 
 void die_on_stop_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGPIPE}) set_handler(number, SIG_DFL);
-  if (received != 0) _exit(128 + received);
+  for (const int number : {SIGINT, SIGTERM, SIGPIPE}) set_handler(number, on_fatal);
+  if (received != 0) stop_at_once(received);
 }
 
 void serve_as_init() {
