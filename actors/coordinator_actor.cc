@@ -64,6 +64,10 @@ class Coordinator {
             [this](const std::function<bool()>& save) {
               const TimePoint begin = Clock::now();
               if (save()) metrics_.store_seconds.Observe(to_seconds(Clock::now() - begin));
+            },
+        .troubled =
+            [this](WorkerId worker, const std::string& complaint) {
+              sessions_.remove_worker(worker, complaint);
             }};
   }
 

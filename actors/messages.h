@@ -59,6 +59,15 @@ struct Ran {
   std::shared_ptr<pb::LeaseResult> result;
 };
 
+/// To a slot: this job needs it no more.
+struct Release {
+  std::string job;
+};
+/// From a slot for sessions.
+struct Troubled {
+  std::string trouble;
+};
+
 struct Tick {};
 struct Stop {};
 
@@ -86,5 +95,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Closed)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Ask)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Run)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Ran)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Release)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Troubled)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Tick)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(optswarm::Stop)

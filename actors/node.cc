@@ -11,6 +11,7 @@
 #include <future>
 
 #include "actors/messages.h"
+#include "system/scratch.h"
 #include "telemetry/log.h"
 
 namespace optswarm {
@@ -63,6 +64,7 @@ void die_on_exceptions(caf::scheduled_actor& actor) {
     } catch (const std::exception& error) {
       log::error("{}", error.what());
     }
+    abandon_scratch();
     _exit(static_cast<int>(Exit::kFailed));
   });
 }
@@ -94,7 +96,8 @@ pb::Response Node::exchange(pb::Request request) {
 }
 
 void Node::start_worker(WorkerOptions options) {
-  auto metrics = std::make_shared<WorkerMetrics>(registry_, /*alone=*/!actors_->coordinator);
+  options.alone = !actors_->coordinator;
+  auto metrics = std::make_shared<WorkerMetrics>(registry_, options.alone);
   actors_->worker = spawn_worker(actors_->system, std::move(options), std::move(metrics), state_);
   if (actors_->coordinator)
     caf::anon_send(actors_->worker, Opened{.peer = 0, .link = actors_->coordinator});

@@ -29,6 +29,8 @@ struct WorkerOptions {
   unsigned slots = 1;
   uint64_t memory_limit = 0;
   bool allow_exec = false;
+  /// Its process has no coordinator. Node sets it.
+  bool alone = false;
 };
 
 /// What a node's actors tell its other threads.

@@ -4,6 +4,7 @@
 #include <caf/stateful_actor.hpp>
 
 #include "actors/messages.h"
+#include "system/scratch.h"
 #include "telemetry/log.h"
 #include "worker/host/session_slot.h"
 #include "worker/host/worker.h"
@@ -28,6 +29,7 @@ caf::behavior slot_actor(caf::event_based_actor* self, size_t index, const SlotO
       [=](const Run& run) {
         return Ran{index, std::make_shared<pb::LeaseResult>(slot->run(*run.assignment))};
       },
+      [=](const Release& release) { slot->release(release.job); },
       [=](Stop) {
         report(*state, slot->close());
         self->quit();
@@ -41,7 +43,10 @@ caf::behavior session_actor(caf::event_based_actor* self, const caf::actor& work
   auto slot = std::make_shared<SessionSlot>(options, kSessionPassLimit);
   auto peer = std::make_shared<Peer>();
   const auto poll = [=] {
-    if (auto call = slot->poll(25ms)) {
+    if (auto call = slot->poll(25ms); call && slot->met_trouble()) {
+      // The coordinator then takes the call to another worker.
+      self->send(worker, Troubled{call->reply().error()});
+    } else if (call) {
       pb::ToCoordinator message;
       *message.mutable_call() = std::move(*call);
       self->send(worker, parcel(*peer, std::move(message)));
@@ -73,14 +78,20 @@ class WorkerActor final : public caf::event_based_actor {
                       .neighbours = options.slots},
         state_(std::move(state)),
         slot_count_(options.slots),
+        alone_(options.alone),
         worker_(hello_of(options),
                 {.send = [this](pb::ToCoordinator message) { send_up(std::move(message)); },
                  .start = [this](size_t slot,
-                                 Assignment assignment) { start(slot, std::move(assignment)); }}) {}
+                                 Assignment assignment) { start(slot, std::move(assignment)); },
+                 .release = [this](const std::string& job) { release(job); },
+                 .room = [this] { return room(); },
+                 // A local search has no other worker, and may need no scratch file at all.
+                 .watchful = options.alone}) {}
 
   caf::behavior make_behavior() override {
     die_on_exceptions(*this);
     slot_options_.metrics->slots.Set(slot_count_);
+    sweep_scratch();
     send(this, Tick{});
     return {
         [this](const Opened& opened) {
@@ -104,9 +115,14 @@ class WorkerActor final : public caf::event_based_actor {
           worker_.on_slot_done(ran.slot, std::move(*ran.result));
           publish();
         },
+        [this](const Troubled& troubled) {
+          worker_.on_trouble(troubled.trouble);
+          publish();
+        },
         [this](Tick) {
           // Its own count, so that a process that was frozen does not blame the coordinator.
           if (!worker_.tick(kTick) && link_) send(link_, HangUp{peer_});
+          publish_trouble();
           state_->worker_seen = Clock::now();
           delayed_send(this, kTick, Tick{});
         },
@@ -139,8 +155,18 @@ class WorkerActor final : public caf::event_based_actor {
     send(slot, Run{std::make_shared<const Assignment>(std::move(assignment))});
   }
 
+  void release(const std::string& job) {
+    for (const auto& [index, slot] : slots_) send(slot, Release{job});
+  }
+
+  [[nodiscard]] Room room() const {
+    // What fills the disk may be left from a process that was killed.
+    if (in_trouble_) sweep_scratch();
+    return scratch_room();
+  }
+
   void on_message(const Down& down) {
-    if (down.message->has_call() && down.message->call().slot() < slot_count_) {
+    if (down.message->has_call() && down.message->call().slot() < slot_count_ && !in_trouble_) {
       caf::actor& slot = session_slots_[down.message->call().slot()];
       if (!slot)
         slot = spawn<caf::detached>(session_actor, caf::actor_cast<caf::actor>(this), slot_options_,
@@ -156,8 +182,23 @@ class WorkerActor final : public caf::event_based_actor {
     for (const auto& [index, slot] : std::exchange(slots, {})) send(slot, Stop{});
   }
 
+  void publish_trouble() {
+    if (in_trouble_ != worker_.trouble().empty()) return;
+    in_trouble_ = !in_trouble_;
+    slot_options_.metrics->in_trouble.Set(in_trouble_ ? 1 : 0);
+    if (in_trouble_) stop_all(session_slots_);
+    // In a local search, the coordinator says so in the same log.
+    if (!alone_) return;
+    if (in_trouble_) {
+      log::warning("{}; taking no work until that is mended", worker_.trouble());
+    } else {
+      log::info("taking work again");
+    }
+  }
+
   /// Tells other threads how things stand, and ends once it has drained.
   void publish() {
+    publish_trouble();
     state_->welcome = worker_.is_welcome() && !stopping_;
     slot_options_.metrics->connected.Set(worker_.is_welcome() ? 1 : 0);
     slot_options_.metrics->busy_slots.Set(static_cast<double>(worker_.busy_slots()));
@@ -178,12 +219,14 @@ class WorkerActor final : public caf::event_based_actor {
   SlotOptions slot_options_;
   std::shared_ptr<NodeState> state_;
   unsigned slot_count_;
+  bool alone_;
   Worker worker_;
   Peer peer_ = 0;
   caf::actor link_;
   std::map<size_t, caf::actor> slots_;
   std::map<size_t, caf::actor> session_slots_;
   bool stopping_ = false;
+  bool in_trouble_ = false;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "system/error.h"
 #include "system/signals.h"
+#include "system/trouble.h"
 #include "telemetry/log.h"
 #include "worker/host/host.h"
 
@@ -34,6 +35,9 @@ int run_command_line(int argc, char** argv, const BackendInfo& backend,
   } catch (const Error& error) {
     log::error("{}", error.what());
     return static_cast<int>(error.status());
+  } catch (const Trouble& trouble) {
+    log::error("{}\n  mend that, or set TMPDIR to another folder", trouble.what());
+    return static_cast<int>(Exit::kFailed);
   } catch (const std::exception& error) {
     log::error("{}", error.what());
     return static_cast<int>(Exit::kFailed);

@@ -94,7 +94,8 @@ struct ListWorkers final : ClientCommand {
             {"leases", worker.leases()},
             {"episodes", worker.episodes()},
             {"allow_exec", worker.allow_exec()},
-            {"draining", worker.draining()}};
+            {"draining", worker.draining()},
+            {"trouble", worker.trouble()}};
   }
 
   int run(const Invocation& /*invocation*/) override {

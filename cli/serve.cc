@@ -42,7 +42,13 @@ class Service {
 
   void collect() {
     for (SessionSlot& slot : slots_) {
-      while (const auto call = slot.poll(0ms)) router.on_reply(0, *call);
+      while (const auto call = slot.poll(0ms)) {
+        if (slot.met_trouble()) {
+          router.give_up(call->id(), call->reply().error());
+        } else {
+          router.on_reply(0, *call);
+        }
+      }
     }
   }
 

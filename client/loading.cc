@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <thread>
+#include <future>
 
 #include "client/inputs.h"
 #include "client/load_cache.h"
@@ -88,22 +88,22 @@ void load_inputs(std::vector<Input>& inputs, unsigned parallel, const SlotOption
                  const std::function<void(size_t)>& progress, const LoadCache* cache) {
   std::atomic<size_t> next = 0;
   std::atomic<size_t> loaded = 0;
-  std::atomic<size_t> finished = 0;
-  std::vector<std::jthread> threads;
+  std::vector<std::future<void>> threads;
   while (threads.size() < std::min<size_t>(parallel, inputs.size())) {
-    threads.emplace_back([&] {
+    threads.push_back(std::async(std::launch::async, [&] {
       Slot slot(options);
       for (size_t i = next++; i < inputs.size() && stop_signal() == 0; i = next++) {
         load(inputs[i], slot, cache);
         ++loaded;
       }
-      ++finished;
-    });
+    }));
   }
 
-  while (finished < threads.size()) {
-    if (progress) progress(loaded);
-    std::this_thread::sleep_for(2ms);
+  for (std::future<void>& thread : threads) {
+    while (thread.wait_for(2ms) != std::future_status::ready) {
+      if (progress) progress(loaded);
+    }
+    thread.get();  // Trouble is no input's fault, and ends the command.
   }
 }
 

@@ -131,13 +131,14 @@ void Job::advance(Millis elapsed, uint64_t slots) {
   }
 }
 
-Search* Job::next(bool suspects) const {
+Search* Job::next(bool suspects, std::optional<uint64_t> worker) const {
   const auto rank = [](const Search& search) {
     return std::pair(search.is_searching(), search.share());
   };
   Search* best = nullptr;
   for (const auto& search : searches_) {
-    if (search->queued() == 0 || !search->is_open() || (!suspects && search->next_is_suspect()))
+    if (search->queued() == 0 || !search->is_open() || (!suspects && search->next_is_suspect()) ||
+        (worker && search->shuns(*worker)))
       continue;
     if (best == nullptr || rank(*search) < rank(*best)) best = search.get();
   }

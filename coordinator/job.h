@@ -38,7 +38,8 @@ class Job {
   [[nodiscard]] std::optional<Millis> shortening_time(uint64_t slots) const;
 
   /// The search whose turn it is, or null if none has work. `suspects` allows suspect tasks.
-  [[nodiscard]] Search* next(bool suspects) const;
+  /// Those that shun `worker` are passed over.
+  [[nodiscard]] Search* next(bool suspects, std::optional<uint64_t> worker = {}) const;
   [[nodiscard]] Search* find(const std::string& key) const;
   [[nodiscard]] const std::vector<std::unique_ptr<Search>>& searches() const { return searches_; }
 

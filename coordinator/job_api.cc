@@ -64,6 +64,7 @@ void Scheduler::fill(pb::Response& response, const pb::Request& request) {
         status.set_episodes(member.episodes);
         status.set_allow_exec(member.hello.allow_exec());
         status.set_draining(member.draining);
+        status.set_trouble(member.trouble);
       }
       return;
     case pb::Request::kCancel:

@@ -76,8 +76,9 @@ void Scheduler::greet(WorkerId id, const pb::Hello& hello) {
 void Scheduler::count_slots() {
   slots_ = exec_slots_ = 0;
   for (const auto& [id, member] : members_) {
-    slots_ += member.draining ? 0 : member.hello.slots();
-    exec_slots_ += member.draining || !member.hello.allow_exec() ? 0 : member.hello.slots();
+    if (!member.takes_work()) continue;
+    slots_ += member.hello.slots();
+    exec_slots_ += member.hello.allow_exec() ? member.hello.slots() : 0;
   }
 }
 
@@ -86,8 +87,15 @@ void Scheduler::on_heartbeat(WorkerId id, Member& member, const pb::Heartbeat& h
     if (member.leases.contains(lease)) leases_.at(lease).deadline = now_ + timeout_;
   }
   if (heartbeat.draining() && !std::exchange(member.draining, true)) count_slots();
+  set_trouble(id, member, heartbeat.trouble());
+  send_heartbeat(id, member);
+}
+
+void Scheduler::send_heartbeat(WorkerId id, Member& member) {
+  std::erase_if(member.jobs, [&](const auto& job) { return !jobs_.running().contains(job.first); });
   pb::ToWorker message;
-  message.mutable_heartbeat();
+  pb::Heartbeat& heartbeat = *message.mutable_heartbeat();
+  for (const auto& [job, lease] : member.jobs) heartbeat.add_leases(lease);
   ports_.send(id, std::move(message));
 }
 
@@ -116,6 +124,11 @@ void Scheduler::on_result(WorkerId from, const pb::LeaseResult& result) {
   Search* search =
       job != jobs_.running().end() ? job->second->find(result.work().search()) : nullptr;
   const uint64_t stage = search != nullptr ? search->stage() : 0;
+  if (!result.trouble().empty() && member.trouble.empty()) {
+    set_trouble(from, member, result.trouble());
+    if (search != nullptr && stage == result.work().stage())
+      search->note_setback(from, member.complaint());
+  }
   if (search != nullptr) {
     job->second->busy_us += result.busy_us();
     try {
@@ -219,7 +232,7 @@ void Scheduler::double_overdue() {
   std::set<WorkerId> idle;
   for (const WorkerId id : hungry_) {
     const Member& member = members_.at(id);
-    if (!member.draining && member.leases.size() < member.hello.slots()) idle.insert(id);
+    if (member.takes_work() && member.leases.size() < member.hello.slots()) idle.insert(id);
   }
   if (idle.empty()) return;
   for (auto& [id, lease] : leases_) {
@@ -257,6 +270,7 @@ void Scheduler::tick(Millis elapsed) {
   }
   share_slots();
   for (const auto& [id, job] : jobs_.running()) {
+    wait_out_trouble(*job, elapsed);
     // A job's clock stands still while all slots work for others.
     const bool waits = !served.empty() && !served.contains(job.get()) && !job->record.cancelled();
     job->advance(waits ? 0ms : elapsed, slots_for(*job));
@@ -290,6 +304,10 @@ void Scheduler::save() {
     if (std::exchange(store_error_, error.what()).empty())
       log::error("cannot save: {}", store_error_);
   }
+  const auto has_ended = [&](const auto& job) { return !jobs_.running().contains(job.first); };
+  for (auto& [id, member] : members_) {
+    if (std::ranges::any_of(member.jobs, has_ended)) send_heartbeat(id, member);
+  }
 }
 
 void Scheduler::dispatch() {
@@ -301,11 +319,11 @@ void Scheduler::dispatch() {
     for (auto next = hungry_.begin(); next != hungry_.end();) {
       if (std::ranges::none_of(jobs_.running(), has_work)) return;
       Member& member = members_.at(*next);
-      while (!member.draining && member.leases.size() < depth * member.hello.slots() &&
+      while (member.takes_work() && member.leases.size() < depth * member.hello.slots() &&
              grant(*next, member)) {
       }
       const bool full =
-          member.draining || member.leases.size() >= kLeasesPerSlot * member.hello.slots();
+          !member.takes_work() || member.leases.size() >= kLeasesPerSlot * member.hello.slots();
       next = full ? hungry_.erase(next) : std::next(next);
     }
   }
@@ -321,7 +339,7 @@ bool Scheduler::grant(WorkerId id, Member& member) {
     if ((other->needs_exec() && !member.hello.allow_exec()) ||
         (job != nullptr && other->busy_us >= job->busy_us))
       continue;
-    Search* next = other->next(/*suspects=*/!holds_suspect && !in_advance);
+    Search* next = other->next(/*suspects=*/!holds_suspect && !in_advance, id);
     if (next != nullptr) std::tie(job, search) = std::pair(other.get(), next);
   }
   if (job == nullptr) return false;
@@ -357,6 +375,7 @@ bool Scheduler::grant(WorkerId id, Member& member) {
                           .overdue = now_ + 2 * expected + (in_advance ? 500ms : 250ms),
                           .suspect = suspect,
                           .slow = slow};
+  member.jobs[job->record.spec().id()] = next_lease_;
   member.leases.insert(next_lease_++);
   ++stats_.leases_granted;
   ports_.send(id, std::move(message));
@@ -367,8 +386,10 @@ ClusterStats Scheduler::stats() const {
   ClusterStats stats = stats_;
   stats.workers = members_.size();
   stats.slots = slots_;
-  for (const auto& [id, member] : members_)
+  for (const auto& [id, member] : members_) {
     stats.busy_slots += std::min<size_t>(member.leases.size(), member.hello.slots());
+    stats.workers_in_trouble += member.trouble.empty() ? 0 : 1;
+  }
   for (const auto& [id, job] : jobs_.running()) {
     stats.ratios[id] = job->status(Job::Detail::kSummary).ratio();
     for (const auto& search : job->searches()) stats.queued_episodes += search->queued();

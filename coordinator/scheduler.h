@@ -24,12 +24,15 @@ class Scheduler {
     std::function<void(WorkerId, pb::ToWorker)> send;
     /// The worker is forgotten, and its connection should be closed.
     std::function<void(WorkerId)> drop;
-    /// Optional: a worker has joined; a save has taken place.
+    /// Optional: a worker has joined, or is out of trouble; a save has taken place.
     std::function<void(WorkerId, const pb::Hello&)> joined{};
     std::function<void(const std::function<bool()>& save)> around_save{};
+    /// Optional: a worker is in trouble, and should get no work.
+    std::function<void(WorkerId, const std::string& complaint)> troubled{};
   };
 
-  /// Goes on with the jobs of `store`. A worker that is silent for `timeout` loses its leases.
+  /// Goes on with the jobs of `store`. A worker that is silent for `timeout` loses its leases, and
+  /// a search that has had only workers in trouble for as long fails, to be resumed later.
   Scheduler(Store& store, JobRules rules, Ports ports, Millis timeout = 10s);
 
   /// Any request of the job API. Failures are responses.
@@ -72,12 +75,27 @@ class Scheduler {
     std::set<uint64_t> leases{};
     uint64_t episodes = 0;
     bool draining = false;
+    /// What is wrong with its machine; empty if nothing is.
+    std::string trouble{};
+    /// Its latest lease of each job.
+    std::map<std::string, uint64_t> jobs{};
+
+    [[nodiscard]] bool takes_work() const { return !draining && trouble.empty(); }
+    [[nodiscard]] std::string complaint() const {
+      return "worker " + hello.name() + ": " + trouble;
+    }
   };
 
   void fill(pb::Response& response, const pb::Request& request);
   void greet(WorkerId id, const pb::Hello& hello);
   void refuse_worker(WorkerId id, const std::string& reason, bool retry);
   void on_heartbeat(WorkerId id, Member& member, const pb::Heartbeat& heartbeat);
+  /// It lists the worker's latest lease of each job that still runs, and the worker frees what it
+  /// keeps for any other.
+  void send_heartbeat(WorkerId id, Member& member);
+  void set_trouble(WorkerId id, Member& member, const std::string& trouble);
+  /// Tells each search of the job whether only workers in trouble are left for it.
+  void wait_out_trouble(const Job& job, Millis elapsed);
   void on_result(WorkerId from, const pb::LeaseResult& result);
   void send_blob(WorkerId to, const std::string& digest);
   /// `lost` is for a worker that did not say goodbye.

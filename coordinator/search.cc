@@ -86,6 +86,7 @@ void Search::open_stage() {
   stopping_ = false;
   stopping_for_ = {};
   losses_.clear();
+  setbacks_.clear();
   spread_ = {};
   graph_ = {};
   tasks_ = {};
@@ -330,7 +331,8 @@ pb::StrategyState Search::state_with_open_round() {
 
 void Search::advance(Millis elapsed, Millis reserve) {
   if (!is_open()) return;
-  if (!record_.has_finished_under()) record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
+  if (!record_.has_finished_under() && !stranded_for_)
+    record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
   if (stopping_) stopping_for_ += elapsed;
   const bool out_of_time =
       budget().time_ms() != 0 && record_.elapsed_ms() + reserve.count() >= budget().time_ms();

@@ -38,6 +38,13 @@ class Search {
   /// A task is given up after this many workers were lost while they held it.
   static constexpr int kMostLosses = 6;
 
+  /// How often a worker got into trouble over the current stage, and its last complaint.
+  struct Setback {
+    int count = 0;
+    std::string complaint;
+  };
+  static constexpr int kMostSetbacks = 3;
+
   Search(Home home, std::string name, std::string key, pb::SearchRecord record);
 
   /// Goes on with a failed or interrupted search, or with a finished one whose budget has grown.
@@ -60,6 +67,15 @@ class Search {
   void give_back(uint64_t stage, Range range);
   /// Notes that a worker was lost while it held these tasks.
   void blame(uint64_t stage, Range range);
+
+  /// Notes that a worker got into trouble over one of its tasks.
+  void note_setback(uint64_t worker, const std::string& complaint);
+  [[nodiscard]] const std::map<uint64_t, Setback>& setbacks() const { return setbacks_; }
+  /// Whether that has happened so often that the worker should get no more of this stage.
+  [[nodiscard]] bool shuns(uint64_t worker) const;
+  /// Lets time pass in which `obstacle`, unless it is empty, keeps every worker from it. Its budget
+  /// then stands still, and after `patience` it gives up.
+  void wait_out(const std::string& obstacle, Millis elapsed, Millis patience);
 
   /// Drops a result of any stage but the current one.
   void on_result(const pb::LeaseResult& result);
@@ -153,6 +169,9 @@ class Search {
   std::optional<pb::Verdict> known_verdict_;
   PartCache parts_;
   std::map<uint64_t, int> losses_;
+  std::map<uint64_t, Setback> setbacks_;
+  /// How long no worker has been fit for it, if none is.
+  std::optional<Millis> stranded_for_;
   bool stopping_ = false;
   Millis stopping_for_{};
   /// What an episode lately took, by its ModuleEpisode.Kind; a function's come first.

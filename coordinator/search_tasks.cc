@@ -186,6 +186,28 @@ void Search::blame(uint64_t stage, Range range) {
   }
 }
 
+void Search::note_setback(uint64_t worker, const std::string& complaint) {
+  Setback& setback = setbacks_[worker];
+  ++setback.count;
+  setback.complaint = complaint;
+}
+
+bool Search::shuns(uint64_t worker) const {
+  const auto setback = setbacks_.find(worker);
+  return setback != setbacks_.end() && setback->second.count >= kMostSetbacks;
+}
+
+void Search::wait_out(const std::string& obstacle, Millis elapsed, Millis patience) {
+  if (obstacle.empty() || !is_open()) {
+    stranded_for_.reset();
+    return;
+  }
+  stranded_for_ = stranded_for_.value_or(0ms) + elapsed;
+  if (*stranded_for_ >= patience)
+    give_up(obstacle +
+            "\n  no other worker can take over; once that is mended, the same command resumes");
+}
+
 void Search::note_time(const pb::Track& track, uint64_t busy_us) {
   const pb::ModuleEpisode& episode = track.module();
   if (episode.kind() == pb::ModuleEpisode::BUILD)

@@ -133,8 +133,7 @@ void SessionRouter::send(uint64_t id, bool in_full) {
     return;
   }
   if (++call.attempts > kMostAttempts + std::ssize(call.failed)) {
-    complete(id, failure(pb::Response::FAILED,
-                         "the request was lost with one sandbox or worker after another"));
+    complete(id, no_host(call, "the request was lost with one sandbox or worker after another"));
     return;
   }
   const bool placed = call.session != 0 && session->second.host;
@@ -241,11 +240,23 @@ void SessionRouter::end(uint64_t session) {
 }
 
 void SessionRouter::add_worker(uint64_t worker, uint32_t slots) {
+  complaints_.erase(worker);
   for (uint32_t slot = 0; slot < slots; ++slot) hosts_.try_emplace({worker, slot}, 0);
   for (const uint64_t id : std::exchange(waiting_, {})) send(id, /*in_full=*/false);
 }
 
-void SessionRouter::remove_worker(uint64_t worker) {
+void SessionRouter::give_up(uint64_t id, const std::string& why) {
+  if (calls_.contains(id)) complete(id, failure(pb::Response::FAILED, why));
+}
+
+pb::Response SessionRouter::no_host(const Call& call, const std::string& message) const {
+  const std::string& complaint = complaints_.empty() ? call.complaint : complaints_.begin()->second;
+  return failure(pb::Response::FAILED, complaint.empty() ? message : message + "; " + complaint);
+}
+
+void SessionRouter::remove_worker(uint64_t worker, const std::string& complaint) {
+  complaints_.erase(worker);
+  if (!complaint.empty()) complaints_[worker] = complaint;
   if (std::erase_if(hosts_, [&](const auto& host) { return host.first.first == worker; }) == 0)
     return;
   for (auto& [id, session] : sessions_) {
@@ -255,7 +266,10 @@ void SessionRouter::remove_worker(uint64_t worker) {
   for (const auto& [id, call] : calls_) {
     if (call.host.first == worker && std::ranges::count(waiting_, id) == 0) lost.push_back(id);
   }
-  for (const uint64_t id : lost) send(id, /*in_full=*/true);
+  for (const uint64_t id : lost) {
+    calls_.at(id).complaint = complaint;
+    send(id, /*in_full=*/true);
+  }
 }
 
 void SessionRouter::tick(Millis elapsed) {
@@ -266,8 +280,7 @@ void SessionRouter::tick(Millis elapsed) {
     if (calls_.at(id).waited <= kWaitForHost) {
       waiting_.push_back(id);
     } else {
-      complete(id,
-               failure(pb::Response::FAILED, "the coordinator has no worker to host the session"));
+      complete(id, no_host(calls_.at(id), "the coordinator has no worker to host the session"));
     }
   }
   std::set<std::string> silent;

@@ -40,8 +40,11 @@ class SessionRouter {
   void on_reply(uint64_t worker, const pb::HostCall& call);
 
   void add_worker(uint64_t worker, uint32_t slots);
-  /// Its sessions move when they are next used; its calls under way, now.
-  void remove_worker(uint64_t worker);
+  /// Its sessions move when they are next used; its calls under way, now. `complaint` is for a
+  /// worker in trouble, and is told to a client whose request finds no other.
+  void remove_worker(uint64_t worker, const std::string& complaint = "");
+  /// Fails a call that its host cannot serve, where there is no other machine to try.
+  void give_up(uint64_t id, const std::string& why);
 
   void tick(Millis elapsed);
 
@@ -71,6 +74,8 @@ class SessionRouter {
     /// Observations that crashed their host, by index, and so are left out.
     std::map<int, std::string> failed{};
     Millis waited{};
+    /// Of the last worker that got into trouble while it had the call.
+    std::string complaint{};
   };
 
   void admit(Call& call);
@@ -82,7 +87,11 @@ class SessionRouter {
   void end(uint64_t session);
   void move(Session& session, std::optional<Host> host);
 
+  [[nodiscard]] pb::Response no_host(const Call& call, const std::string& message) const;
+
   SessionLimits limits_;
+  /// Of the workers that are in trouble.
+  std::map<uint64_t, std::string> complaints_;
   std::function<void(Host, pb::HostCall)> call_;
   LruCache<std::string, Program> programs_;
   /// How many sessions each has.

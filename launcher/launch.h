@@ -76,12 +76,14 @@ class Attempt {
   Attempt& operator=(const Attempt&) = delete;
   ~Attempt();
 
-  /// What `work` returned; an error or a crash is a reason to decline.
+  /// What `work` returned; an error or a crash is a reason to decline. Throws its Trouble.
   Applied finish();
 
  private:
   Fd answer_ = memory_file();
   Fd errors_ = memory_file();
+  /// The child's TMPDIR, since it ends without destructors.
+  TempFolder scratch_;
   pid_t pid_;
 };
 

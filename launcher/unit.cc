@@ -7,6 +7,7 @@
 #include "system/error.h"
 #include "system/process.h"
 #include "system/text.h"
+#include "system/trouble.h"
 #include "telemetry/log.h"
 #include "worker/llvm/llvm_backend.h"
 
@@ -90,10 +91,17 @@ Applied compile_unit(const Launch& call, const CompilerArgs& given, const FoundR
   const TempFolder scratch;
   Attempt attempt([&] { return build_object(args, recipe, scratch / "unit.o"); });
   const int status = run_plain(call.words);
-  Applied applied = attempt.finish();
-  applied.status = status;
   fs::path output = args.output.empty() ? fs::path(source).filename().replace_extension(".o")
                                         : fs::path(args.output);
+  Applied applied;
+  try {
+    applied = attempt.finish();
+  } catch (const Trouble&) {
+    // Or the next build would take the plain object for done.
+    if (fs::is_regular_file(output)) fs::remove(output);
+    throw;
+  }
+  applied.status = status;
   if (status != 0 || !applied.declined.empty() || !fs::is_regular_file(output)) return applied;
 
   const std::string object = read_file(scratch / "unit.o", SIZE_MAX);

@@ -32,12 +32,16 @@ void CoordinatorMetrics::show(const ClusterStats& stats) {
   total("leases_granted_total", "Leases given to workers.", stats.leases_granted);
   total("leases_expired_total", "Leases taken back from a lost or silent worker.",
         stats.leases_expired);
+  total("worker_troubles_total", "Times that a worker got into trouble, such as a full disk.",
+        stats.worker_troubles);
   total("store_errors_total", "Saves that failed.", stats.store_errors);
   total("sessions_leaked_total", "Sessions that were reaped because their client vanished.",
         stats.sessions.leaked);
   total("sessions_rebuilt_total", "Sessions that were rebuilt by replay.", stats.sessions.rebuilt);
   level("sessions_open", "Sessions that are open.", stats.sessions.open);
   level("workers", "Workers that have joined.", stats.workers);
+  level("workers_in_trouble", "Workers that get no work, as for a full disk.",
+        stats.workers_in_trouble);
   level("slots", "Slots of all workers.", stats.slots);
   level("busy_slots", "Slots that hold a lease.", stats.busy_slots);
   level("queued_episodes", "Episodes and other tasks that are ready, and leased to nobody.",

@@ -37,6 +37,9 @@ struct ClusterStats {
   uint64_t miscompiles = 0;
   /// By the searches that have ended, of the size objective.
   uint64_t bytes_saved = 0;
+  uint64_t workers_in_trouble = 0;
+  /// How often a worker got into trouble.
+  uint64_t worker_troubles = 0;
 };
 
 class CoordinatorMetrics {

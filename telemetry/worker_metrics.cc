@@ -10,6 +10,8 @@ WorkerMetrics::WorkerMetrics(Registry& registry, bool alone)
       busy_slots(registry.gauge("worker_busy_slots", "Slots that are running a lease.")),
       connected(
           registry.gauge("worker_connected", "1 while a coordinator has accepted this worker.")),
+      in_trouble(registry.gauge("worker_in_trouble",
+                                "1 while this worker takes no work, as for a full disk.")),
       sandbox_memory(registry.gauge("sandbox_memory_bytes",
                                     "Resident memory of the sandbox that last ended a lease.")),
       sandbox_starts(

@@ -23,6 +23,7 @@ class WorkerMetrics {
   Gauge& slots;
   Gauge& busy_slots;
   Gauge& connected;
+  Gauge& in_trouble;
   Gauge& sandbox_memory;
   Counter& sandbox_starts;
 

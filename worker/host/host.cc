@@ -11,7 +11,9 @@
 #include "system/error.h"
 #include "system/instrumented.h"
 #include "system/resources.h"
+#include "system/scratch.h"
 #include "system/text.h"
+#include "system/trouble.h"
 #include "worker/sandbox/channel.h"
 #include "worker/sandbox/trail_page.h"
 #include "worker/search/episodes.h"
@@ -53,6 +55,10 @@ void Host::perform(const pb::Task& task, const Emit& emit) {
     pb::Reply reply;
     reply.set_error(valid_utf8(error.what()));
     reply.set_usage_error(error.status() == Exit::kUsage);
+    emit(std::move(reply));
+  } catch (const Trouble& trouble) {
+    pb::Reply reply;
+    reply.set_trouble(valid_utf8(trouble.what()));
     emit(std::move(reply));
   }
 }
@@ -160,6 +166,7 @@ std::optional<std::string> Host::shut_down() {
 
 int sandbox_main(const BackendInfo& backend) {
   if (fcntl(kCaptureFd, F_GETFD) < 0) refuse("`sandbox` is for optswarm's own use");
+  adopt_scratch(temp_root());
   prctl(PR_SET_NAME, "optswarm-box");
   const rlimit no_core{.rlim_cur = 0, .rlim_max = 0};
   setrlimit(RLIMIT_CORE, &no_core);

@@ -1,5 +1,7 @@
 #include "worker/host/session_slot.h"
 
+#include "system/trouble.h"
+
 namespace optswarm {
 
 void SessionSlot::submit(pb::HostCall call) {
@@ -16,7 +18,7 @@ void SessionSlot::start_next() {
     pb::Task task;
     task.mutable_session()->Swap(calls_.front().mutable_request());
     sandbox_->send(task, pass_limit_);
-  } catch (const Error& error) {
+  } catch (const std::runtime_error& error) {
     start_error_ = error.what();
   }
 }
@@ -24,16 +26,27 @@ void SessionSlot::start_next() {
 std::optional<pb::HostCall> SessionSlot::poll(Millis wait) {
   if (calls_.empty()) return std::nullopt;
   pb::HostReply answer;
+  met_trouble_ = false;
   try {
     if (sandbox_) {
       std::optional<pb::Reply> reply = sandbox_->receive(wait);
       if (!reply) return std::nullopt;
       answer.Swap(reply->mutable_session());
+      if (reply->usage().sessions_open() == 0 && sandbox_->has_scratch_files()) {
+        if (auto leak = sandbox_->close()) leak_ = std::move(leak);
+        sandbox_.reset();
+      }
       reply->mutable_usage()->clear_sessions_open();
       if (options_.metrics) options_.metrics->record(reply->usage());
     } else {
       answer.set_error(start_error_);
+      met_trouble_ = true;
     }
+  } catch (const Trouble& trouble) {
+    met_trouble_ = !sandbox_->is_used();
+    sandbox_.reset();
+    answer.set_missing(!met_trouble_);
+    if (met_trouble_) answer.set_error(trouble.what());
   } catch (const SandboxDied& death) {
     if (options_.metrics) options_.metrics->count_death(death.crash, death.outside);
     sandbox_.reset();
@@ -57,7 +70,7 @@ std::optional<std::string> SessionSlot::close() {
   auto leak = idle ? sandbox_->close() : std::nullopt;
   sandbox_.reset();
   calls_.clear();
-  return leak;
+  return leak ? leak : std::exchange(leak_, {});
 }
 
 }  // namespace optswarm

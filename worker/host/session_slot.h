@@ -22,6 +22,9 @@ class SessionSlot {
   /// The oldest call with its reply, if that comes within `wait`.
   std::optional<pb::HostCall> poll(Millis wait);
 
+  /// If the last reply's error is this machine's Trouble, and not the request's fault.
+  [[nodiscard]] bool met_trouble() const { return met_trouble_; }
+
   [[nodiscard]] bool is_busy() const { return !calls_.empty(); }
   /// While it is busy: what to wait on.
   [[nodiscard]] const Channel* channel() const { return sandbox_ ? &sandbox_->channel() : nullptr; }
@@ -38,6 +41,8 @@ class SessionSlot {
   /// The first is running.
   std::deque<pb::HostCall> calls_;
   std::string start_error_;
+  bool met_trouble_ = false;
+  std::optional<std::string> leak_;
 };
 
 }  // namespace optswarm

@@ -7,6 +7,7 @@
 #include "system/instrumented.h"
 #include "system/resources.h"
 #include "system/signals.h"
+#include "system/trouble.h"
 #include "worker/search/decision.h"
 
 namespace optswarm {
@@ -71,8 +72,10 @@ void Slot::perform(pb::Task task, const Assignment& assignment, Millis limit,
   if (!sandbox_) {
     sandbox_ = std::make_unique<Sandbox>(options_.memory_limit);
     first_memory_ = 0;
+    jobs_.clear();
     if (options_.metrics) options_.metrics->sandbox_starts.Increment();
   }
+  jobs_.insert(assignment.lease.work().job());
   // Until it has answered in full, it is of no use for another task.
   std::unique_ptr<Sandbox> sandbox = std::move(sandbox_);
   sandbox->send(task, limit);
@@ -83,7 +86,13 @@ void Slot::perform(pb::Task task, const Assignment& assignment, Millis limit,
       deadline = deadline.value_or(Clock::now() + grace(assignment.lease));
       if (Clock::now() > *deadline) throw Recalled{};
     }
-    std::optional<pb::Reply> reply = sandbox->receive(kPoll);
+    std::optional<pb::Reply> reply;
+    try {
+      reply = sandbox->receive(kPoll);
+    } catch (const Trouble&) {
+      if (sandbox->is_used()) throw Cluttered{};
+      throw;
+    }
     if (!reply) continue;
     if (options_.metrics && reply->has_usage()) options_.metrics->record(reply->usage());
     if (reply->has_missing_blobs()) {
@@ -122,6 +131,8 @@ std::optional<pb::Crash> Slot::persist(const std::function<pb::Task()>& next_tas
                    : limit,
               on_reply);
       return std::nullopt;
+    } catch (const Cluttered&) {
+      continue;
     } catch (SandboxDied& death) {
       if (options_.metrics) options_.metrics->count_death(death.crash, death.outside);
       if (*assignment.recalled) throw Recalled{};
@@ -166,6 +177,8 @@ void Slot::start_early(const Assignment& assignment, pb::LeaseResult& result) {
     });
   } catch (const SandboxDied&) {
     result.set_handed_back(true);  // The episode itself will meet the crash, and report it.
+  } catch (const Cluttered&) {
+    result.set_handed_back(true);
   }
 }
 
@@ -226,6 +239,13 @@ pb::Verdict Slot::verify_afresh(const Assignment& assignment, const pb::Finalist
 
 void Slot::decide(const Assignment& assignment, pb::LeaseResult& result) {
   *result.mutable_verdict() = choose_winner(assignment.lease, [&](const pb::Finalist& finalist) {
+    try {
+      return verify_afresh(assignment, finalist);
+    } catch (const Trouble&) {
+      if (!sandbox_ || !sandbox_->has_scratch_files()) throw;
+    }
+    // The disk may have room for one copy of the program's files, but not for two.
+    retire();
     return verify_afresh(assignment, finalist);
   });
   result.set_handed_back(*assignment.recalled);
@@ -248,6 +268,10 @@ pb::LeaseResult Slot::run(const Assignment& assignment) {
     if (lease.has_decide()) decide(assignment, result);
   } catch (const Recalled&) {
     result.set_handed_back(true);
+  } catch (const Trouble& trouble) {
+    result.set_handed_back(true);
+    result.set_trouble(trouble.what());
+    retire();
   } catch (const Error& error) {
     result.set_error(error.what());
   }
@@ -255,6 +279,12 @@ pb::LeaseResult Slot::run(const Assignment& assignment) {
       std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - begin).count());
   if (sandbox_ && lease.has_episodes()) retire_if_bloated();
   return result;
+}
+
+void Slot::release(const std::string& job) {
+  if (jobs_.erase(job) == 0 || !sandbox_) return;
+  // Its caches are worth keeping for the other jobs, but whose files it has is not known.
+  if (jobs_.empty() || sandbox_->has_scratch_files()) retire();
 }
 
 uint64_t Slot::memory() const { return sandbox_ ? resident_bytes(sandbox_->pid()) : 0; }

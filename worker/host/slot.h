@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "telemetry/worker_metrics.h"
@@ -42,10 +43,15 @@ class Slot {
   Slot& operator=(const Slot&) = delete;
   ~Slot();
 
+  /// A lease that meets Trouble is handed back, with what was finished before it.
   pb::LeaseResult run(const Assignment& assignment);
 
-  /// A task with one reply. Throws Error for an error or a crash, and soon after a stop signal.
+  /// A task with one reply. Throws Error for an error or a crash, and soon after a stop signal; or
+  /// Trouble.
   pb::Reply call(pb::Task task, const Assignment& assignment = {});
+
+  /// Frees what the sandbox keeps for a job that needs it no more, above all its scratch files.
+  void release(const std::string& job);
 
   /// The sandbox's resident bytes; 0 if there is none.
   [[nodiscard]] uint64_t memory() const;
@@ -56,9 +62,11 @@ class Slot {
  private:
   using OnReply = std::function<void(pb::Reply&)>;
   struct Recalled {};
+  /// Trouble in a used sandbox, which a new one may not have.
+  struct Cluttered {};
 
-  /// Runs a task until its last reply, in a new sandbox if there is none. Throws SandboxDied, or
-  /// Recalled if it had to be killed.
+  /// Runs a task until its last reply, in a new sandbox if there is none. Throws SandboxDied,
+  /// Trouble, Cluttered, or Recalled if it had to be killed.
   void perform(pb::Task task, const Assignment& assignment, Millis limit, const OnReply& on_reply);
   /// Performs `next_task()` until it ends, or until the same work has killed a sandbox twice, the
   /// second time with a reproducer. `progress` tells whether it was the same work.
@@ -76,6 +84,8 @@ class Slot {
 
   SlotOptions options_;
   std::unique_ptr<Sandbox> sandbox_;
+  /// The jobs that the sandbox has worked for.
+  std::set<std::string> jobs_;
   /// The sandbox's memory after its first episodes, and its share of the machine's.
   uint64_t first_memory_ = 0;
   uint64_t share_ = 0;

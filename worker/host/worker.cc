@@ -20,6 +20,7 @@ std::vector<std::string> digests_of(const pb::Lease& lease) {
 Worker::Worker(pb::Hello hello, Ports ports, size_t cache_bytes)
     : hello_(std::move(hello)),
       ports_(std::move(ports)),
+      health_(ports_.room, ports_.watchful),
       blobs_(cache_bytes),
       last_program_(hello_.slots()) {}
 
@@ -40,6 +41,7 @@ void Worker::on_disconnect() {
     running.lease = 0;
     *running.recalled = true;
   }
+  release_jobs({});
 }
 
 void Worker::on_message(const pb::ToWorker& message) {
@@ -48,6 +50,8 @@ void Worker::on_message(const pb::ToWorker& message) {
   if (message.has_blob() || message.message_case() == pb::ToWorker::MESSAGE_NOT_SET)
     unanswered_ = {};
   if (message.has_welcome()) welcome_ = message.welcome();
+  if (message.has_welcome() && !trouble().empty()) send_heartbeat();
+  if (message.has_heartbeat()) release_jobs(message.heartbeat());
   if (message.has_lease()) accept(message.lease());
   if (message.has_blob()) accept(message.blob());
   if (message.has_recall())
@@ -64,10 +68,11 @@ void Worker::on_message(const pb::ToWorker& message) {
 }
 
 void Worker::accept(const pb::Lease& lease) {
-  if (draining_ || (runs_commands(lease.options()) && !hello_.allow_exec())) {
+  if (draining_ || !trouble().empty() || (runs_commands(lease.options()) && !hello_.allow_exec())) {
     hand_back(lease);
     return;
   }
+  jobs_[lease.work().job()] = lease.id();
   Assignment& assignment = waiting_.emplace_back(Assignment{.lease = lease});
   for (const std::string& digest : digests_of(lease)) {
     if (const auto* blob = blobs_.find(digest)) {
@@ -112,6 +117,7 @@ void Worker::hand_back(const pb::Lease& lease) {
   message.mutable_result()->set_lease(lease.id());
   *message.mutable_result()->mutable_work() = lease.work();
   message.mutable_result()->set_handed_back(true);
+  message.mutable_result()->set_trouble(trouble());
   ports_.send(std::move(message));
 }
 
@@ -132,6 +138,7 @@ void Worker::start_ready() {
     last_program_[slot] = next->lease.program();
     running_[slot] = {
         .lease = next->lease.id(), .recalled = next->recalled, .quiet = next->lease.quiet()};
+    jobs_.try_emplace(next->lease.work().job(), next->lease.id());
     ports_.start(slot, std::move(*next));
     next = waiting_.erase(next);
   }
@@ -140,14 +147,35 @@ void Worker::start_ready() {
 void Worker::on_slot_done(size_t slot, pb::LeaseResult result) {
   const bool wanted = running_.at(slot).lease != 0;
   running_.erase(slot);
-  start_ready();
-  if (!wanted) return;
+  const std::string met = result.trouble();
+  if (met.empty()) start_ready();
   // Only the coordinator's own recall makes half an episode worth having.
-  if (draining_ && !result.outcomes().empty() && result.outcomes().rbegin()->cut())
+  if ((draining_ || !trouble().empty()) && !result.outcomes().empty() &&
+      result.outcomes().rbegin()->cut())
     result.mutable_outcomes()->RemoveLast();
   pb::ToCoordinator message;
   *message.mutable_result() = std::move(result);
-  ports_.send(std::move(message));
+  if (wanted) ports_.send(std::move(message));
+  if (!met.empty()) on_trouble(met);
+}
+
+void Worker::on_trouble(const std::string& trouble) {
+  health_.note(trouble);
+  stand_down();
+}
+
+void Worker::stand_down() {
+  if (welcome_) send_heartbeat();
+  recall([](uint64_t) { return true; });
+  release_jobs({});
+}
+
+void Worker::release_jobs(const pb::Heartbeat& wanted) {
+  std::erase_if(jobs_, [&](const auto& job) {
+    if (std::ranges::count(wanted.leases(), job.second) != 0) return false;
+    if (ports_.release) ports_.release(job.first);
+    return true;
+  });
 }
 
 void Worker::send_heartbeat() {
@@ -155,12 +183,17 @@ void Worker::send_heartbeat() {
   pb::ToCoordinator message;
   pb::Heartbeat& heartbeat = *message.mutable_heartbeat();
   heartbeat.set_draining(draining_);
+  heartbeat.set_trouble(trouble());
   for (const auto& [slot, running] : running_) heartbeat.add_leases(running.lease);
   for (const Assignment& assignment : waiting_) heartbeat.add_leases(assignment.lease.id());
   ports_.send(std::move(message));
 }
 
 bool Worker::tick(Millis elapsed) {
+  const bool was_well = trouble().empty();
+  if (running_.empty()) health_.rest(elapsed);
+  if (was_well && !trouble().empty()) stand_down();
+  if (!was_well && trouble().empty() && welcome_) send_heartbeat();
   if (!connected_) return true;
   silence_ += elapsed;
   since_heartbeat_ += elapsed;
@@ -172,8 +205,7 @@ bool Worker::tick(Millis elapsed) {
 
 void Worker::drain() {
   draining_ = true;
-  if (welcome_) send_heartbeat();
-  recall([](uint64_t) { return true; });
+  stand_down();
 }
 
 }  // namespace optswarm

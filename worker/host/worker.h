@@ -7,6 +7,7 @@
 #include <set>
 
 #include "system/lru_cache.h"
+#include "worker/host/health.h"
 #include "worker/host/slot.h"
 
 namespace optswarm {
@@ -19,6 +20,11 @@ class Worker {
     std::function<void(pb::ToCoordinator)> send;
     /// Answered, some time later, by a call of on_slot_done.
     std::function<void(size_t slot, Assignment)> start;
+    /// Optional: the slots can free what they keep for this job, once their leases have ended.
+    std::function<void(const std::string& job)> release{};
+    /// What is free for scratch files. With `watchful`, an idle worker looks too.
+    std::function<Room()> room = [] { return Room{}; };
+    bool watchful = false;
   };
 
   /// `cache_bytes` bounds the programs that it keeps.
@@ -30,6 +36,9 @@ class Worker {
   void on_message(const pb::ToWorker& message);
   void on_slot_done(size_t slot, pb::LeaseResult result);
 
+  /// Hands its leases back, and takes no more until it finds the trouble mended.
+  void on_trouble(const std::string& trouble);
+
   /// Sends heartbeats. Returns false if the coordinator has been silent for too long.
   [[nodiscard]] bool tick(Millis elapsed);
 
@@ -38,6 +47,8 @@ class Worker {
 
   [[nodiscard]] bool is_welcome() const { return welcome_.has_value(); }
   [[nodiscard]] size_t busy_slots() const { return running_.size(); }
+  /// What is wrong with its machine; empty if nothing is.
+  [[nodiscard]] const std::string& trouble() const { return health_.trouble(); }
   /// Why the coordinator will never take it.
   [[nodiscard]] const std::optional<std::string>& refusal() const { return refusal_; }
 
@@ -48,9 +59,15 @@ class Worker {
   void hand_back(const pb::Lease& lease);
   void start_ready();
   void send_heartbeat();
+  void stand_down();
+  /// Releases the jobs whose latest leases are not in `wanted`.
+  void release_jobs(const pb::Heartbeat& wanted);
 
   pb::Hello hello_;
   Ports ports_;
+  Health health_;
+  /// The latest lease of each job that it has not released.
+  std::map<std::string, uint64_t> jobs_;
   bool connected_ = false;
   bool draining_ = false;
   std::optional<pb::Welcome> welcome_;

@@ -9,7 +9,9 @@
 
 #include "system/instrumented.h"
 #include "system/resources.h"
+#include "system/scratch.h"
 #include "system/text.h"
+#include "system/trouble.h"
 
 namespace optswarm {
 namespace {
@@ -55,6 +57,19 @@ std::string describe(const pb::Crash& crash) {
 bool is_hang(const pb::Crash& crash) { return crash.cause().starts_with(kHung); }
 
 Sandbox::Sandbox(uint64_t memory_limit) : memory_limit_(memory_limit) {
+  try {
+    scratch_.emplace();
+  } catch (const Trouble&) {  // NOLINT(bugprone-empty-catch): many tasks write no file.
+  }
+  try {
+    start();
+  } catch (const Error& error) {
+    throw Trouble(error.what());
+  }
+}
+
+void Sandbox::start() {
+  const fs::path folder = scratch_ ? scratch_->path() : temp_root() / "optswarm-none";
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     fail("cannot start a sandbox: {}", errno_text());
@@ -64,6 +79,7 @@ Sandbox::Sandbox(uint64_t memory_limit) : memory_limit_(memory_limit) {
   process_.emplace(Command{
       .argv = {program_invocation_name, "sandbox"},
       .fds = {-1, output_.get(), output_.get(), child_end.get(), trail_file_.get(), capture_.get()},
+      .environment = {"TMPDIR=" + folder.string()},
       .program = "/proc/self/exe"});
 }
 
@@ -90,6 +106,9 @@ std::optional<pb::Reply> Sandbox::receive(Millis wait) {
   pb::Reply reply;
   switch (channel_->receive(reply, wait)) {
     case Channel::Received::kMessage:
+      if (reply.has_trouble()) throw Trouble(reply.trouble());
+      used_ |= !reply.has_missing_blobs() && !reply.session().missing() && !reply.has_outcome() &&
+               !reply.has_finalist();
       return reply;
     case Channel::Received::kNothingYet:
       if (Clock::now() - checked_ >= kCheckEvery / 2) enforce_limits();
@@ -134,7 +153,14 @@ void Sandbox::report_death(const std::string& cause, bool exhausted, bool outsid
   crash.set_cause(cause);
   crash.set_output(valid_utf8(trim(read_tail(output_.get(), kShownOutput))));
   crash.set_exhausted(exhausted);
+  // LLVM ends the process if it cannot write a file.
+  believe_full_disk(crash.output());
   throw SandboxDied(std::move(crash), outside);
+}
+
+bool Sandbox::has_scratch_files() const {
+  std::error_code unused;
+  return scratch_ && !fs::is_empty(scratch_->path(), unused);
 }
 
 std::optional<std::string> Sandbox::close() {

@@ -28,10 +28,11 @@ std::string describe(const pb::Crash& crash);
 bool is_hang(const pb::Crash& crash);
 
 /// A child process that runs this same program as `sandbox`, and does tasks. It dies with this
-/// object, and with the thread that made it. Not thread-safe.
+/// object, and with the thread that made it. Its TMPDIR is a folder that goes with this object. Not
+/// thread-safe.
 class Sandbox {
  public:
-  /// Throws Error if no process can be started.
+  /// Throws Trouble if no process can be started.
   explicit Sandbox(uint64_t memory_limit);
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
@@ -41,7 +42,8 @@ class Sandbox {
   void send(const pb::Task& task, Millis stage_limit);
 
   /// The next reply, if it comes within `wait`. Call it a few times a second while a task runs: it
-  /// also enforces the limits. Throws SandboxDied, after which the sandbox is of no more use.
+  /// also enforces the limits. Throws SandboxDied or Trouble, after which the sandbox is of no more
+  /// use.
   std::optional<pb::Reply> receive(Millis wait);
 
   /// Asks the task to end soon.
@@ -50,10 +52,15 @@ class Sandbox {
   /// Lets an idle sandbox end by itself. Returns its complaint if sessions or memory leaked.
   std::optional<std::string> close();
 
+  [[nodiscard]] bool has_scratch_files() const;
+  /// Whether it has finished a task, whose files may be what fills the disk.
+  [[nodiscard]] bool is_used() const { return used_; }
+
   [[nodiscard]] pid_t pid() const { return process_->pid(); }
   [[nodiscard]] const Channel& channel() const { return *channel_; }
 
  private:
+  void start();
   void enforce_limits();
   [[noreturn]] void report_death(const std::string& cause, bool exhausted, bool outside);
 
@@ -62,8 +69,11 @@ class Sandbox {
   Fd capture_ = memory_file();
   Fd trail_file_ = memory_file();
   TrailPage trail_{trail_file_.get()};
+  /// Before the process, so that it outlives it.
+  std::optional<TempFolder> scratch_;
   std::optional<Channel> channel_;
   std::optional<Process> process_;
+  bool used_ = false;
   Millis stage_limit_{};
   TimePoint checked_;
   std::optional<TimePoint> frozen_since_;
