@@ -29,3 +29,8 @@ groups:
         expr: increase(optswarm_store_errors_total[5m]) > 0
         labels: { severity: critical }
         annotations: { summary: "The coordinator cannot save." }
+      - alert: OptswarmWorkerInTrouble
+        expr: optswarm_workers_in_trouble > 0 or increase(optswarm_worker_troubles_total[10m]) > 3
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "A worker cannot do its work, as when its disk is full." }

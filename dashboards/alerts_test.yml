@@ -55,3 +55,25 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: "The coordinator cannot save." }
+  - interval: 1m
+    input_series:
+      - { series: 'optswarm_workers_in_trouble', values: 0x10 1x50 }
+      - { series: 'optswarm_worker_troubles_total', values: 0x10 1x50 }
+    alert_rule_test:
+      - { alertname: OptswarmWorkerInTrouble, eval_time: 14m, exp_alerts: [] }
+      - alertname: OptswarmWorkerInTrouble
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "A worker cannot do its work, as when its disk is full." }
+  - interval: 1m
+    input_series:
+      - { series: 'optswarm_workers_in_trouble', values: 0x60 }
+      - { series: 'optswarm_worker_troubles_total', values: 0x10 1+1x50 }
+    alert_rule_test:
+      - { alertname: OptswarmWorkerInTrouble, eval_time: 14m, exp_alerts: [] }
+      - alertname: OptswarmWorkerInTrouble
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "A worker cannot do its work, as when its disk is full." }
