@@ -163,7 +163,7 @@ def test_garbage_leaves_the_daemon_serving(cluster, keys):
             ):
                 client.send(message)
                 assert answer in client.recv()
-            client.send(bytes(257 << 20))
+            client.send(bytes(513 << 20))
             assert client.poll(1000) == 0
     cluster.worker()
     assert cluster.ask("search", small(), "--episodes", 2)["episodes"] == 2
