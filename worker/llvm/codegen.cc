@@ -11,6 +11,8 @@
 #include "worker/llvm/modules.h"
 #include "worker/machine/conventions.h"
 #include "worker/machine/late_passes.h"
+#include "worker/machine/names.h"
+#include "worker/machine/reserved.h"
 
 namespace optswarm {
 namespace {
@@ -64,6 +66,7 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
   }
+  if (llvm::any_of(module, machine::has_choices)) machine::require_names(machine);
   llvm::SmallString<0> object;
   {
     llvm::raw_svector_ostream stream(object);
@@ -74,7 +77,9 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
     if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) {
       fail("LLVM cannot write object files for {}", triple_of(module).str());
     }
+    passes.require_places(machine.getTargetTriple());
     const FunctionChoices choices(module);
+    machine::settle_features(module);
     machine::settle_conventions(module, machine);
     passes.run(module);
   }

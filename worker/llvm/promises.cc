@@ -11,6 +11,7 @@
 
 #include "system/name_set.h"
 #include "system/text.h"
+#include "worker/llvm/stock_outliner.h"
 
 namespace optswarm {
 namespace {
@@ -224,7 +225,8 @@ Promise Promises::of(const llvm::Function& function) const {
 }
 
 Promise::Level Promises::strictest() const {
-  Promise::Level level = Promise::kNone;
+  Promise::Level level =
+      unfit_for_stock_outliner(module_).empty() ? Promise::kNone : Promise::kWhole;
   for (const llvm::Function& function : module_) level = std::max(level, of(function).level);
   return level;
 }

@@ -14,6 +14,7 @@
 #include "worker/llvm/kept.h"
 #include "worker/llvm/object_size.h"
 #include "worker/llvm/speed_build.h"
+#include "worker/llvm/stock_outliner.h"
 
 namespace optswarm {
 namespace {
@@ -189,6 +190,9 @@ pb::Build RecipeBuilder::build(const pb::Recipe& recipe, bool with_object,
   }
   if (tools_.guards)
     forbid_outlining(*module, llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere));
+  if (tools_.guards &&
+      (beginning != nullptr || llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere)))
+    restrain_stock_outliner(*module);
   if (llvm::is_contained(recipe.llc_flags(), kPromoteAllConstants)) limit_promotion(*module);
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "search/rng.h"
+#include "worker/machine/atomic_loops.h"
 
 namespace optswarm::machine {
 namespace {
@@ -299,7 +300,8 @@ class Layout {
 };
 
 /// Whether a later pass relies on the order: LLVM writes unwind rules for a prologue that comes
-/// before what it frames, and Thumb's loop instructions branch one way only.
+/// before what it frames, and Thumb's loop instructions branch one way only. The blocks of an
+/// atomic loop have to stay close together.
 bool is_pinned(const llvm::MachineFunction& function) {
   for (const MachineBasicBlock& block : function) {
     for (const llvm::MachineInstr& instruction : block) {
@@ -310,7 +312,8 @@ bool is_pinned(const llvm::MachineFunction& function) {
         return true;
     }
   }
-  return function.hasEHFunclets() || function.hasBBSections();
+  return function.hasEHFunclets() || function.hasBBSections() ||
+         !blocks_of_atomic_loops(function).empty();
 }
 
 }  // namespace

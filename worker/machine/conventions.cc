@@ -68,6 +68,19 @@ bool survives_epilogue(const llvm::CallInst& call, const Convention& convention)
   });
 }
 
+/// The code generator likes its own slots for vectors to be aligned beyond the stack. To align the
+/// frame anew, a prologue takes r4 on Thumb, and s0 on RISC-V. Only NEON and RISC-V's vectors need
+/// that, and with those no argument goes there.
+bool gives_up_realigning(const llvm::Function& function, const Convention& convention,
+                         const llvm::TargetMachine& machine) {
+  const llvm::TargetSubtargetInfo& target = *machine.getSubtargetImpl(function);
+  const Isa isa = isa_of(machine, target);
+  return llvm::any_of(convention.places,
+                      [](uint8_t place) { return place >= Convention::kUsual; }) &&
+         ((isa == Isa::kThumb2 && has_feature(target, "mclass")) ||
+          (isa == Isa::kRiscV && !has_feature(target, "zve32x")));
+}
+
 /// Thumb calls a function through a register if a block calls it often.
 const llvm::Function* target_of(const llvm::MachineInstr& instruction) {
   if (const llvm::Function* named = callee_of(instruction)) return named;
@@ -207,13 +220,17 @@ unsigned Freedoms::places_in(const llvm::Function& function) {
            (!variable->isStaticAlloca() ||
             variable->getAlign() > target.getFrameLowering()->getStackAlign());
   };
-  if (isa == Isa::kOther || function.hasOptNone() || features.contains("+reserve-") ||
-      features.contains("+long-calls") || function.hasFnAttribute("stackrealign") ||
+  if (isa == Isa::kOther || function.hasOptNone() || features.contains("+long-calls") ||
+      function.hasFnAttribute("stackrealign") ||
       function.hasFnAttribute(llvm::Attribute::StackAlignment) ||
       function.hasFnAttribute("split-stack") ||
       llvm::any_of(llvm::instructions(function), bends_frame))
     return 0;
   unsigned places = kAllPlaces;
+  if (!reserved_) reserved_ = reserved_registers(*function.getParent());
+  for (const auto [place, name] : llvm::enumerate(register_names(isa))) {
+    if (reserved_->contains(llvm::StringRef(name).lower())) places &= ~(1U << place);
+  }
   // With NEON, a prologue may use r4 and r6 to align the vector registers that it spills.
   if (isa == Isa::kThumb2 && !has_feature(target, "mclass")) places &= ~(kPlaceA | kPlaceC);
   if (isa == Isa::kRiscV) {
@@ -259,12 +276,18 @@ void settle_conventions(llvm::Module& module, const llvm::TargetMachine& machine
   for (llvm::Function& function : module) {
     const std::optional<Convention> convention = convention_of(&function);
     if (!convention) continue;
+    const auto keep_frame_plain = [&](llvm::Function& one) {
+      if (!one.isDeclaration() && gives_up_realigning(one, *convention, machine))
+        one.addFnAttr("no-realign-stack");
+    };
+    keep_frame_plain(function);
     // On ARM, `returned` would tell callers that r0 keeps its value.
     for (const size_t argument : llvm::seq(convention->places.size()))
       function.removeParamAttr(argument, llvm::Attribute::Returned);
     for (llvm::User* user : function.users()) {
       auto* call = llvm::dyn_cast<llvm::CallBase>(user);
       if (call == nullptr) continue;
+      keep_frame_plain(*call->getFunction());
       for (const size_t argument : llvm::seq(convention->places.size()))
         call->removeParamAttr(argument, llvm::Attribute::Returned);
       auto* plain = llvm::dyn_cast<llvm::CallInst>(call);
@@ -295,6 +318,15 @@ void follow_conventions(llvm::MachineFunction& function) {
   // A call that was missed would pass its arguments in the wrong registers.
   if (!done || due != 0)
     source.getContext().emitError("the arguments in " + source.getName() + " cannot be moved");
+}
+
+void check_frame_spares_arguments(const llvm::MachineFunction& function) {
+  const llvm::Function& source = function.getFunction();
+  const std::optional<Convention> own = convention_of(&source);
+  if (own && gives_up_realigning(source, *own, function.getTarget()) &&
+      function.getSubtarget().getRegisterInfo()->hasStackRealignment(function))
+    source.getContext().emitError("the prologue of " + source.getName() +
+                                  " would overwrite an argument");
 }
 
 }  // namespace optswarm::machine

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "worker/machine/instructions.h"
+#include "worker/machine/reserved.h"
 
 namespace optswarm::machine {
 
@@ -51,13 +52,18 @@ class Freedoms {
 
   const llvm::TargetMachine& machine_;
   llvm::DenseMap<const llvm::Function*, unsigned> places_;
+  std::optional<RegisterNames> reserved_;
 };
 
 /// Comes before the code generator. It withdraws each convention that passes have since made unfit,
-/// and keeps a call from being a tail call where the epilogue would overwrite its argument.
+/// and keeps a call from being a tail call where the epilogue would overwrite its argument. It
+/// also has frames do without the alignment that only the code generator would like.
 void settle_conventions(llvm::Module& module, const llvm::TargetMachine& machine);
 
 /// Comes right after instructions are selected, and moves the arguments on entry and at each call.
 void follow_conventions(llvm::MachineFunction& function);
+
+/// Comes before the prologue is made, and reports an error if that would overwrite an argument.
+void check_frame_spares_arguments(const llvm::MachineFunction& function);
 
 }  // namespace optswarm::machine

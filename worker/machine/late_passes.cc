@@ -6,14 +6,19 @@
 #include <llvm/CodeGen/MachineModuleInfo.h>
 #include <llvm/CodeGen/Passes.h>
 #include <llvm/CodeGen/VirtRegMap.h>
+#include <llvm/PassInfo.h>
 
+#include "system/error.h"
 #include "worker/machine/arguments.h"
 #include "worker/machine/block_order.h"
 #include "worker/machine/conventions.h"
 #include "worker/machine/function_order.h"
+#include "worker/machine/names.h"
 #include "worker/machine/outliner.h"
 #include "worker/machine/packing.h"
+#include "worker/machine/prologues.h"
 #include "worker/machine/registers.h"
+#include "worker/machine/reserved.h"
 #include "worker/machine/shared_frames.h"
 
 namespace optswarm::machine {
@@ -27,12 +32,41 @@ bool asks_for(const llvm::MachineFunction& function, llvm::StringRef pass) {
          !function.exposesReturnsTwice() && isa_of(function) != Isa::kOther;
 }
 
+bool is_registered_as(const llvm::Pass& pass, llvm::StringRef name) {
+  const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass.getPassID());
+  return info != nullptr && info->getPassArgument() == name;
+}
+
 struct FollowConventions final : llvm::MachineFunctionPass {
   static inline char id = 0;
   FollowConventions() : MachineFunctionPass(id) {}
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     follow_conventions(function);
     return true;
+  }
+};
+
+struct GuardPrologue final : llvm::MachineFunctionPass {
+  static inline char id = 0;
+  GuardPrologue() : MachineFunctionPass(id) {}
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    if (!has_choices(function.getFunction())) return false;
+    place_prologue_safely(function);
+    check_frame_spares_arguments(function);
+    return false;
+  }
+};
+
+struct KeepCallSites final : llvm::MachineFunctionPass {
+  static inline char id = 0;
+  KeepCallSites() : MachineFunctionPass(id) {}
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    keep_call_sites(function);
+    return false;
   }
 };
 
@@ -135,7 +169,8 @@ class AcrossFunctions final : public llvm::ModulePass {
 
 }  // namespace
 
-LatePasses::LatePasses(const llvm::Module& module) : module_(module) {}
+LatePasses::LatePasses(const llvm::Module& module)
+    : module_(module), has_choices_(llvm::any_of(module, has_choices)) {}
 
 bool LatePasses::wants(llvm::StringRef name) const {
   return llvm::any_of(module_, [&](const llvm::Function& one) { return one.hasFnAttribute(name); });
@@ -145,19 +180,39 @@ void LatePasses::add(llvm::Pass* pass) {
   const llvm::AnalysisID id = pass->getPassID();
   if (id == &llvm::VirtRegRewriterID && wants(kChooseRegisters))
     PassManager::add(new ChooseRegisters);
+  if (id == &llvm::PrologEpilogCodeInserterID && has_choices_) PassManager::add(new GuardPrologue);
   const bool prints = pass->getPassName().ends_with("Assembly Printer");
   // Once Thumb's constants have their places among the code, nothing in a function may move.
-  const bool fixes_code = prints || pass->getPassName().starts_with("ARM constant island");
-  if (fixes_code && !std::exchange(shared_, true) && (wants(kOutline) || wants(kShareFrames)))
+  const bool places_islands = is_registered_as(*pass, "arm-cp-islands");
+  if ((prints || places_islands) && !has_islands_ && (wants(kOutline) || wants(kShareFrames)))
     PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kShare));
   if (prints && wants(kOrderFunctions))
     PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kOrder));
-  if (pass->getPassName() == "Machine Outliner" && wants(kOutline))
+  if (prints && wants(kOutline)) PassManager::add(new KeepCallSites);
+  if (is_registered_as(*pass, "machine-outliner") && wants(kOutline))
     PassManager::add(new ClaimForOutlining);
   PassManager::add(pass);
   if (id == &llvm::FinalizeISelID && wants(kConvention)) PassManager::add(new FollowConventions);
   if (id == &llvm::MachineBlockPlacementID && wants(kOrderBlocks))
     PassManager::add(new OrderBlocks);
+  selected_ |= id == &llvm::FinalizeISelID;
+  has_prologues_ |= id == &llvm::PrologEpilogCodeInserterID;
+  has_islands_ |= places_islands;
+  has_printer_ |= prints;
+}
+
+void LatePasses::require_places(const llvm::Triple& triple) const {
+  if (!has_choices_ || names_for(triple).opcodes.empty()) return;
+  for (const auto& [found, name] :
+       {std::pair(selected_, "finalize-isel"), std::pair(has_prologues_, "prologepilog"),
+        std::pair(has_islands_ || !(triple.isThumb() || triple.isARM()), "arm-cp-islands"),
+        std::pair(has_printer_, "Assembly Printer")}) {
+    if (found) continue;
+    fail(
+        "LLVM {} runs no pass \"{}\" for {}, by which optswarm's own passes find their place\n"
+        "  use an optswarm that was built for this LLVM",
+        LLVM_VERSION_STRING, name, triple.getArchName().str());
+  }
 }
 
 }  // namespace optswarm::machine

@@ -4,6 +4,7 @@
 
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
 
 namespace optswarm::machine {
 
@@ -20,12 +21,19 @@ class LatePasses final : public llvm::legacy::PassManager {
  public:
   explicit LatePasses(const llvm::Module& module);
   void add(llvm::Pass* pass) override;
+  /// Comes after the last `add`. Throws Error if a pass that ours must stand beside has not come.
+  void require_places(const llvm::Triple& triple) const;
 
  private:
   [[nodiscard]] bool wants(llvm::StringRef name) const;
 
   const llvm::Module& module_;
-  bool shared_ = false;
+  bool has_choices_;
+  /// Which of LLVM's passes have come.
+  bool selected_ = false;
+  bool has_prologues_ = false;
+  bool has_islands_ = false;
+  bool has_printer_ = false;
 };
 
 }  // namespace optswarm::machine

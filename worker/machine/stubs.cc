@@ -12,6 +12,14 @@ namespace {
 
 using Place = llvm::MachineBasicBlock::iterator;
 
+/// Marks a stub that ends with a jump to a function that may throw.
+constexpr llvm::StringLiteral kPassesExceptions = "optswarm-passes-exceptions";
+
+bool may_throw(const llvm::MachineInstr& call) {
+  const llvm::Function* callee = callee_of(call);
+  return callee == nullptr || !callee->doesNotThrow() || callee->hasFnAttribute(kPassesExceptions);
+}
+
 /// Gives a Thumb instruction its condition.
 void always(const llvm::MachineInstrBuilder& instruction) {
   constexpr int kAlways = 14;
@@ -30,6 +38,8 @@ unsigned call_flag(const llvm::MachineFunction& function) {
        function.getSubtarget().getInstrInfo()->getSerializableDirectMachineOperandTargetFlags()) {
     if (llvm::StringRef(name) == "riscv-call") return flag;
   }
+  if (isa_of(function) == Isa::kRiscV)
+    function.getFunction().getContext().emitError("this LLVM has no operand flag \"riscv-call\"");
   return 0;
 }
 
@@ -134,6 +144,7 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, Way way,
   }
   llvm::Function& function = block.getParent()->getFunction();
   function.setUWTableKind(neighbour.getFunction().getUWTableKind());
+  if (way == Way::kThunk && may_throw(*body.back().first)) function.addFnAttr(kPassesExceptions);
   auto& list = module_.getFunctionList();
   list.splice(std::next(neighbour.getFunction().getIterator()), list, function.getIterator());
   return llvm::MachineOperand::CreateGA(&function, 0, call_flag(neighbour));
@@ -165,6 +176,21 @@ void Stubs::use(const llvm::MachineOperand& stub, Way way, std::span<const Unit>
   Liveness::hand_on(place.front().live, *made);
   for (const Unit& unit : place) {
     for (Place at(unit.first), end = std::next(Place(unit.last)); at != end;) erase(*at++);
+  }
+}
+
+void keep_call_sites(llvm::MachineFunction& function) {
+  if (!function.getFunction().hasPersonalityFn()) return;
+  for (llvm::MachineBasicBlock& block : function) {
+    for (llvm::MachineInstr& call : block) {
+      const llvm::Function* stub = callee_of(call);
+      if (stub == nullptr || !stub->hasFnAttribute(kPassesExceptions)) continue;
+      for (llvm::MachineOperand& operand : call.explicit_operands()) {
+        if (operand.isGlobal())
+          operand.ChangeToES(function.createExternalSymbolName(stub->getName()),
+                             operand.getTargetFlags());
+      }
+    }
   }
 }
 

@@ -51,4 +51,10 @@ class Stubs {
   int made_ = 0;
 };
 
+/// Comes last. A stub is never on the stack when something throws, so it is `nounwind` and needs no
+/// entry in an unwind table. But LLVM leaves a call of a `nounwind` function out of the caller's
+/// call-site table, and an exception that comes from such a call ends in std::terminate. So where a
+/// stub ends in a function that may throw, this has the call name it as a bare symbol.
+void keep_call_sites(llvm::MachineFunction& function);
+
 }  // namespace optswarm::machine

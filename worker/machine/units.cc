@@ -6,6 +6,8 @@
 #include <llvm/CodeGen/TargetLowering.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 
+#include "worker/machine/atomic_loops.h"
+
 namespace optswarm::machine {
 namespace {
 
@@ -62,6 +64,7 @@ class Reader {
       : ruler_(ruler),
         tokens_(tokens),
         liveness_(function),
+        atomic_(blocks_of_atomic_loops(function)),
         is_x86_(isa_of(function) == Isa::kX86),
         is_thumb_(isa_of(function) == Isa::kThumb2),
         unwinds_(function.getFunction().hasUWTable()),
@@ -80,7 +83,7 @@ class Reader {
               .live = liveness_.before(*place)};
     unit.stub_bytes = unit.bytes;
     std::string key;
-    if (closed_ || !spell(*place, key)) return unit;
+    if (closed_ || atomic_.contains(place->getParent()) || !spell(*place, key)) return unit;
     unit.role = is_x86_ && read_constant(place, unit, key) ? Role::kPlain : role_of(unit);
     if (unit.role == Role::kBarrier) return unit;
     if (unit.role == Role::kPlain) unit.touched = liveness_.touched(*unit.first);
@@ -159,6 +162,7 @@ class Reader {
   const Ruler& ruler_;
   llvm::StringMap<uint32_t>& tokens_;
   Liveness liveness_;
+  Blocks atomic_;
   bool is_x86_;
   bool is_thumb_;
   bool unwinds_;
@@ -179,11 +183,10 @@ bool can_outline(llvm::MachineFunction& function) {
   if (function.getName().starts_with(kStubName)) return false;
   if (isa_of(function) == Isa::kX86) return !uses_red_zone(function);
   // Thumb's loop and vector instructions come in blocks, and Zicfilp's tail calls overwrite t2.
-  return isa_of(function) == Isa::kThumb2 ? !has("lob") && !has("mve")
-                                          : has("relax") && !function.getFunction()
-                                                                 .getFnAttribute("target-features")
-                                                                 .getValueAsString()
-                                                                 .contains("+experimental-zicfi");
+  if (isa_of(function) == Isa::kThumb2) return !has("lob") && !has("mve");
+  return has("relax") &&
+         llvm::none_of(
+             std::array{"experimental-zicfilp", "experimental-zicfiss", "zicfilp", "zicfiss"}, has);
 }
 
 const llvm::MCInstrDesc* as_tail_call(const llvm::MachineInstr& call) {
