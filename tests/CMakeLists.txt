@@ -12,6 +12,7 @@ add_executable(unit_tests main.cc
   worker/llvm/action_space_test.cc worker/llvm/backend_test.cc worker/llvm/ir_hash_test.cc
   worker/llvm/extract_test.cc worker/llvm/llvm_session_test.cc worker/llvm/object_size_test.cc
   worker/llvm/speed_build_test.cc
+  worker/machine/names_test.cc
   worker/search/decision_test.cc worker/search/narrowing_test.cc worker/search/shortlist_test.cc
   worker/session/runtime_test.cc)
 target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)

@@ -22,6 +22,7 @@ Names names_for(const llvm::Triple& triple) {
                 "RET64 PUSH64r PUSH64i32 POP64r MOV64rr MOV64ri32 MOV32ri LEA64r LEA64_32r "
                 "LD_F80m FLDCW16m",
             .registers = "RAX RBX RCX RDX RSI RDI RBP RSP R11 R14 R15",
+            .features = "retpoline harden-sls-ret lvi-cfi seses",
             .passes = "machine-outliner"};
   }
   if (triple.isThumb() || triple.isARM()) {
@@ -30,7 +31,7 @@ Names names_for(const llvm::Triple& triple) {
                 "CONSTPOOL_ENTRY JUMPTABLE_ADDRS JUMPTABLE_INSTS t2LoopEnd t2WhileLoopStart "
                 "t2LDREX t2LDAEX t2STREX t2STLEX",
             .registers = "R0 R1 R2 R3 R4 R5 R6 R12 SP LR PC ITSTATE",
-            .features = "thumb-mode thumb2 mclass lob mve reserve-r9",
+            .features = "thumb-mode thumb2 mclass lob mve reserve-r9 long-calls harden-sls-retbr",
             .passes = "machine-outliner arm-cp-islands"};
   }
   if (triple.isRISCV()) {

@@ -6,17 +6,26 @@
 
 #include <array>
 
+#include "worker/machine/conventions.h"
+#include "worker/machine/late_passes.h"
+
 namespace optswarm::machine {
 namespace {
 
 constexpr llvm::StringLiteral kFeatures = "target-features";
 constexpr llvm::StringLiteral kReserve = "+reserve-";
 
+/// How the attributes of choices begin: see also worker/llvm/function_choices.h.
+constexpr std::array<llvm::StringRef, 9> kChoices{
+    "optswarm-skip-", "optswarm-set-", "optswarm-use-", kConvention,    kOrderBlocks,
+    kChooseRegisters, kOutline,        kShareFrames,    kOrderFunctions};
+
 /// RISC-V's s0 to s11.
 constexpr std::array kSaved{"x8",  "x9",  "x18", "x19", "x20", "x21",
                             "x22", "x23", "x24", "x25", "x26", "x27"};
-/// RISC-V's calls cannot do without these.
-constexpr std::array kOfCalls{"x1", "x2", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17"};
+/// RISC-V's calls and frames cannot do without these.
+constexpr std::array kIndispensable{"x1",  "x2",  "x8",  "x10", "x11", "x12",
+                                    "x13", "x14", "x15", "x16", "x17"};
 
 llvm::StringRef features_of(const llvm::Function& function) {
   return function.getFnAttribute(kFeatures).getValueAsString();
@@ -36,12 +45,6 @@ bool suits_save_restore(const llvm::Function& function, const RegisterNames& res
          !function.hasFnAttribute(llvm::Attribute::ShadowCallStack) &&
          !function.hasFnAttribute("hw-shadow-stack") &&
          !function.hasFnAttribute("zero-call-used-regs");
-}
-
-bool can_spare(const llvm::Function& function, const std::string& name) {
-  const llvm::StringRef pointer = function.getFnAttribute("frame-pointer").getValueAsString();
-  return name == kSaved[0] ? pointer.empty() || pointer == "none"
-                           : !llvm::is_contained(kOfCalls, name);
 }
 
 }  // namespace
@@ -74,7 +77,7 @@ void settle_features(llvm::Module& module) {
     if (function.isDeclaration() || !has_choices(function)) continue;
     std::string more;
     for (const std::string& name : reserved) {
-      if (can_spare(function, name)) more += ("," + kReserve + name).str();
+      if (!llvm::is_contained(kIndispensable, name)) more += ("," + kReserve + name).str();
     }
     if (lists(function, "+save-restore") && !suits_save_restore(function, reserved))
       more += ",-save-restore";
@@ -85,8 +88,9 @@ void settle_features(llvm::Module& module) {
 
 bool has_choices(const llvm::Function& function) {
   return llvm::any_of(function.getAttributes().getFnAttrs(), [](llvm::Attribute attribute) {
-    llvm::StringRef name = attribute.isStringAttribute() ? attribute.getKindAsString() : "";
-    return name.consume_front("optswarm-") && name != "kept" && name != "fenced";
+    return attribute.isStringAttribute() && llvm::any_of(kChoices, [&](llvm::StringRef start) {
+             return attribute.getKindAsString().starts_with(start);
+           });
   });
 }
 

@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include "worker/machine/late_passes.h"
+#include "worker/machine/reserved.h"
 
 namespace optswarm::machine {
 namespace {
@@ -18,6 +19,18 @@ constexpr llvm::StringLiteral kPassesExceptions = "optswarm-passes-exceptions";
 bool may_throw(const llvm::MachineInstr& call) {
   const llvm::Function* callee = callee_of(call);
   return callee == nullptr || !callee->doesNotThrow() || callee->hasFnAttribute(kPassesExceptions);
+}
+
+/// A call of a bare symbol gets an entry in the call-site table, which libgcc's prologues can
+/// spare.
+void name_shared_prologue(llvm::MachineOperand& callee, llvm::Module& module) {
+  const llvm::StringRef name = callee.getSymbolName();
+  if (!name.starts_with("__riscv_save_") && !name.starts_with("__riscv_restore_")) return;
+  auto* function = llvm::dyn_cast<llvm::Function>(
+      module.getOrInsertFunction(name, llvm::Type::getVoidTy(module.getContext())).getCallee());
+  if (function == nullptr) return;
+  function->setDoesNotThrow();
+  callee.ChangeToGA(function, 0, callee.getTargetFlags());
 }
 
 /// Gives a Thumb instruction its condition.
@@ -180,15 +193,19 @@ void Stubs::use(const llvm::MachineOperand& stub, Way way, std::span<const Unit>
 }
 
 void keep_call_sites(llvm::MachineFunction& function) {
-  if (!function.getFunction().hasPersonalityFn()) return;
+  if (!function.getFunction().hasPersonalityFn() || !has_choices(function.getFunction())) return;
   for (llvm::MachineBasicBlock& block : function) {
     for (llvm::MachineInstr& call : block) {
-      const llvm::Function* stub = callee_of(call);
-      if (stub == nullptr || !stub->hasFnAttribute(kPassesExceptions)) continue;
+      if (!call.isCall()) continue;
+      const llvm::Function* callee = callee_of(call);
       for (llvm::MachineOperand& operand : call.explicit_operands()) {
-        if (operand.isGlobal())
-          operand.ChangeToES(function.createExternalSymbolName(stub->getName()),
+        if (operand.isSymbol()) {
+          name_shared_prologue(operand, *function.getFunction().getParent());
+        } else if (operand.isGlobal() && callee != nullptr &&
+                   callee->hasFnAttribute(kPassesExceptions)) {
+          operand.ChangeToES(function.createExternalSymbolName(callee->getName()),
                              operand.getTargetFlags());
+        }
       }
     }
   }
