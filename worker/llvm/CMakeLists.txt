@@ -12,7 +12,7 @@ optswarm_library(llvm
           function_choices.cc generators.cc llvm_options.cc ir_hash.cc lab_checks.cc legacy_flags.cc
           link_loader.cc linker.cc llvm_backend.cc llvm_lab.cc llvm_session.cc loader.cc modules.cc nudges.cc
           object_size.cc observations.cc pass_runner.cc pass_table.cc program_graph.cc
-          profile.cc profiling.cc recipe_build.cc session_choices.cc speed_build.cc speed_choices.cc
+          profile.cc profiling.cc recipe_build.cc run_loops.cc session_choices.cc speed_build.cc speed_choices.cc
           stock_outliner.cc targets.cc toolchain.cc tweaks.cc
   USES optswarm::check optswarm::machine optswarm::project optswarm::session)
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)

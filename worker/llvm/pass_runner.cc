@@ -3,6 +3,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Passes/StandardInstrumentations.h>
+#include <llvm/Transforms/Instrumentation/CGProfile.h>
 
 #include "system/error.h"
 #include "system/text.h"
@@ -10,6 +11,7 @@
 #include "worker/llvm/kept.h"
 #include "worker/llvm/modules.h"
 #include "worker/llvm/nudges.h"
+#include "worker/llvm/run_loops.h"
 #include "worker/machine/late_passes.h"
 #include "worker/machine/packing.h"
 
@@ -44,7 +46,7 @@ struct PassRunner::Managers {
   Managers(llvm::TargetMachine& target, bool with_polly)
       : builder(&target, {}, std::nullopt, &callbacks) {
     optnone.registerCallbacks(callbacks);
-    if (with_polly && polly::registerPollyPasses != nullptr) polly::registerPollyPasses(builder);
+    hold_to_run_loops(builder, callbacks, with_polly ? polly::registerPollyPasses : nullptr);
     builder.registerPipelineParsingCallback([](llvm::StringRef name,
                                                llvm::ModulePassManager& passes,
                                                llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
@@ -98,7 +100,7 @@ PassRunner::~PassRunner() = default;
 void PassRunner::count_calls_anew() {
   managers_->callbacks.registerBeforeNonSkippedPassCallback(
       [](llvm::StringRef pass, const llvm::Any& unit) {
-        if (pass == "CGProfilePass")
+        if (pass == llvm::CGProfilePass::name())
           forget_call_counts(*const_cast<llvm::Module*>(llvm::any_cast<const llvm::Module*>(unit)));
       });
 }

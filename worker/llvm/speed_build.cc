@@ -49,6 +49,7 @@ SpeedBuild::SpeedBuild(const Toolchain& tools, const pb::Recipe& recipe, llvm::M
     }
   }
   set_options(recipe, flags_);
+  if (needs_run_loops(recipe)) run_loops_.emplace(module, recipe.profile(), *tools.machine);
   runner_.emplace(*tools.machine, has_tweak(recipe, kUsePolly));
   if (has_tweak(recipe, kUseProfile)) {
     tools.monitor.enter("reading the profile");
@@ -58,13 +59,6 @@ SpeedBuild::SpeedBuild(const Toolchain& tools, const pb::Recipe& recipe, llvm::M
   }
   for (const pb::Tweak* tweak : current)
     apply_tweak(*tweak, *module.getFunction(tweak->function()), *tools.machine);
-  // Polly is lightly tested, so it stays out of what the workloads did not run.
-  for (llvm::Function& function : module) {
-    const auto entries = function.getEntryCount();
-    if (has_tweak(recipe, kUsePolly) && !function.isDeclaration() && !is_kept(function) &&
-        (!entries || entries->getCount() == 0))
-      function.addFnAttr("polly.skip.fn");
-  }
 }
 
 }  // namespace optswarm

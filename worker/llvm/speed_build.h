@@ -5,6 +5,7 @@
 #include <set>
 
 #include "worker/llvm/llvm_options.h"
+#include "worker/llvm/run_loops.h"
 #include "worker/llvm/toolchain.h"
 
 namespace optswarm {
@@ -25,6 +26,7 @@ class SpeedBuild {
 
  private:
   ScopedFlags flags_;
+  std::optional<RunLoopsOnly> run_loops_;
   std::optional<PassRunner> runner_;
   std::set<std::string> stale_;
 };

@@ -122,6 +122,11 @@ class ChoiceMaker {
     }
     PassRunner runner(*tools_.machine);
     use_profile(module, catalog_.profile(), runner);
+    for (const auto& [name, digest] : digests_) {
+      const auto entries = module.getFunction(name)->getEntryCount();
+      if (entries && entries->getCount() > 0)
+        *catalog_.mutable_profile() += profile_note(name, digest);
+    }
     add_tweak(
         {.text = kUseProfile, .group = kUseProfile, .hope = 0.07, .spread = 0.06, .preset = true},
         "");
@@ -140,9 +145,9 @@ class ChoiceMaker {
       const double share = work.of_loops.lookup(loop) / total_;
       ++number;
       if (share < kHotLoop) continue;
-      if (loop->isInnermost() && !loop->isOutermost() && suits(*loop, "distribute"))
-        nests_ += share;
+      if (loop->isInnermost() && !loop->isOutermost() && suits(*loop, kDistribute)) nests_ += share;
       for (const SpeedOption& option : loop_options()) {
+        if (option.text == kDistribute && catalog_.profile().empty()) continue;
         // An outer loop's choice also reaches its inner ones, so it stands for less.
         if (suits(*loop, option.text))
           locate(add_tweak(option, fmt::format("{} {}", name, number),
@@ -166,7 +171,7 @@ class ChoiceMaker {
     };
     for (SpeedOption option : pass_options()) {
       // These two pay only in nests of plain loops, and there by far.
-      const bool for_nests = option.text == kUsePolly || option.group == "interchange";
+      const bool for_nests = option.text == kUsePolly || option.text == kInterchange;
       if (for_nests && (nests_ == 0 || catalog_.profile().empty())) continue;
       if (for_nests) option.spread += 0.12 * nests_;
       if (for_nests) option.hope += 0.06 * nests_;
@@ -239,6 +244,9 @@ void spell_speed_choices(const pb::ModulePlan& plan, const pb::Catalog& catalog,
     if (choice.has_llc_flag()) recipe.add_llc_flags(choice.llc_flag());
   }
   *recipe.mutable_pipeline() += last;
+  if (!needs_run_loops(recipe) || plan.speed_choices().empty()) return;
+  recipe.set_profile(catalog.profile());
+  if (recipe.tweaks().empty()) recipe.add_tweaks()->set_choice(std::string(kRunLoopsOnly));
 }
 
 }  // namespace optswarm

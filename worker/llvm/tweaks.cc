@@ -8,6 +8,7 @@
 
 #include "system/error.h"
 #include "worker/llvm/choices.h"
+#include "worker/llvm/run_loops.h"
 
 namespace optswarm {
 namespace {
@@ -54,7 +55,8 @@ void tweak_loop(llvm::Loop& loop, llvm::StringRef choice) {
   if (kind == "interleave")
     llvm::addStringMetadataToLoop(&loop, "llvm.loop.interleave.count", number);
   if (kind == "width") llvm::addStringMetadataToLoop(&loop, "llvm.loop.vectorize.width", number);
-  if (kind == "distribute") llvm::addStringMetadataToLoop(&loop, "llvm.loop.distribute.enable", 1);
+  if (kind == kDistribute.data() && has_run(loop))
+    llvm::addStringMetadataToLoop(&loop, "llvm.loop.distribute.enable", 1);
   if (kind == "select") {
     for (llvm::Instruction* decision : decisions_of(loop, /*branches=*/true))
       decision->setMetadata(llvm::LLVMContext::MD_unpredictable, make.createUnpredictable());
@@ -96,7 +98,7 @@ std::span<const SpeedOption> pass_options() {
       {"-predictable-branch-threshold=90", "likely", 0, 0.015},
       {"-jump-threading-threshold=20", "thread", 0, 0.012},
       {"-enable-chr=false", "chr", 0, 0.01},
-      {"-enable-loopinterchange=true", "interchange", 0, 0.01},
+      {kInterchange, "interchange", 0, 0.01},
       {kUsePolly, "polly", 0, 0.01}};
   return options;
 }
@@ -129,7 +131,7 @@ std::span<const SpeedOption> loop_options() {
                                                 {"width=4", "width", -0.03, 0.08},
                                                 {"width=8", "width", -0.02, 0.08},
                                                 {"width=16", "width", -0.03, 0.08},
-                                                {"distribute", "distribute", -0.01, 0.03},
+                                                {kDistribute, "distribute", -0.01, 0.03},
                                                 {"select", "decide", -0.01, 0.08},
                                                 {"branch", "decide", -0.03, 0.08}};
   return options;
@@ -154,6 +156,13 @@ bool suits(const llvm::Loop& loop, std::string_view choice) {
                        [&](const char* start) { return has_hint(loop, start); });
 }
 
+bool needs_run_loops(const pb::Recipe& recipe) {
+  return reshapes_loops(recipe.pipeline()) ||
+         llvm::any_of(recipe.tweaks(), [](const pb::Tweak& tweak) {
+           return llvm::is_contained({kUsePolly, kInterchange, kDistribute}, tweak.choice());
+         });
+}
+
 void set_options(const pb::Recipe& recipe, ScopedFlags& flags) {
   bool has_width = false;
   for (const pb::Tweak& tweak : recipe.tweaks()) {
@@ -161,11 +170,18 @@ void set_options(const pb::Recipe& recipe, ScopedFlags& flags) {
     has_width |= choice.starts_with("width");
     if (has(pass_options(), choice)) {
       flags.set(choice);
-    } else if (choice != kUseProfile && choice != kInline && !has(loop_options(), choice)) {
+    } else if (choice != kUseProfile && choice != kInline && choice != kRunLoopsOnly &&
+               !has(loop_options(), choice)) {
       refuse("\"{}\" is not a tweak that optswarm uses", choice);
     }
-    // Its kernels for matrix products call for buffers on the heap or the stack.
-    if (choice == kUsePolly) flags.set("-polly-pattern-matching-based-opts=false");
+    if (choice != kUsePolly || !llvm_has_flag(choice)) continue;
+    // Its kernels for matrix products call for buffers on the heap or the stack. And only at this
+    // place in the pipeline is it kept from the loops that did not run.
+    for (const char* guard :
+         {"-polly-pattern-matching-based-opts=false", "-polly-position=before-vectorizer"}) {
+      if (!flags.set(guard))
+        fail("this LLVM has no option {}, without which Polly is unsafe", guard);
+    }
   }
   // A width would otherwise let the vectoriser reorder floating-point sums.
   if (has_width && !flags.set("-hints-allow-reordering=false"))

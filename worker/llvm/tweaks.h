@@ -20,6 +20,10 @@ namespace optswarm {
 
 inline constexpr std::string_view kUseProfile = "profile";
 inline constexpr std::string_view kUsePolly = "-polly";
+inline constexpr std::string_view kInterchange = "-enable-loopinterchange=true";
+inline constexpr std::string_view kDistribute = "distribute";
+/// It changes nothing itself, and lets a recipe that has no other tweak follow run_loops.h.
+inline constexpr std::string_view kRunLoopsOnly = "run-loops-only";
 /// For the calls of one callee in one function.
 inline constexpr std::string_view kInline = "inline";
 
@@ -39,6 +43,9 @@ std::span<const SpeedOption> loop_options();
 
 /// Whether a choice could change the loop, and the loop's own pragmas leave it open.
 bool suits(const llvm::Loop& loop, std::string_view choice);
+
+/// Whether it has a choice that is only for loops that ran: see run_loops.h.
+bool needs_run_loops(const pb::Recipe& recipe);
 
 /// Sets the options that a recipe's tweaks need. Throws a usage Error for an unknown one.
 void set_options(const pb::Recipe& recipe, ScopedFlags& flags);
