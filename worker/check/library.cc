@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/IR/Constants.h>
 
 #include "system/name_set.h"
+#include "worker/check/format.h"
 #include "worker/check/machine.h"
 
 namespace optswarm::check {
@@ -219,39 +221,84 @@ bool Machine::call_on_strings(const Call& call, llvm::StringRef name) {
   return true;
 }
 
-std::string Machine::formatted(const Call& call, unsigned format) {
-  const std::string pattern = string_at(call.argument(format));
+std::string Machine::spelled_string(const Cell& pointer, uint64_t most, bool wide) {
+  if (!wide) return '"' + string_at(pointer, most) + '"';
+  const auto* flag = llvm::mdconst::extract_or_null<llvm::ConstantInt>(
+      layout_.modules[0]->getModuleFlag("wchar_size"));
+  const uint64_t size = flag != nullptr ? flag->getZExtValue() : 4;
   std::string text;
-  unsigned next = format + 1;
-  for (size_t at = 0; at < pattern.size(); ++at) {
-    const std::string_view rest = std::string_view(pattern).substr(at);
-    const bool fills = rest.starts_with("%s") || rest.starts_with("%c");
-    if (!fills || next >= call.site.arg_size()) {
-      text += rest[0];
-      if (rest.starts_with("%%")) ++at;
-      // Other conversions keep their spelling, and their arguments follow the text.
-      if (rest[0] == '%' && !rest.starts_with("%%"))
-        return fmt::format("{}{} of {}", text, rest.substr(1),
-                           fmt::join(spelled_arguments(call, next), ", "));
-      continue;
-    }
-    text += rest[1] == 's' ? string_at(call.argument(next))
-                           : std::string(1, static_cast<char>(plain(call.argument(next))));
-    ++next;
-    ++at;
+  for (uint64_t at = 0; at < most; ++at) {
+    uint64_t bytes = 0;
+    for (uint64_t i = 0; i < size; ++i)
+      bytes |= uint64_t{character(pointer, at * size + i)} << 8 * i;
+    if (bytes == 0) break;
+    text += fmt::format("\\x{:x}", bytes);
   }
-  return text;
+  return "L\"" + text + '"';
 }
 
-std::vector<std::string> Machine::spelled_arguments(const Call& call, unsigned first) {
-  std::vector<std::string> words;
-  for (unsigned i = first; i < call.site.arg_size(); ++i) {
-    const Shape& shape = code_.shape_of(call.site.getArgOperand(i)->getType());
-    if (shape.size() != 1 || shape[0].type->isPointerTy()) continue;
-    require(call.argument(i).is_plain());
-    words.push_back(world_.describe(call.argument(i), shape[0]));
+Machine::Formatted Machine::formatted(const Call& call, unsigned format) {
+  const std::string pattern = string_at(call.argument(format));
+  const unsigned first = format + 1;
+  const auto leaf_of = [&](unsigned number) -> const Leaf* {
+    if (number >= call.site.arg_size() - first) return nullptr;
+    const Shape& shape = code_.shape_of(call.site.getArgOperand(first + number)->getType());
+    return shape.size() == 1 ? shape.data() : nullptr;
+  };
+  Formatted result;
+  std::vector<std::string> values;
+  const auto add_value = [&](unsigned number) {
+    const Cell& cell = call.argument(first + number);
+    if (leaf_of(number)->type->isPointerTy()) {
+      result.pointers.push_back({.cell = cell, .leaf = leaf_of(number)});
+    } else {
+      require(cell.is_plain());
+      values.push_back(world_.describe(cell, *leaf_of(number)));
+    }
+  };
+  unsigned next = 0;
+  for (llvm::StringRef rest = pattern; !rest.empty();) {
+    const size_t literal = std::min(rest.find('%'), rest.size());
+    result.text += rest.take_front(literal);
+    rest = rest.drop_front(literal);
+    if (rest.empty()) break;
+    const std::optional<Conversion> one = read_conversion(rest, next);
+    if (!one ||
+        llvm::any_of(std::array{one->argument, one->width_argument, one->precision_argument},
+                     [&](auto number) { return number && leaf_of(*number) == nullptr; })) {
+      // What it then prints is undefined.
+      require(false);
+      result.text += rest;
+      break;
+    }
+    if (one->letter == 'n') unsupported("a format with %n");
+    rest = rest.drop_front(one->spelling.size());
+    if (one->spelling == "%%") {
+      result.text += '%';
+    } else if (one->spelling == "%c") {
+      result.text += static_cast<char>(plain(call.argument(first + *one->argument)));
+    } else if (one->spelling == "%s") {
+      result.text += string_at(call.argument(first + *one->argument));
+    } else {
+      result.text += one->spelling;
+      result.complete = false;
+      uint64_t most = one->precision.value_or(UINT64_MAX);
+      if (one->width_argument) add_value(*one->width_argument);
+      if (const auto number = one->precision_argument) {
+        add_value(*number);
+        // A negative one counts as none.
+        most = static_cast<uint64_t>(
+            signed_of(call.argument(first + *number).bits, leaf_of(*number)->width));
+      }
+      if (one->letter == 's') {
+        values.push_back(spelled_string(call.argument(first + *one->argument), most, one->wide));
+      } else if (one->argument) {
+        add_value(*one->argument);
+      }
+    }
   }
-  return words;
+  if (!values.empty()) result.text += fmt::format(" of {}", fmt::join(values, ", "));
+  return result;
 }
 
 bool Machine::call_for_output(const Call& call, llvm::StringRef name) {
@@ -261,22 +308,25 @@ bool Machine::call_for_output(const Call& call, llvm::StringRef name) {
   std::string text;
   std::optional<unsigned> stream;
   if (is("sprintf", "pp.") || is("siprintf", "pp.") || is("snprintf", "pip.")) {
-    text = formatted(call, name == "snprintf" ? 2 : 1);
+    Formatted made = formatted(call, name == "snprintf" ? 2 : 1);
+    text = made.text;
     const uint64_t room = name == "snprintf" ? plain(call.argument(1)) : UINT64_MAX;
     // Passes leave other conversions alone. Those are an event, and give one character.
-    if (text.find('%') != std::string::npos) {
-      outside.show({.verb = "formats", .subject = '"' + text + '"'});
+    if (!made.complete) {
+      outside.show(
+          {.verb = "formats", .subject = '"' + text + '"', .values = std::move(made.pointers)});
       text = "0";
     }
     if (room > 0) put_bytes(call.argument(0), text.substr(0, room - 1) + '\0');
     if (!call.step.shape->empty()) *call.result() = {.bits = text.size()};
     return true;
   }
-  if (is("printf", "p.") || is("iprintf", "p.")) {
-    text = formatted(call, 0);
-  } else if (is("fprintf", "pp.") || is("fiprintf", "pp.")) {
-    text = formatted(call, 1);
-    stream = 0;
+  Event event{.verb = "prints"};
+  if (is("printf", "p.") || is("iprintf", "p.") || is("fprintf", "pp.") || is("fiprintf", "pp.")) {
+    if (name.starts_with("f")) stream = 0;
+    Formatted made = formatted(call, stream ? 1 : 0);
+    text = made.text;
+    event.values = std::move(made.pointers);
   } else if (is("puts", "p") || is("fputs", "pp")) {
     text = string_at(call.argument(0)) + (name == "puts" ? "\n" : "");
   } else if (is("putchar", "i") || is("fputc", "ip")) {
@@ -288,7 +338,7 @@ bool Machine::call_for_output(const Call& call, llvm::StringRef name) {
     return false;
   }
   if (!stream && name.starts_with("f")) stream = call.site.arg_size() - 1;
-  Event event{.verb = "prints", .subject = '"' + text + '"'};
+  event.subject = '"' + text + '"';
   if (stream)
     event.values.push_back(
         {.cell = call.argument(*stream),

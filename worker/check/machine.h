@@ -137,8 +137,15 @@ class Machine {
   /// Tells the observer how the call's first two arguments could be equal.
   void suggest_equality(const Call& call, uint64_t size, bool ends_at_zero);
   void put_bytes(const Cell& pointer, std::string_view bytes);
-  std::vector<std::string> spelled_arguments(const Call& call, unsigned first);
-  std::string formatted(const Call& call, unsigned format);
+  /// What printf makes of its arguments. Passes fold only `%s`, `%c` and `%%`, so those are filled
+  /// in. Other conversions keep their spelling, and their arguments follow the text.
+  struct Formatted {
+    std::string text{};
+    bool complete = true;
+    llvm::SmallVector<Shown, 2> pointers{};
+  };
+  Formatted formatted(const Call& call, unsigned format);
+  std::string spelled_string(const Cell& pointer, uint64_t most, bool wide);
 
   struct Exception {
     Cell pointer;
