@@ -25,7 +25,36 @@ struct Finding {
   /// Empty if it is confirmed.
   std::string problem{};
   pb::Comparison comparison{};
+  /// For an improved link: whether it has passed the audit against the stock link.
+  std::optional<bool> audited{};
 };
+
+/// The sentence on what was checked, and what was not.
+std::string checks_of(const std::vector<Finding>& findings) {
+  if (findings.empty()) return "Checked: nothing, since no program changed.";
+  pb::Comparison all;
+  for (const Finding& finding : findings) all.MergeFrom(finding.comparison);
+  const Extent extent = all.functions().empty() ? Extent() : extent_of(all);
+  const auto links = [&](bool audited) {
+    return std::ranges::count(findings, std::optional(audited), &Finding::audited);
+  };
+  std::string checked = "the figures, by replay";
+  std::string unchecked = extent.rest.empty() ? "" : extent.rest + "; ";
+  if (links(true) > 0) {
+    checked += fmt::format(", and {}, by an audit against the stock link",
+                           links(false) == 0 ? "each link" : "some links");
+  }
+  if (links(false) > 0) {
+    unchecked += links(true) == 0 ? "the link, which was not audited against the stock link; "
+                                  : "the links that were not audited; ";
+  }
+  if (extent.any) {
+    checked += fmt::format(", and the IR's behaviour on generated inputs{} ({})", extent.limit,
+                           summary_of(all));
+  }
+  return fmt::format("Checked: {}. Not checked: {}{}, or run times.", checked, unchecked,
+                     extent.any ? "the code generator's work" : "behaviour");
+}
 
 std::vector<CsvRow> read_table(const fs::path& file, const std::vector<std::string>& columns) {
   const std::string text = read_file(file, kMaxProgramBytes);
@@ -77,7 +106,10 @@ class FolderCheck {
       if (std::abs(csv_number(row, "ratio") - ratio) > 0.005)
         fail("its ratio is {:.4f}, not {}", ratio, row.cells.at("ratio"));
     }
-    if (lower_case(row.cells.at("status")) == "improved") compare(program, build, finding);
+    if (lower_case(row.cells.at("status")) == "improved") {
+      if (build.has_linked()) finding.audited = build.linked().audited();
+      compare(program, build, finding);
+    }
     const auto expect = [&](const std::string& file, const std::string& content) {
       if (read_file(home / file, kMaxMessageBytes) != content)
         fail("{} is not what its recipe gives", (home / file).string());
@@ -258,9 +290,7 @@ class ValidateCommand final : public Subcommand {
     }
     std::vector<std::vector<std::string>> rows{{"program", "result", "claimed", "measured"}};
     auto list = nlohmann::ordered_json::array();
-    pb::Comparison all;
-    for (const auto& [name, claimed, measured, problem, comparison] : findings) {
-      all.MergeFrom(comparison);
+    for (const auto& [name, claimed, measured, problem, comparison, audited] : findings) {
       rows.push_back({name, problem.empty() ? "confirmed" : "NOT confirmed", claimed, measured});
       list.push_back({{"name", name},
                       {"confirmed", problem.empty()},
@@ -273,13 +303,7 @@ class ValidateCommand final : public Subcommand {
       print_json(list);
     } else {
       print_table(rows, 2);
-      std::cout
-          << (all.functions().empty()
-                  ? "Checked: the figures, by replay. Not checked: behaviour, or run times.\n"
-                  : fmt::format(
-                        "Checked: the figures, by replay, and the IR's behaviour on generated "
-                        "inputs ({}). Not checked: the code generator's work, or run times.\n",
-                        summary_of(all)));
+      std::cout << checks_of(findings) << '\n';
     }
     return std::ranges::all_of(findings,
                                [](const Finding& finding) { return finding.problem.empty(); })

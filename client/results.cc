@@ -7,7 +7,6 @@
 #include "client/data_set.h"
 #include "client/report.h"
 #include "coordinator/store.h"
-#include "proto/comparison.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
 #include "search/objective.h"
@@ -62,6 +61,7 @@ void write_linked(ProgramResult& result, const pb::Survey& survey, const pb::Lin
   write_program_file(result.linked, file.content());
   result.baseline_overflow = survey.overflow();
   result.overflow = file.overflow();
+  result.audited = file.audited();
   std::map<std::string, FunctionGain> by_name;
   for (const auto& [section, size] : survey.sections()) by_name[section].baseline = size;
   for (const auto& [section, size] : file.sections()) by_name[section].best = size;
@@ -241,29 +241,6 @@ std::string JobResult::unit() const {
     return program.recipe.target().starts_with("nvptx");
   });
   return ptx ? "PTX instructions" : objective.unit;
-}
-
-std::string JobResult::checks() const {
-  std::string text =
-      "Checked: each winner was rebuilt in a fresh process, passes the verifier and keeps its "
-      "exported symbols";
-  const pb::SearchOptions& options = job.options();
-  if (!options.check().empty()) text += "; it passes your --check";
-  if (!options.run().empty()) text += "; under your --run it prints what the baseline prints";
-  pb::Comparison all;
-  for (const ProgramResult& program : programs) all.MergeFrom(program.comparison);
-  if (!all.functions().empty()) {
-    text +=
-        fmt::format("; its IR behaves as the input's on generated inputs ({})", summary_of(all));
-    return text +
-           (options.check().empty() && options.run().empty()
-                ? ". Not checked: the code generator's work, since the machine code was never run "
-                  "(see --check)."
-                : ". Not checked: behaviour that neither these inputs nor your command test.");
-  }
-  if (options.check().empty() && options.run().empty())
-    return text + ". Not checked: its behaviour; it was never run (see --check).";
-  return text + ". Not checked: behaviour that your command does not test.";
 }
 
 JobResult write_results(Client& client, const std::string& job, const fs::path& folder,

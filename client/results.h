@@ -53,6 +53,8 @@ struct ProgramResult {
   std::vector<FunctionGain> sections{};
   std::string baseline_overflow{};
   std::string overflow{};
+  /// Whether the linked file has passed the audit against the stock link.
+  bool audited = false;
   pb::Comparison comparison{};
   /// What the search had to do without.
   std::vector<std::string> notes{};

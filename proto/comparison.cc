@@ -3,24 +3,34 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace optswarm {
+namespace {
+
+pb::FunctionComparison sum_of(const pb::Comparison& comparison) {
+  pb::FunctionComparison all;
+  for (const pb::FunctionComparison& function : comparison.functions()) {
+    all.set_blocks(all.blocks() + function.blocks());
+    all.set_blocks_run(all.blocks_run() + function.blocks_run());
+  }
+  return all;
+}
+
+/// Rounded down, so that 100 means all.
+uint64_t percent_run(const pb::Comparison& comparison) {
+  const pb::FunctionComparison all = sum_of(comparison);
+  return all.blocks() == 0 ? 0 : uint64_t{100} * all.blocks_run() / all.blocks();
+}
+
+}  // namespace
 
 double coverage_of(const pb::FunctionComparison& function) {
   return function.blocks() == 0 ? 0
                                 : static_cast<double>(function.blocks_run()) / function.blocks();
 }
 
-double coverage_of(const pb::Comparison& comparison) {
-  pb::FunctionComparison all;
-  for (const pb::FunctionComparison& function : comparison.functions()) {
-    all.set_blocks(all.blocks() + function.blocks());
-    all.set_blocks_run(all.blocks_run() + function.blocks_run());
-  }
-  return coverage_of(all);
-}
+double coverage_of(const pb::Comparison& comparison) { return coverage_of(sum_of(comparison)); }
 
 const pb::FunctionComparison* first_difference(const pb::Comparison& comparison) {
   const auto found =
@@ -39,7 +49,28 @@ std::string summary_of(const pb::Comparison& comparison) {
     return std::ranges::count(comparison.functions(), verdict, &pb::FunctionComparison::verdict);
   };
   return fmt::format("functions: {} same, {} different, {} unknown; blocks run: {}%", count("same"),
-                     count("differs"), count("unknown"), std::floor(100 * coverage_of(comparison)));
+                     count("differs"), count("unknown"), percent_run(comparison));
+}
+
+Extent extent_of(const pb::Comparison& comparison) {
+  const auto count = [&](const char* verdict) {
+    return std::ranges::count(comparison.functions(), verdict, &pb::FunctionComparison::verdict);
+  };
+  const uint64_t percent = percent_run(comparison);
+  if (percent == 0 || count("unknown") == comparison.functions_size()) {
+    return {.rest = fmt::format("the IR, of which {} could be run and compared ({})",
+                                sum_of(comparison).blocks_run() == 0 ? "nothing" : "too little",
+                                summary_of(comparison))};
+  }
+  if (percent < 100) {
+    return {.any = true,
+            .limit = fmt::format(", in the {}% of its blocks that ran", percent),
+            .rest = fmt::format("the other {}% of the IR's blocks", 100 - percent)};
+  }
+  if (count("unknown") == 0) return {.any = true};
+  return {.any = true,
+          .limit = ", in the functions that could be judged",
+          .rest = "the functions that are unknown"};
 }
 
 std::string comparison_json(const pb::Comparison& comparison) {

@@ -21,6 +21,17 @@ std::string describe_difference(const pb::FunctionComparison& function);
 /// Such as "functions: 12 same, 0 different, 1 unknown; blocks run: 93%".
 std::string summary_of(const pb::Comparison& comparison);
 
+/// How far a claim about behaviour may go.
+struct Extent {
+  /// Whether enough ran for any.
+  bool any = false;
+  /// Such as ", in the 93% of its blocks that ran". Both are empty if all ran.
+  std::string limit{};
+  /// What has to be named as not checked.
+  std::string rest{};
+};
+Extent extent_of(const pb::Comparison& comparison);
+
 /// The document of `optswarm compare --json`.
 std::string comparison_json(const pb::Comparison& comparison);
 

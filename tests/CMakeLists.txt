@@ -2,6 +2,7 @@ include(GoogleTest)
 
 add_executable(unit_tests main.cc
   cli/cli_test.cc
+  client/checks_test.cc
   coordinator/closing_test.cc coordinator/faults_test.cc coordinator/scheduler_test.cc
   coordinator/session_router_test.cc coordinator/spread_test.cc
   project/linker_call_test.cc

@@ -108,6 +108,34 @@ def test_a_difference_is_told_in_words():
     assert "given:  argument 1 is 123456\n  before: it returns 0\n  after:  it returns 1" in told
 
 
+@pytest.mark.parametrize(
+    ("call", "one", "other"),
+    [
+        ('printf("%d: %s", n, X)', '"yes"', '"no"'),
+        ('printf("%-8s|", X)', '"yes"', '"no"'),
+        ('printf("%*d %.*s", n, n, 2, X)', '"yes"', '"yak"'),
+        ('printf("%2$s %1$lld", 1ll, X)', '"yes"', '"no"'),
+        ('printf("%% %5.2f %ls", 1.5, X)', 'L"yes"', 'L"yet"'),
+        ('printf("%x %p", n, X)', "p", "p + 1"),
+        ('sprintf(p, "%u%s", n, X)', '"yes"', '"no"'),
+        ('sprintf(p, "%s", X)', '"5%"', '"6%"'),
+    ],
+)
+def test_each_argument_of_a_format_counts(call, one, other):
+    text = "int printf(const char *, ...), sprintf(char *, const char *, ...);"
+    text += f"void f(int n, char *p) {{ {call}; }}"
+    first = compiled("a.c", text.replace("X", one), "-O2", "-Xclang", "-disable-llvm-passes")
+    (same,) = compare(first, compiled("b.c", text.replace("X", one), "-O2"), 0)["functions"]
+    assert same["verdict"] == "same"
+    compare(first, compiled("c.c", text.replace("X", other), "-O2"), 1)
+
+
+def test_a_format_reads_no_further_than_its_precision():
+    text = 'int printf(const char *, ...); void f(int n) { printf("%d %.2s", n, X); }'
+    versions = [compiled(f"{x}.c", text.replace("X", f'"{x}"'), "-O2") for x in ("yes", "yet")]
+    assert compare(*versions, 0)["coverage"] == 1
+
+
 def test_assembly_is_unknown_and_no_call_leaves_the_check():
     text = 'void f(void) { __asm__("nop"); }'
     text += 'int system(const char*); void g(void) { system("touch ran"); }'
@@ -181,6 +209,16 @@ def test_what_was_checked_is_said():
     unchecked = search("small.c", "--episodes", 20, "--no-compare", "--out", "other")
     assert unchecked["programs"][0]["comparison"] is None
     assert "it was never run" in unchecked["checks"]
+
+
+def test_no_behaviour_is_claimed_for_code_that_never_ran():
+    steps = "".join(f"if (v[{i}] > x) x = x * 3 + v[{i + 1}];" for i in range(9))
+    source = small(text=f'int f(int *v, int x) {{ __asm__ volatile("nop"); {steps} return x; }}')
+    result = search(source, "--episodes", 20)
+    assert result["programs"][0]["status"] == "improved"
+    for said in (result["checks"], optswarm("validate", "optswarm-out").stdout):
+        checked, unchecked = said.split("Not checked:")
+        assert ("behav" in checked, "could be run and compared" in unchecked) == (False, True)
 
 
 def test_a_promoted_argument_of_the_same_type_is_no_difference():
