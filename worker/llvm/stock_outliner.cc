@@ -4,6 +4,7 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/TargetParser/Triple.h>
 
+#include "worker/llvm/compat.h"
 #include "worker/machine/reserved.h"
 
 namespace optswarm {
@@ -30,7 +31,7 @@ bool may_have_exclusive_loop(const llvm::Function& function, const llvm::Triple&
 }  // namespace
 
 std::vector<const llvm::Function*> unfit_for_stock_outliner(const llvm::Module& module) {
-  const llvm::Triple triple(module.getTargetTriple());
+  const llvm::Triple triple = triple_of(module);
   const machine::RegisterNames reserved = machine::reserved_registers(module);
   const bool all = triple.isRISCV() && (reserved.contains("x5") || reserved.contains("x6"));
   std::vector<const llvm::Function*> unfit;

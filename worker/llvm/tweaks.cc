@@ -55,7 +55,7 @@ void tweak_loop(llvm::Loop& loop, llvm::StringRef choice) {
   if (kind == "interleave")
     llvm::addStringMetadataToLoop(&loop, "llvm.loop.interleave.count", number);
   if (kind == "width") llvm::addStringMetadataToLoop(&loop, "llvm.loop.vectorize.width", number);
-  if (kind == kDistribute.data() && has_run(loop))
+  if (kind == llvm::StringRef(kDistribute) && has_run(loop))
     llvm::addStringMetadataToLoop(&loop, "llvm.loop.distribute.enable", 1);
   if (kind == "select") {
     for (llvm::Instruction* decision : decisions_of(loop, /*branches=*/true))
