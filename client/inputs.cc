@@ -9,6 +9,7 @@
 #include "project/compiler_args.h"
 #include "project/database.h"
 #include "project/link_records.h"
+#include "project/link_source.h"
 #include "project/linker_call.h"
 #include "proto/digest.h"
 #include "system/text.h"
@@ -100,8 +101,7 @@ void name_all(std::vector<Input>& inputs) {
 Input input_of_link(const DatabaseEntry& link, const pb::Source& common) {
   // The path only names it.
   Input input = input_at(valid_utf8(link.source), common);
-  input.source.set_directory(link.directory);
-  input.source.mutable_link_command()->Add(link.command.begin(), link.command.end());
+  set_link(link.command, link.directory, input.source);
   return input;
 }
 
@@ -163,13 +163,8 @@ std::vector<Input> gather_links(const std::vector<std::string>& records,
 std::vector<Input> gather_cargo_binary(const std::vector<std::string>& flags,
                                        const pb::Source& common) {
   const CargoBinary binary = build_with_cargo("cargo", flags);
-  std::vector inputs{input_of_link(
-      {.directory = binary.directory, .source = binary.executable, .command = binary.link_command},
-      common)};
-  inputs[0].source.set_content(read_file(binary.executable, kMaxLinkBytes));
-  inputs[0].source.set_by_rustc(true);
-  inputs[0].source.mutable_link_environment()->Add(binary.link_environment.begin(),
-                                                   binary.link_environment.end());
+  std::vector inputs{input_at(valid_utf8(binary.executable.native()), common)};
+  set_link(binary, inputs[0].source);
   name_all(inputs);
   return inputs;
 }

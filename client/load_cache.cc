@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/digest.h"
+#include "system/any_bytes.h"
 #include "system/error.h"
 
 namespace optswarm {
@@ -31,7 +32,8 @@ bool LoadCache::recall(Input& input) const {
       !loaded.ParseFromString(bytes.substr(length)))
     return false;
   for (const pb::Stamp& stamp : loaded.stamps()) {
-    if (stamp_of(fs::path(input.source.directory()) / stamp.path()) != stamp.stamp()) return false;
+    if (stamp_of(fs::path(from_utf8(input.source.directory())) / stamp.path()) != stamp.stamp())
+      return false;
   }
   loaded.clear_stamps();
   input.loaded = std::move(loaded);

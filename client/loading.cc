@@ -8,6 +8,7 @@
 #include "client/inputs.h"
 #include "client/load_cache.h"
 #include "project/compilers.h"
+#include "project/link_source.h"
 #include "project/linker_call.h"
 #include "system/signals.h"
 #include "system/text.h"
@@ -51,10 +52,8 @@ void ask_compiler(Input& input) {
 void spell_out_link(pb::Source& source) {
   if (source.by_rustc()) return;
   try {
-    for (std::string& word :
-         spelled_out({source.link_command().begin(), source.link_command().end()},
-                     fs::path(".") / source.directory()))
-      source.add_link_command(std::move(word));
+    const fs::path directory = link_directory_of(source);
+    set_link(spelled_out(link_command_of(source), directory), directory, source);
   } catch (const Error&) {
     return;  // Loading will say what is wrong.
   }

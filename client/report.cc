@@ -156,6 +156,8 @@ std::string section(const ProgramResult& program) {
     }
     html += "</table></details>\n";
   }
+  if (!program.notes.empty())
+    html += "<h3>Notes</h3>\n" + block(fmt::format("{}", fmt::join(program.notes, "\n")));
   if (!program.commands.empty()) {
     html += "<p>To make the result again:</p>\n" +
             block(fmt::format("cd {}\n{}", shell_quote(program.folder.string()),

@@ -6,7 +6,7 @@
 
 #include "launcher/launch.h"
 #include "launcher/recipes.h"
-#include "project/cargo.h"
+#include "project/link_source.h"
 #include "project/linker_call.h"
 #include "proto/audited.h"
 #include "search/objective.h"
@@ -18,8 +18,6 @@
 
 namespace optswarm {
 namespace {
-
-using Words = std::vector<std::string>;
 
 /// What a recipe makes of a link, in files that wait to take the place of the plain link's.
 class Relink {
@@ -44,7 +42,7 @@ class Relink {
     pb::LinkedFile file;
     file.ParseFromString(read_file(scratch_ / "linked", SIZE_MAX));
     for (const pb::WrittenFile& written : file.by_products())
-      write_file(fs::path(source_.directory()) / written.path(), written.content());
+      write_file(link_directory_of(source_) / written.path(), written.content());
     if (with_stack_usage)
       write_file(output_.string() + ".su", read_file(scratch_ / "usage", SIZE_MAX));
     // A build tool goes by its time, even if its content is the same.
@@ -89,18 +87,13 @@ class Relink {
   TempFolder scratch_;
 };
 
-pb::Source source_of(const Words& command, const fs::path& directory) {
-  pb::Source source;
-  source.set_directory(directory);
-  source.mutable_link_command()->Add(command.begin(), command.end());
-  return source;
-}
-
 }  // namespace
 
 Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRecipe& found) {
   if (found.recipe.compilers_own()) return {.status = run_plain(call.words)};
-  const Relink relink(source_of(call.words, "."), output_of(call.words, "."), found);
+  pb::Source source;
+  set_link(call.words, ".", source);
+  const Relink relink(source, output_of(call.words, "."), found);
   Applied applied = relink.applied;
   if (relink.wins()) {
     relink.install(args.writes_stack_usage);
@@ -121,11 +114,8 @@ Applied build_cargo_binary(const Launch& call, fs::path& file) {
   const auto found = find_recipe(call.recipes, file, {}, /*link=*/true);
   if (!found) return {.declined = fmt::format("{} has none for it", call.recipes.string())};
   if (found->recipe.compilers_own()) return {};
-  pb::Source source = source_of(binary.link_command, binary.directory);
-  source.set_content(read_file(file, kMaxLinkBytes));
-  source.set_by_rustc(true);
-  source.mutable_link_environment()->Add(binary.link_environment.begin(),
-                                         binary.link_environment.end());
+  pb::Source source;
+  set_link(binary, source);
   const Relink relink(source, file, *found);
   if (relink.wins()) relink.install(/*with_stack_usage=*/false);
   return relink.applied;

@@ -3,9 +3,11 @@
 #include <llvm/BinaryFormat/Magic.h>
 
 #include "project/compilers.h"
+#include "project/link_source.h"
 #include "project/link_stamps.h"
 #include "proto/digest.h"
 #include "search/objective.h"
+#include "system/any_bytes.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/audit/audit.h"
@@ -42,9 +44,7 @@ bool is_same_file(const std::string& one, const std::string& other) {
 class LinkLoader {
  public:
   LinkLoader(const pb::Source& source, const pb::Recipe* recipe)
-      : source_(source),
-        recipe_(recipe),
-        directory_(fs::canonical(fs::path(".") / source.directory())) {}
+      : source_(source), recipe_(recipe), directory_(fs::canonical(link_directory_of(source))) {}
 
   pb::LoadedProgram load() {
     if (objective_of(source_).counts_instructions())
@@ -68,7 +68,7 @@ class LinkLoader {
   bool is_by_rustc() { return !link().objects(0).path().empty(); }
 
   void find_call() {
-    Words command(source_.link_command().begin(), source_.link_command().end());
+    Words command = link_command_of(source_);
     if (source_.by_rustc() && !is_linker(command[0])) command = watch(command);
     make_folder(scratch_ / "compiled");
     call_ = LinkerCall::of(command, directory_, scratch_ / "compiled");
@@ -116,10 +116,10 @@ class LinkLoader {
                                                                       : fs::path(call_.program);
     link().set_linker(call_.is_wasm() ? "wasm-ld"
                                       : (call_.is_lld() ? "ld.lld" : valid_utf8(gnu.string())));
-    link().set_output(fs::path(call_.output).filename());
+    link().set_output(valid_utf8(fs::path(call_.output).filename().native()));
     link().set_output_path(call_.output == "/dev/null" ? "a.out" : call_.output);
     link().set_wasm_opt(call_.wasm_opt);
-    link().mutable_reports()->Add(call_.reports.begin(), call_.reports.end());
+    for (const std::string& word : call_.reports) link().add_reports(to_utf8(word));
     LinkerCall stable = call_;
     stable.map_paths([&](const std::string& path) {
       if (!path.starts_with((scratch_ / "compiled").native())) return path;
@@ -128,7 +128,7 @@ class LinkLoader {
         write_scratch(folder->stand_in(name), read_file(path, SIZE_MAX));
       return name;
     });
-    link().mutable_arguments()->Add(stable.arguments.begin(), stable.arguments.end());
+    for (const std::string& word : stable.arguments) link().add_arguments(to_utf8(word));
     for (const std::string& word : call_.arguments) {
       if (!source_.by_rustc() || !word.ends_with(".rcgu.o") || !fs::exists(bitcode_beside(word)))
         continue;
@@ -273,7 +273,7 @@ class LinkLoader {
       refuse("{} links it otherwise than LLVM {} does: {}\n  link with clang-{} -fuse-ld=lld",
              call_.program, LLVM_VERSION_MAJOR, differences[0].what, LLVM_VERSION_MAJOR);
     }
-    if (own != stock().content()) program().mutable_compiler_build()->set_object(std::move(own));
+    if (own != stock().content()) link().set_users_output(std::move(own));
   }
 
   void note_files(const LinkerRun& run) {
@@ -297,9 +297,9 @@ class LinkLoader {
       program().add_fixed_attributes(std::string(kPromoteAllConstants));
     }
     for (const size_t object : placement.staying) {
-      link().mutable_objects(static_cast<int>(object))->set_stays(true);
-      loaded_.add_notes(valid_utf8(
-          fmt::format("{} is not searched, since the link places it by its name", names[object])));
+      pb::CompiledObject& staying = *link().mutable_objects(static_cast<int>(object));
+      staying.set_stays(true);
+      staying.set_name(valid_utf8(names[object]));
     }
     if (placement.staying.empty() &&
         llvm::all_of(placement.placed, [](const auto& list) { return list.empty(); }))
@@ -334,7 +334,7 @@ class LinkLoader {
 
 pb::LoadedProgram load_link(const pb::Source& source, const pb::Recipe* recipe) {
   return with_context(source.path(), [&] {
-    if (!source.directory().empty() && !fs::is_directory(source.directory()))
+    if (!fs::is_directory(link_directory_of(source)))
       refuse("its folder {} is gone", source.directory());
     return LinkLoader(source, recipe).load();
   });

@@ -1,8 +1,8 @@
 #include "worker/llvm/link_options.h"
 
+#include "project/link_source.h"
 #include "system/error.h"
 #include "system/name_set.h"
-#include "system/text.h"
 #include "worker/llvm/back_end_options.h"
 #include "worker/llvm/targets.h"
 #include "worker/llvm/user_flags.h"
@@ -35,8 +35,8 @@ std::string setting_of(const std::string& argument) {
 
 /// The word of the user's command without which the linker would not get `argument`.
 std::string as_typed(const std::string& argument, const pb::Source& source) {
-  const Words command(source.link_command().begin(), source.link_command().end());
-  const fs::path directory = fs::path(".") / source.directory();
+  const Words command = link_command_of(source);
+  const fs::path directory = link_directory_of(source);
   const std::string value = argument.substr(argument.find('=') + 1);
   for (size_t i = 1; i < command.size(); ++i) {
     if (command[i].find(value) != std::string::npos) return command[i];
@@ -92,7 +92,7 @@ void follow_link_options(const LinkerCall& call, const pb::Source& source,
   program.mutable_link()->set_pipeline("lto<" + level + ">");
   program.mutable_llc_flags()->Add(flags.begin(), flags.end());
   pb::Source driver;
-  for (const std::string& word : source.link_command()) driver.add_flags(valid_utf8(word));
+  *driver.mutable_flags() = source.link_command();
   for (const std::string& name : fixed_attributes(driver)) program.add_fixed_attributes(name);
 }
 

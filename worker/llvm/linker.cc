@@ -9,6 +9,7 @@
 
 #include "project/compilers.h"
 #include "project/linker_call.h"
+#include "system/any_bytes.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/audit/layout.h"
@@ -104,7 +105,7 @@ Command linker_command(const pb::Link& link) {
   }
   for (const std::string& argument : link.arguments()) {
     if (has_side_effects(argument)) fail("a link may not have the argument {}", argument);
-    command.argv.push_back(argument);
+    command.argv.push_back(from_utf8(argument));
   }
   if (!is_taken_apart(link)) llvm::append_range(command.argv, Words{"-o", link.output_path()});
   return command;
@@ -217,7 +218,7 @@ pb::LinkedFile Linker::link(const std::string& object, const Words& choices, boo
     if (llvm::is_contained(allowed, choice))
       command.argv.push_back(choice.substr(kForLinker.size()));
   }
-  if (reports) llvm::append_range(command.argv, link_.reports());
+  if (reports) llvm::append_range(command.argv, llvm::map_range(link_.reports(), from_utf8));
   return run(std::move(command), reports ? Purpose::kInstall : Purpose::kAudit);
 }
 

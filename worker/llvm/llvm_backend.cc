@@ -75,8 +75,7 @@ pb::Recipe with_own_flags(pb::Recipe recipe, const pb::Program& program) {
 /// The file that the user's own command links.
 pb::LinkedFile users_file(const pb::Program& program) {
   pb::LinkedFile file = program.compiler_build().linked();
-  if (!program.compiler_build().object().empty())
-    file.set_content(program.compiler_build().object());
+  if (!program.link().users_output().empty()) file.set_content(program.link().users_output());
   file.clear_map();
   return file;
 }
@@ -280,6 +279,13 @@ class LlvmEnvironment final : public Environment {
     build.set_score(ship(*build.mutable_linked(), options().shipping(), options().directory()));
     prepared.mutable_survey()->set_outside(build.score() - (own.total - own.slack));
     prepared.mutable_baseline()->mutable_recipe()->set_compilers_own(true);
+    for (const pb::CompiledObject& object : program().link().objects()) {
+      if (!object.stays()) continue;
+      prepared.mutable_survey()->add_notes(
+          fmt::format("{} stays as the stock link has it, because the script picks it, or a later "
+                      "unit, by its name",
+                      object.name()));
+    }
     for (const pb::Placed& placed : placed_in(*origin()->input)) {
       // The report says it of a function beside its size.
       if (origin()->input->getFunction(placed.symbol()) == nullptr)

@@ -6,11 +6,32 @@
 #include <llvm/IR/Module.h>
 
 #include "worker/machine/late_passes.h"
+#include "worker/machine/reserved.h"
 
 namespace optswarm::machine {
 namespace {
 
 using Place = llvm::MachineBasicBlock::iterator;
+
+/// Marks a stub that ends with a jump to a function that may throw.
+constexpr llvm::StringLiteral kPassesExceptions = "optswarm-passes-exceptions";
+
+bool may_throw(const llvm::MachineInstr& call) {
+  const llvm::Function* callee = callee_of(call);
+  return callee == nullptr || !callee->doesNotThrow() || callee->hasFnAttribute(kPassesExceptions);
+}
+
+/// A call of a bare symbol gets an entry in the call-site table, which libgcc's prologues can
+/// spare.
+void name_shared_prologue(llvm::MachineOperand& callee, llvm::Module& module) {
+  const llvm::StringRef name = callee.getSymbolName();
+  if (!name.starts_with("__riscv_save_") && !name.starts_with("__riscv_restore_")) return;
+  auto* function = llvm::dyn_cast<llvm::Function>(
+      module.getOrInsertFunction(name, llvm::Type::getVoidTy(module.getContext())).getCallee());
+  if (function == nullptr) return;
+  function->setDoesNotThrow();
+  callee.ChangeToGA(function, 0, callee.getTargetFlags());
+}
 
 /// Gives a Thumb instruction its condition.
 void always(const llvm::MachineInstrBuilder& instruction) {
@@ -30,6 +51,8 @@ unsigned call_flag(const llvm::MachineFunction& function) {
        function.getSubtarget().getInstrInfo()->getSerializableDirectMachineOperandTargetFlags()) {
     if (llvm::StringRef(name) == "riscv-call") return flag;
   }
+  if (isa_of(function) == Isa::kRiscV)
+    function.getFunction().getContext().emitError("this LLVM has no operand flag \"riscv-call\"");
   return 0;
 }
 
@@ -134,6 +157,7 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, Way way,
   }
   llvm::Function& function = block.getParent()->getFunction();
   function.setUWTableKind(neighbour.getFunction().getUWTableKind());
+  if (way == Way::kThunk && may_throw(*body.back().first)) function.addFnAttr(kPassesExceptions);
   auto& list = module_.getFunctionList();
   list.splice(std::next(neighbour.getFunction().getIterator()), list, function.getIterator());
   return llvm::MachineOperand::CreateGA(&function, 0, call_flag(neighbour));
@@ -165,6 +189,25 @@ void Stubs::use(const llvm::MachineOperand& stub, Way way, std::span<const Unit>
   Liveness::hand_on(place.front().live, *made);
   for (const Unit& unit : place) {
     for (Place at(unit.first), end = std::next(Place(unit.last)); at != end;) erase(*at++);
+  }
+}
+
+void keep_call_sites(llvm::MachineFunction& function) {
+  if (!function.getFunction().hasPersonalityFn() || !has_choices(function.getFunction())) return;
+  for (llvm::MachineBasicBlock& block : function) {
+    for (llvm::MachineInstr& call : block) {
+      if (!call.isCall()) continue;
+      const llvm::Function* callee = callee_of(call);
+      for (llvm::MachineOperand& operand : call.explicit_operands()) {
+        if (operand.isSymbol()) {
+          name_shared_prologue(operand, *function.getFunction().getParent());
+        } else if (operand.isGlobal() && callee != nullptr &&
+                   callee->hasFnAttribute(kPassesExceptions)) {
+          operand.ChangeToES(function.createExternalSymbolName(callee->getName()),
+                             operand.getTargetFlags());
+        }
+      }
+    }
   }
 }
 
