@@ -9,7 +9,7 @@ add_executable(unit_tests main.cc
   proto/proto_test.cc
   search/function_planner_test.cc search/parts_test.cc search/speed_test.cc search/work_graph_test.cc
   system/scratch_test.cc system/system_test.cc
-  worker/host/health_test.cc worker/host/slot_test.cc
+  worker/host/health_test.cc worker/audit/audit_test.cc worker/host/slot_test.cc
   worker/llvm/action_space_test.cc worker/llvm/backend_test.cc worker/llvm/ir_hash_test.cc
   worker/llvm/extract_test.cc worker/llvm/llvm_session_test.cc worker/llvm/object_size_test.cc
   worker/llvm/speed_build_test.cc

@@ -17,6 +17,12 @@ TEST(LinkerCall, SetsReportsAndOptimisationApart) {
   EXPECT_THAT(call.lto, ElementsAre("-plugin-opt=O2", "-mllvm=-x"));
 }
 
+TEST(LinkerCall, TakesNoLibraryForAnOption) {
+  const LinkerCall call = LinkerCall::of({"ld.lld", "-ltools", "-lto-do", "--lto-O1"}, ".", ".");
+  EXPECT_THAT(call.arguments, ElementsAre("-ltools", "-lto-do"));
+  EXPECT_THAT(call.lto, ElementsAre("--lto-O1"));
+}
+
 TEST(LinkerCall, LeavesThePathsThatEndUpInTheFile) {
   LinkerCall call = LinkerCall::of(
       {"ld.lld", "/a.o", "-L/lib", "-rpath", "/opt", "--script=/s.ld", "--soname=/x"}, ".", ".");

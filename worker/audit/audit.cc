@@ -41,11 +41,12 @@ class Audit {
       compare_members(before_, after_, "is no longer linked");
       compare_members(after_, before_, "is linked now");
       compare_origins();
+      if (!differences_.empty()) blame_other_needs();
       compare_native_order();
       compare_beginnings();
       compare_initialisers();
       compare_places(must_stay);
-      compare_named_sections();
+      compare_order(must_stay);
       compare_constants();
       compare_reach();
     }
@@ -113,7 +114,8 @@ class Audit {
         if (other.aliased.contains(symbol.name)) there.insert({row.file, name_of(row)});
       }
     }
-    const bool needs_more = !std::ranges::includes(other.needs, one.needs);
+    const bool needs_more = std::ranges::any_of(
+        one.needs, [&](const auto& need) { return !other.needs.contains(need.first); });
     for (const MapRow& row : one.native) {
       if (is_plain(one, row) ? !needs_more && there.insert(row.file).second
                              : !is_made_by_linker(row) && !there.contains(name_of(row)))
@@ -143,6 +145,19 @@ class Audit {
           std::ranges::find_first_of(was, std::ranges::subrange(first, last)) != was.end())
         continue;
       note("", "{} came from {}, and comes from {}", symbol, was.front().second, first->second);
+    }
+  }
+
+  /// Another helper can bring other members and libraries with it.
+  void blame_other_needs() {
+    const std::string what = differences_.front().what;
+    for (const auto& [one, other] : {std::pair(&before_, &after_), std::pair(&after_, &before_)}) {
+      for (const auto& [symbol, users] : one->needs) {
+        if (other->needs.contains(symbol)) continue;
+        for (const std::string& user : users)
+          note(user, "{}, as {} {} {}", what, user,
+               one == &after_ ? "now needs" : "no longer needs", symbol);
+      }
     }
   }
 
@@ -220,13 +235,19 @@ class Audit {
     }
   }
 
-  /// A program may walk a section that it has named, as a table.
-  void compare_named_sections() {
-    const auto entries_of = [](const Layout& layout) {
+  /// Of the entries of tables, and of what a script lists by name.
+  void compare_order(const std::set<std::string>& must_stay) {
+    std::set<std::string> stems;
+    for (const std::string& name : must_stay) stems.insert(stem_of(name));
+    // A namesake that nothing places may go anywhere.
+    for (const Symbol& symbol : before_.symbols) {
+      if (!must_stay.contains(symbol.name)) stems.erase(stem_of(symbol.name));
+    }
+    const auto entries_of = [&](const Layout& layout) {
       std::map<std::string, Names> entries;
       for (const Symbol& symbol : layout.symbols) {
-        if (!symbol.is_function && family_of(symbol.section).empty())
-          entries[symbol.place].push_back(stem_of(symbol.name));
+        const std::string stem = stem_of(symbol.name);
+        if (symbol.is_entry || stems.contains(stem)) entries[symbol.place].push_back(stem);
       }
       return entries;
     };

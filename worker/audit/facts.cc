@@ -189,6 +189,8 @@ Facts Facts::of(std::string_view file) {
     read_wasm(file, facts);
     return facts;
   }
+  facts.is_raw = !file.starts_with(elf::ElfMagic);
+  if (facts.is_raw) return facts;
   const auto parsed = checked(object::ObjectFile::createELFObjectFile({file, "the linked file"}));
   with_elf_type(*parsed, [&](const auto& typed) { ElfReader(typed, facts).read(); });
   return facts;

@@ -24,7 +24,7 @@ struct OutputSection {
 };
 
 struct Facts {
-  /// Throws Error if `file` is neither ELF nor WebAssembly. It must outlive the facts.
+  /// Throws Error if `file` is damaged. It must outlive the facts.
   static Facts of(std::string_view file);
 
   /// Exports and their versions, needed libraries, program headers and the like. Another link of
@@ -42,6 +42,8 @@ struct Facts {
   /// The sum of the loaded segments' alignments.
   uint64_t padding = 0;
   bool is_wasm = false;
+  /// It is only the bytes of an image, and says nothing.
+  bool is_raw = false;
   /// An operating system loads it, so it does not begin at some section's first byte.
   bool is_hosted = false;
 };

@@ -19,6 +19,30 @@ std::optional<size_t> object_of(const MapRow& row) {
   return std::stoul(row.file.substr(kCompiled.size()));
 }
 
+/// For data. A compiler names a section after its kind, and perhaps after its variable.
+bool is_named_by_source(const CompiledSection& section) {
+  const std::string_view family = family_of(section.name);
+  if (section.is_code || section.is_merged || family == section.name) return false;
+  const std::string stem = stem_of(section.name);
+  return family.empty() || (!stem.ends_with("_MergedGlobals") &&
+                            std::ranges::none_of(section.symbols, [&](const auto& symbol) {
+                              return stem.ends_with(stem_of(symbol.name));
+                            }));
+}
+
+/// A raw image does not describe its sections, so its map has to.
+void add_sections(const std::vector<MapRow>& rows, Facts& facts) {
+  for (const MapRow& row : rows) {
+    if (row.section.starts_with(".debug") || row.section.ends_with(".attributes") ||
+        row.section.ends_with("tab") || row.section == ".comment")
+      continue;
+    OutputSection& output =
+        facts.sections.try_emplace(row.output, OutputSection{.address = row.address}).first->second;
+    output.size += row.size;
+    output.is_code |= family_of(row.section) == ".text";
+  }
+}
+
 class Reader {
  public:
   Reader(Layout& layout, std::string_view map, const std::vector<std::string_view>& objects)
@@ -29,6 +53,7 @@ class Reader {
       for (size_t i = 0; i < object.code.sections.size(); ++i)
         object.unseen[object.code.sections[i].name].push_back(i);
     }
+    if (layout.facts.is_raw) add_sections(rows_, layout.facts);
     std::erase_if(rows_, [&](const MapRow& row) {
       return !layout.facts.is_wasm && !layout.facts.sections.contains(row.output);
     });
@@ -44,7 +69,7 @@ class Reader {
       for (size_t i = 0; i < object.places.size(); ++i) {
         if (!object.places[i].empty()) read_contents(object, i);
       }
-      layout_.needs.insert(object.code.undefined.begin(), object.code.undefined.end());
+      for (const std::string& symbol : object.code.undefined) layout_.needs[symbol];
       std::ranges::copy(object.code.constructors, std::back_inserter(constructors));
       layout_.has_profile |= std::ranges::count(object.code.sections, ".llvm.call-graph-profile",
                                                 &CompiledSection::name) != 0;
@@ -117,12 +142,10 @@ class Reader {
     const size_t first = layout_.symbols.size();
     place(number, *index, place_of(row));
     const CompiledSection& section = object.code.sections[*index];
-    if (leads && first < layout_.symbols.size() && !layout_.facts.is_hosted) {
+    if (leads && first < layout_.symbols.size() && begins_image(row.output)) {
       Symbol& leader = layout_.symbols[first];
-      leader.begins_image = layout_.at_entry.contains(leader.name) && begins_image(row.output);
-      leader.is_picked =
-          section.name == fmt::format("{}.{}", family_of(section.name), leader.name) &&
-          jumps_the_queue(row, object, *index);
+      leader.begins_image =
+          layout_.facts.is_raw ? leader.is_function : layout_.at_entry.contains(leader.name);
     }
     if (!lists_initialisers(section.name)) return;
     for (const CompiledSection::Reference& reference : section.references) {
@@ -135,33 +158,25 @@ class Reader {
 
   [[nodiscard]] bool begins_image(const std::string& output) const {
     const uint64_t start = layout_.facts.sections.at(output).load_address;
-    return std::ranges::none_of(layout_.facts.sections, [&](const auto& entry) {
-      return !entry.second.bytes.empty() && entry.second.load_address < start;
-    });
-  }
-
-  /// Whether an earlier section of the object is yet to come in this output section.
-  [[nodiscard]] bool jumps_the_queue(const MapRow& row, const Object& object, size_t index) const {
-    return std::ranges::any_of(rows_, [&](const MapRow& other) {
-      if (other.file != row.file || other.output != row.output) return false;
-      const auto unseen = object.unseen.find(other.section);
-      const std::string_view family = family_of(other.section);
-      return unseen != object.unseen.end() && !unseen->second.empty() && other.size != 0 &&
-             unseen->second.front() < index &&
-             (family == family_of(row.section) || family == ".text");
-    });
+    if (layout_.facts.is_raw) return output == rows_.front().output;
+    return !layout_.facts.is_hosted &&
+           std::ranges::none_of(layout_.facts.sections, [&](const auto& entry) {
+             return !entry.second.bytes.empty() && entry.second.load_address < start;
+           });
   }
 
   void place(size_t number, size_t index, const std::string& where) {
     Object& object = objects_[number];
     object.places[index] = where;
     const CompiledSection& section = object.code.sections[index];
+    const bool is_table = is_named_by_source(section);
     for (const CompiledSection::Symbol& symbol : section.symbols) {
       layout_.symbols.push_back({.name = symbol.name,
                                  .section = section.name,
                                  .place = where,
                                  .object = number,
-                                 .is_function = symbol.is_function});
+                                 .is_function = symbol.is_function,
+                                 .is_entry = is_table});
     }
   }
 
@@ -171,7 +186,8 @@ class Reader {
     Object& object = objects_[number];
     for (size_t index = 0; index < object.places.size(); ++index) {
       const CompiledSection& section = object.code.sections[index];
-      if (!section.is_loaded || !object.places[index].empty()) continue;
+      if (!section.is_loaded || describes_code(section.name) || !object.places[index].empty())
+        continue;
       std::string where = section.is_merged ? place_of_merged(section) : "";
       if (!section.symbols.empty() && layout_.aliased.contains(section.symbols[0].name))
         where = places_.find(section.symbols[0].name)->second;
@@ -189,7 +205,9 @@ class Reader {
           continue;
         const OutputSection& output = layout_.facts.sections.at(row.output);
         const size_t offset = std::min<size_t>(row.address - output.address, output.bytes.size());
-        if (output.bytes.substr(offset, row.size).find(constant) != std::string_view::npos)
+        if (layout_.facts.is_raw
+                ? row.section == section.name
+                : output.bytes.substr(offset, row.size).find(constant) != std::string_view::npos)
           return place_of(row);
       }
     }
@@ -209,7 +227,7 @@ class Reader {
     for (const auto& [offset, bytes] : section.islands)
       layout_.islands.push_back({owner(offset), from, bytes});
     for (const CompiledSection::Reference& reference : section.references) {
-      if (reference.section < 0) layout_.needs.insert(reference.symbol);
+      if (reference.section < 0) layout_.needs[reference.symbol].insert(owner(reference.offset));
       if (!section.is_code) continue;
       Use use{.function = owner(reference.offset), .from = from, .to = ""};
       if (reference.section >= 0) {

@@ -29,8 +29,8 @@ struct Symbol {
   bool is_function = false;
   /// It is the entry, and the first thing in an image that no operating system loads.
   bool begins_image = false;
-  /// It is first in its output section, although its object has others before it.
-  bool is_picked = false;
+  /// It is a variable in a section that the source has named, which a program may walk as a table.
+  bool is_entry = false;
 };
 
 /// Compiled code, and something that it calls or has the address of.
@@ -70,8 +70,8 @@ struct Layout {
   /// In the order of the file.
   std::vector<Symbol> symbols;
   std::vector<Use> uses;
-  /// What compiled code needs from the other inputs.
-  std::set<std::string> needs;
+  /// What compiled code needs from the other inputs, and which functions or variables do.
+  std::map<std::string, std::set<std::string>> needs;
   /// The places of each constant, named or not, by its bytes.
   std::map<std::string_view, std::set<std::string>> constants;
   /// Those of strings, and of other constants that the linker merges.

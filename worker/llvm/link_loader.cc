@@ -193,7 +193,10 @@ class LinkLoader {
     for (const std::string& content : link().contents()) {
       if (is_bitcode(content)) check_producer(content);
     }
-    if (done.status != 0 && !overflows(done)) fail_by_itself(done);
+    if (done.status != 0 && !overflows(done)) {
+      link_as_usual();
+      refuse("its bitcode cannot be merged into one module: {}", trim(done.err));
+    }
     if (has(std::string_view(".llvm.lto\0", sizeof ".llvm.lto")))
       refuse("it does not use the bitcode of its fat objects\n  add -flto -ffat-lto-objects to it");
     if (llvm::any_of(link().contents(), is_bitcode)) refuse("the link needs none of its bitcode");
@@ -212,7 +215,9 @@ class LinkLoader {
   }
 
   bool is_as_audited() {
-    return recipe_ != nullptr && source_.without_baseline() && !has_by_products(call_) &&
+    // GNU ld opens the libraries that other libraries need only after it has compiled.
+    return recipe_ != nullptr && source_.without_baseline() && call_.is_lld() &&
+           !has_by_products(call_) &&
            recipe_->audited_digest().starts_with(link().inputs_digest()) &&
            recipe_->input_digest() == digest_of(program().content());
   }
@@ -289,9 +294,14 @@ class LinkLoader {
   }
 
   void keep_in_place(const Words& names) {
-    const Placement placement = learn_placement(
-        link(), *linker_,
-        audit::Layout::of(stock().content(), stock().map(), stock_objects(link())), names);
+    const bool is_thin =
+        fs::exists(usual_ / fmt::format("{}.bc", link().objects().rbegin()->task()));
+    const NamesInAssembly assembly =
+        is_thin ? names_in_assembly(link(), usual_, *module_) : NamesInAssembly();
+    const Placement placement =
+        learn_placement(link(), *linker_,
+                        audit::Layout::of(stock().content(), stock().map(), stock_objects(link())),
+                        names, assembly.clashing);
     if (placement.has_constants_apart) {
       program().add_fixed_attributes(std::string(kPromoteConstants));
       program().add_fixed_attributes(std::string(kPromoteAllConstants));
@@ -301,11 +311,10 @@ class LinkLoader {
       staying.set_stays(true);
       staying.set_name(valid_utf8(names[object]));
     }
-    if (placement.staying.empty() &&
+    if (!assembly.any && placement.staying.empty() &&
         llvm::all_of(placement.placed, [](const auto& list) { return list.empty(); }))
       return;
-    const auto last = fmt::format("{}.bc", link().objects().rbegin()->task());
-    if (fs::exists(usual_ / last)) {
+    if (is_thin) {
       module_ = merge_optimised(link(), usual_, placement, *module_, context_,
                                 [&](llvm::Module& unit) { fence(unit); });
     } else {

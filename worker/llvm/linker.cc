@@ -230,9 +230,10 @@ pb::LinkedFile Linker::link_stock() const {
 std::string Linker::map_with(const std::vector<pb::WrittenFile>& more) const {
   Command command = linker_command(link_);
   supply(stock_objects(link_));
-  for (const pb::WrittenFile& object : more) {
+  // There no other argument changes how they are read.
+  for (const pb::WrittenFile& object : llvm::reverse(more)) {
     write_scratch(folder_.stand_in(object.path()), object.content());
-    command.argv.push_back(object.path());
+    command.argv.insert(command.argv.begin() + 1, object.path());
   }
   command.argv.emplace_back("--noinhibit-exec");
   return run(std::move(command), Purpose::kProbe).map();

@@ -24,7 +24,7 @@ class Linker {
                                     const std::vector<std::string>& more = {}) const;
   /// With the objects that the stock link compiled.
   [[nodiscard]] pb::LinkedFile link_stock() const;
-  /// The map of that link, with more objects after all others.
+  /// The map of that link, with more objects before all others.
   [[nodiscard]] std::string map_with(const std::vector<pb::WrittenFile>& more) const;
 
   /// What `link` gives the linker for each of Link.objects.

@@ -281,10 +281,10 @@ class LlvmEnvironment final : public Environment {
     prepared.mutable_baseline()->mutable_recipe()->set_compilers_own(true);
     for (const pb::CompiledObject& object : program().link().objects()) {
       if (!object.stays()) continue;
-      prepared.mutable_survey()->add_notes(
-          fmt::format("{} stays as the stock link has it, because the script picks it, or a later "
-                      "unit, by its name",
-                      object.name()));
+      prepared.mutable_survey()->add_notes(fmt::format(
+          "{} stays as the stock link has it, because the script picks it by its name, its "
+          "assembly names what another unit has too, or it has to come before such a unit",
+          object.name()));
     }
     for (const pb::Placed& placed : placed_in(*origin()->input)) {
       // The report says it of a function beside its size.

@@ -45,13 +45,18 @@ std::string write(const object::ELFObjectFile<Elf>& like, const std::vector<Blan
   };
   // GNU ld knows SHF_GNU_RETAIN only there.
   if (!sections.empty()) header.e_ident[elf::EI_OSABI] = elf::ELFOSABI_GNU;
+  std::vector<typename Elf::Sym> symbols(1);
   for (const BlankSection& section : sections) {
-    add(name(section.name), section.type, std::string(section.size, '\0')).sh_flags =
+    if (!section.symbol.empty()) {
+      symbols.emplace_back().st_name = name(section.symbol);
+      symbols.back().st_shndx = table.size();
+    }
+    add(name(section.name), section.type, bytes_of(llvm::ArrayRef(section.content))).sh_flags =
         section.flags | elf::SHF_GNU_RETAIN;
   }
+  const size_t locals = symbols.size();
   // Or GNU ld would make the stack executable.
   add(name(".note.GNU-stack"), elf::SHT_PROGBITS, "");
-  std::vector<typename Elf::Sym> symbols(1);
   for (const Needed& need : needs) {
     symbols.emplace_back().st_name = name(need.name);
     symbols.back().setBindingAndType(need.binding, need.type);
@@ -59,7 +64,7 @@ std::string write(const object::ELFObjectFile<Elf>& like, const std::vector<Blan
   auto& symbol_table = add(name(".symtab"), elf::SHT_SYMTAB, bytes_of(symbols));
   symbol_table.sh_link = table.size();
   header.e_shstrndx = table.size();
-  symbol_table.sh_info = 1;
+  symbol_table.sh_info = locals;
   symbol_table.sh_entsize = sizeof symbols[0];
   const size_t own_name = name(".strtab");
   add(own_name, elf::SHT_STRTAB, strings);

@@ -11,10 +11,14 @@ struct BlankSection {
   std::string name;
   uint32_t type = 0;
   uint64_t flags = 0;
-  uint64_t size = 0;
+  /// Of its own, or the linker could fold it into another.
+  uint64_t content = 0;
+  /// A local symbol in it, if any.
+  std::string symbol{};
 };
 
-/// For the machine and ABI of the object `like`. The linker may not drop its sections.
+/// For the machine and ABI of the object `like`. The linker may not drop its sections, of
+/// which there can be some tens of thousands.
 std::string object_with(const std::vector<BlankSection>& sections, std::string_view like);
 
 /// It leaves undefined just what these objects do between them, and uses none of that.

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Module.h>
 #include <llvm/LTO/LTO.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -57,12 +58,19 @@ Expected<std::unique_ptr<lto::InputFile>> as_full(lto::InputFile& input, Bitcode
   auto parsed = bitcode.parseModule(context);
   if (!parsed) return parsed.takeError();
   Module& module = **parsed;
-  // Thin and full objects disagree on it, and it only concerns the summary, which goes.
+  // Objects may disagree on these two, which merging refuses. The first only concerns the summary,
+  // which goes, and the second only a note in the object.
+  const auto* enums = mdconst::extract_or_null<ConstantInt>(module.getModuleFlag("min_enum_size"));
+  static const uint64_t first_enums = enums != nullptr ? enums->getZExtValue() : 0;
+  const bool has_other_enums = enums != nullptr && enums->getZExtValue() != first_enums;
   if (NamedMDNode* flags = module.getModuleFlagsMetadata()) {
     const SmallVector<MDNode*> all(flags->operands());
     flags->clearOperands();
     for (MDNode* flag : all) {
-      if (!flag->getOperand(1).equalsStr("EnableSplitLTOUnit")) flags->addOperand(flag);
+      const MDOperand& name = flag->getOperand(1);
+      if (!name.equalsStr("EnableSplitLTOUnit") &&
+          !(has_other_enums && name.equalsStr("min_enum_size")))
+        flags->addOperand(flag);
     }
   }
   for (Function& function : module) {

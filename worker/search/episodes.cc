@@ -74,6 +74,8 @@ pb::Outcome run_episode(Judge& judge, const pb::RoundContext& context, const pb:
   } else {
     run_module_episode(episode, track.module());
   }
+  if (auto dropped = judge.take_dropped(); dropped && !episode.outcome.has_crash())
+    *episode.outcome.mutable_crash() = std::move(*dropped);
   episode.outcome.set_episode(number);
   episode.outcome.set_steps(monitor.steps() - steps);
   episode.outcome.set_remembered(monitor.remembered() - remembered);

@@ -165,11 +165,28 @@ pb::Timing Judge::time_winner(const pb::Build& build) {
   return timing;
 }
 
+pb::Crash Judge::rejection(const std::string& stage, const Error& error,
+                           const pb::Recipe& recipe) const {
+  const std::string message = valid_utf8(error.what());
+  pb::Crash crash;
+  crash.set_action(stage);
+  crash.set_action_index(-1);
+  crash.set_cause("a candidate was dropped: " + first_line(message));
+  crash.set_output(message.substr(std::min(message.find('\n'), message.size())));
+  crash.set_reproducer(environment_->program().content());
+  *crash.mutable_recipe() = recipe;
+  crash.set_command("optswarm apply recipe.json input.bc -o candidate.o");
+  return crash;
+}
+
 void Judge::score(pb::Candidate& candidate) {
   candidate.set_built(true);
   try {
     candidate.set_score(
         score_of(environment_->build(environment_->recipe(candidate), false), kTrialPairs));
+  } catch (const FailedAudit& failure) {
+    candidate.set_score(kInvalidScore);
+    if (!dropped_) dropped_ = rejection(kAuditing, failure, environment_->recipe(candidate));
   } catch (const Error&) {
     candidate.set_score(kInvalidScore);
   }
@@ -262,16 +279,8 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     *verdict.mutable_recipe() = finalist.recipe();
   } catch (const Error& error) {
     if (dynamic_cast<const FailedAudit*>(&error) != nullptr) stage = kAuditing;
-    const std::string message = valid_utf8(error.what());
-    pb::Crash& crash = *verdict.add_rejected();
-    crash.set_action(stage);
-    crash.set_action_index(-1);
-    crash.set_cause("a candidate was dropped: " + first_line(message));
-    crash.set_output(message.substr(std::min(message.find('\n'), message.size())));
-    crash.set_reproducer(environment_->program().content());
+    pb::Crash& crash = *verdict.add_rejected() = rejection(stage, error, finalist.recipe());
     crash.set_object(build.has_linked() ? build.linked().content() : build.object());
-    *crash.mutable_recipe() = finalist.recipe();
-    crash.set_command("optswarm apply recipe.json input.bc -o candidate.o");
     if (stage == "--check")
       crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
     crash.set_miscompiled(stage == kComparing);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "search/objective.h"
+#include "system/error.h"
 #include "worker/search/stopwatch.h"
 #include "worker/session/runtime.h"
 
@@ -40,7 +41,11 @@ class Judge {
   /// Builds a candidate and sets its score: kInvalidScore if it does not build or run.
   void score(pb::Candidate& candidate);
 
-  /// The same, with more care for run times. Throws Error in place of an invalid score.
+  /// The first candidate that `score` has dropped for the audit since the last call, for the
+  /// report.
+  std::optional<pb::Crash> take_dropped() { return std::exchange(dropped_, std::nullopt); }
+
+  /// As `score`, with more care for run times. Throws Error in place of an invalid score.
   pb::Finalist build_finalist(const pb::Candidate& candidate);
 
   /// Builds a finalist anew and checks it. The verdict has its recipe only if it passed, and
@@ -49,6 +54,8 @@ class Judge {
   pb::Verdict verify(const pb::Finalist& finalist);
 
  private:
+  [[nodiscard]] pb::Crash rejection(const std::string& stage, const Error& error,
+                                    const pb::Recipe& recipe) const;
   int64_t score_of(const pb::Build& build, int pairs);
   Stopwatch::Executable executable_of(const pb::Build& build);
   void prepare_runs(pb::Prepared& prepared, bool with_heat);
@@ -67,6 +74,7 @@ class Judge {
   std::optional<uint64_t> check_ms_;
   std::string name_;
   bool check_hung_ = false;
+  std::optional<pb::Crash> dropped_;
   std::optional<TimePoint> deadline_;
   std::unique_ptr<Stopwatch> stopwatch_;
 };

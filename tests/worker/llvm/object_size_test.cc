@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/worker/llvm/fixture.h"
-#include "worker/llvm/linker.h"
+#include "worker/llvm/shipping.h"
 
 namespace optswarm {
 namespace {
