@@ -6,7 +6,7 @@ from link_draft import Draft, Unit
 FUNCTION_PATTERNS = (
     ("", "*(.text.erase)"),
     ("", "*(.text*erase*)"),
-    ("", "*(*.erase)"),
+    ("", "*(.t*.erase)"),
     ("", "*(.text.e[q-s]as?)"),
     ("", "KEEP(*(SORT_BY_NAME(.text.eras*)))"),
     ("__attribute__((hot))", "*(.text.hot .text.hot.*)"),
@@ -15,8 +15,8 @@ FUNCTION_PATTERNS = (
 )
 VARIABLE_PATTERNS = (
     "*(.data.boots .sdata.boots .bss.boots .sbss.boots)",
-    "*(*.boots)",
-    "*(.*boot[s]*)",
+    "*(.[bds]*.boots)",
+    "*(.[bds]*boot[s]*)",
 )
 
 

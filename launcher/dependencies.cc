@@ -38,7 +38,10 @@ void depend_on(const CompilerArgs& args, const fs::path& object, const fs::path&
     end = text.find('\n', end + 1);
   if (end == std::string::npos) return;
 
-  const bool must_exist = !args.lists_empty_rules && getenv("MAKELEVEL") != nullptr;
+  // CMake reads the list itself, and makes such rules for Make.
+  const bool with_rules =
+      args.lists_empty_rules || list.native().find("CMakeFiles/") != std::string::npos;
+  const bool must_exist = !with_rules && getenv("MAKELEVEL") != nullptr;
   std::set<fs::path> paths;
   for (const fs::path& file : files) {
     const fs::path path = fs::absolute(file).lexically_normal();
@@ -51,7 +54,7 @@ void depend_on(const CompilerArgs& args, const fs::path& object, const fs::path&
     if (name.empty() || name.find_first_of("\n\r\t:;|%=*?[\\") != std::string::npos) continue;
     name = replace_all(replace_all(replace_all(name, " ", "\\ "), "#", "\\#"), "$", "$$");
     text.insert(end, " \\\n  " + name);
-    if (args.lists_empty_rules) text += name + ":\n";
+    if (with_rules) text += name + ":\n";
   }
   const fs::file_time_type written = fs::last_write_time(list, unused);
   write_file(list, text);

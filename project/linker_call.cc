@@ -21,8 +21,8 @@ constexpr Millis kPatience = 10min;
 // lld's options, without their dashes.
 const NameSet kReports(
     "Map M cref print-* why-* dependency-file out-implib trace* t y verbose time-trace* "
-    "reproduce save-temps error-handling-script");
-const NameSet kForLto("plugin plugin-opt mllvm lto-* thinlto-* opt-remarks-* load-pass-plugin");
+    "reproduce save-temps error-h*");
+const NameSet kForLto("plugin* mllvm lto-* thinlto-* opt-remarks-* load-pass-plugin");
 /// These two decide which objects link-time optimisation makes, so they go with the inputs.
 const NameSet kShapesLto("lto lto-partitions");
 /// Those of the above whose value may be the next word.

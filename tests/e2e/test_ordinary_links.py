@@ -59,7 +59,7 @@ def test_a_bare_linker_is_recorded_searched_and_launched():
 @pytest.mark.parametrize("more", ["-Wl,--oformat=binary", "-Wl,-b,binary,main.c", "short.o"])
 def test_raw_images_raw_inputs_and_other_enums_are_taken(more):
     start = "int other(void); void _start(void) { for (;;) f_all(other()); }"
-    other = "int other(void) { return *(volatile int *)8; }"
+    other = "__attribute__((noinline)) int other(void) { return *(volatile int *)8; }"
     compiled("short.c", other, *THUMB, "-fshort-enums", lto="-flto=thin")
     own = start if more == "short.o" else start + other
     compiled("main.c", alike() + own, *THUMB, lto="-flto=thin")
@@ -132,6 +132,8 @@ def test_errors_name_the_option_that_was_typed():
     main_object()
     assert "option -fcs-profile-generate;" in refusal(*CLANG, "-fcs-profile-generate", *APP)
     assert "option -Wl,--lto-emit-asm;" in refusal(*CLANG, "-Wl,--lto-emit-asm", *APP)
+    Path(small("ld.other", '#!/bin/sh\nexec ld.lld-22 "$@"\n')).chmod(0o755)
+    assert "cannot follow" in refusal(*CLANG, "--ld-path=./ld.other", *APP)
     gone = optswarm("search", "--link", "--ship", "gzip {}", "--", *CLANG, *APP, status=1)
     assert "--ship has removed its file" in gone.stderr
 

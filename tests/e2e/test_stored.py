@@ -10,7 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from daemons import ROOT, run
 from optswarm import messages
-from programs import optswarm, search, small
+from programs import optswarm, search, size_of, small
 
 V1 = ROOT / "tests/stored/v1"
 
@@ -81,3 +81,22 @@ def test_a_request_of_version_1_is_served(cluster):
 def test_a_recipe_of_version_2_still_applies():
     recipe = ROOT / "tests/stored/v2/recipe.json"
     assert optswarm("apply", recipe, V1 / "input.ll", "-o", "again.o").stderr == ""
+
+
+def test_a_link_that_protocol_2_stored_is_still_replayed_and_launched():
+    run("tar", "-xf", ROOT / "tests/stored/v2/link.tar.xz")
+    said = optswarm("validate", "old").stdout
+    assert "confirmed  770 -> 742" in said
+    assert "the link, which was not audited" in said
+    flags = ["--target=thumbv7m-none-eabi", "-mcpu=cortex-m3", "-Oz", "-flto", "-fuse-ld=lld"]
+    link = ["clang-22", *flags, "-nostdlib", "board.o", "main.o", "-T", "board.ld"]
+    done = optswarm("cc", "--strict", "--recipes", "old", *link, "-o", "firmware.elf")
+    assert (done.stderr, size_of("firmware.elf")) == ("", 742)
+
+
+def test_a_recipe_of_version_3_still_applies_with_what_its_audit_fenced():
+    stored = ROOT / "tests/stored/v3"
+    done = optswarm("apply", stored / "recipe.json", stored / "input.bc", "-o", "again.o")
+    assert done.stderr == ""
+    names = run("llvm-nm-22", "again.o").stdout
+    assert ("tenth" in names, "__aeabi_uidiv" in names) == (True, False)

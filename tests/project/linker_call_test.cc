@@ -33,7 +33,7 @@ TEST(LinkerCall, LeavesThePathsThatEndUpInTheFile) {
 
 TEST(LinkerCall, KnowsWhatCouldRunCodeOrWriteFiles) {
   for (const char* argument :
-       {"--load-pass-plugin=x.so", "-Map=/x", "--error-handling-script=x", "@more"})
+       {"--load-pass-plugin=x.so", "-Map=/x", "--error-handling-script=x", "--error-h=x", "@more"})
     EXPECT_TRUE(has_side_effects(argument)) << argument;
   EXPECT_FALSE(has_side_effects("--gc-sections"));
 }

@@ -83,8 +83,10 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
     machine::settle_conventions(module, machine);
     passes.run(module);
   }
-  // WebAssembly's back end writes the module's features into its machine.
-  if (triple_of(module).isWasm()) machines_.erase(key);
+  // WebAssembly's back end writes the module's features into its machine. ELF's never forgets the
+  // addresses of what `llvm.used` lists, which other functions may have in a later module.
+  if (triple_of(module).isWasm() || module.getNamedValue("llvm.used") != nullptr)
+    machines_.erase(key);
   monitor_.count_run("code generation", Clock::now() - begin);
   frames_ = take_reported_frames(module.getContext());
   with_context("code generation failed", [&] { throw_reported_errors(module.getContext()); });

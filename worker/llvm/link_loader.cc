@@ -75,8 +75,6 @@ class LinkLoader {
     if (llvm::is_contained(call_.arguments, "-r") ||
         llvm::is_contained(call_.arguments, "--relocatable"))
       refuse("a partial link (-r) is not what ships; search the final link");
-    if (call_.program.ends_with("mold"))
-      refuse("the search cannot follow mold; link with -fuse-ld=lld, or with GNU ld");
   }
 
   /// A project's linker may be any script, so the only way to learn what it runs is to run it.
@@ -236,6 +234,7 @@ class LinkLoader {
       object.set_task(task);
       object.set_content(read_file(usual_ / fmt::format("{}.o", task), SIZE_MAX));
     }
+    if (link().objects().empty()) refuse("the link needs none of its bitcode");
     linker_.emplace(link());
     if (run.done.status == 0) {
       stock().set_content(

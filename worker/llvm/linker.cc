@@ -11,6 +11,7 @@
 #include "project/linker_call.h"
 #include "system/any_bytes.h"
 #include "system/error.h"
+#include "system/name_set.h"
 #include "system/text.h"
 #include "worker/audit/layout.h"
 #include "worker/llvm/link_packing.h"
@@ -93,7 +94,9 @@ std::map<fs::path, std::string> widen(const std::set<std::string>& regions,
 }  // namespace
 
 Command linker_command(const pb::Link& link) {
-  if (!is_linker(link.linker())) fail("a link names the linker {}", link.linker());
+  static const NameSet gnu_linkers("ld ld.bfd ld.gold *-ld *-ld.bfd *-ld.gold");
+  if (!is_lld(link) && !gnu_linkers.contains(fs::path(link.linker()).filename()))
+    refuse("the search cannot follow {}; link with -fuse-ld=lld, or with GNU ld", link.linker());
   Command command;
   if (is_lld(link)) {
     command.argv = {llvm_tool(link.linker())};
@@ -235,7 +238,9 @@ std::string Linker::map_with(const std::vector<pb::WrittenFile>& more) const {
     write_scratch(folder_.stand_in(object.path()), object.content());
     command.argv.insert(command.argv.begin() + 1, object.path());
   }
-  command.argv.emplace_back("--noinhibit-exec");
+  // They may break the script's limits, and be sections that it does not expect.
+  llvm::append_range(command.argv,
+                     Words{"--noinhibit-exec", "--no-fatal-warnings", "--orphan-handling=place"});
   return run(std::move(command), Purpose::kProbe).map();
 }
 

@@ -120,7 +120,8 @@ class LlvmEnvironment final : public Environment {
     if (recipe.pipeline().empty()) recipe.set_pipeline("no-op-module");
     recipe.set_input_digest(input_digest_);
     recipe.set_unguarded(!tools_.guards);
-    recipe.set_keeps_functions(tools_.keeps_functions());
+    recipe.set_keeps_functions(tools_.keeps_functions() ||
+                               (program().has_link() && !placed_in(*origin()->input).empty()));
     if (options().has_max_stack_growth()) recipe.set_max_stack_growth(options().max_stack_growth());
     spell_speed_choices(plan, catalog(), recipe);
     if (!candidate.function_scope()) return recipe;
