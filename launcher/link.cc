@@ -71,8 +71,9 @@ class Relink {
       done.sizes = fmt::format("gives {} bytes, and the plain link {}", size, plain);
       if (size >= plain) return done;
     }
-    // Remarks and the like come from the stock optimiser, and a build may wait for their files.
+    // Warnings, remarks and the like come from the stock optimiser, and a build may wait for them.
     if (stock) {
+      if (stock->overflow().empty()) file.set_warned(stock->warned());
       stock->mutable_by_products()->MergeFrom(file.by_products());
       file.mutable_by_products()->Swap(stock->mutable_by_products());
     }

@@ -12,12 +12,12 @@ optswarm_library(llvm
           codegen.cc comparing.cc conventions.cc earlier.cc extract.cc features.cc fences.cc
           function_choices.cc generators.cc guards.cc ir_hash.cc kept.cc lab_checks.cc
           legacy_flags.cc link_audit.cc link_loader.cc link_merging.cc link_options.cc
-          link_packing.cc linker.cc llvm_backend.cc llvm_lab.cc llvm_options.cc llvm_session.cc
-          loader.cc modules.cc move_model.cc nudges.cc object_size.cc observations.cc pass_runner.cc
-          pass_table.cc placement.cc placement_probe.cc plain_object.cc profile.cc profiling.cc
-          program_graph.cc promises.cc recipe_build.cc run_loops.cc session_choices.cc shipping.cc
-          speed_build.cc speed_choices.cc stack_limits.cc stock_outliner.cc targets.cc toolchain.cc
-          tweaks.cc user_flags.cc
+          link_packing.cc linker.cc linker_behind.cc llvm_backend.cc llvm_lab.cc llvm_options.cc
+          llvm_session.cc loader.cc modules.cc move_model.cc nudges.cc object_size.cc
+          observations.cc pass_runner.cc pass_table.cc placement.cc placement_probe.cc
+          plain_object.cc profile.cc profiling.cc program_graph.cc promises.cc recipe_build.cc
+          run_loops.cc session_choices.cc shipping.cc speed_build.cc speed_choices.cc
+          stack_limits.cc stock_outliner.cc targets.cc toolchain.cc tweaks.cc user_flags.cc
   USES optswarm::audit optswarm::check optswarm::machine optswarm::preload
        optswarm::project optswarm::session)
 target_link_libraries(optswarm_llvm PRIVATE llvm_headers ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)

@@ -16,6 +16,7 @@
 #include "worker/llvm/link_merging.h"
 #include "worker/llvm/link_options.h"
 #include "worker/llvm/link_packing.h"
+#include "worker/llvm/linker_behind.h"
 #include "worker/llvm/loader.h"
 #include "worker/llvm/placement.h"
 #include "worker/llvm/shipping.h"
@@ -69,44 +70,15 @@ class LinkLoader {
 
   void find_call() {
     Words command = link_command_of(source_);
-    if (source_.by_rustc() && !is_linker(command[0])) command = watch(command);
+    if (source_.by_rustc() && !is_linker(command[0]))
+      command =
+          linker_behind(command, directory_,
+                        {source_.link_environment().begin(), source_.link_environment().end()});
     make_folder(scratch_ / "compiled");
     call_ = LinkerCall::of(command, directory_, scratch_ / "compiled");
     if (llvm::is_contained(call_.arguments, "-r") ||
         llvm::is_contained(call_.arguments, "--relocatable"))
       refuse("a partial link (-r) is not what ships; search the final link");
-  }
-
-  /// A project's linker may be any script, so the only way to learn what it runs is to run it.
-  Words watch(Words command) {
-    const auto output = std::ranges::find(command, "-o");
-    if (command.end() - output < 2) refuse("rustc's link command has no output");
-    const std::string own = scratch_ / "watched" / fs::path(output[1]).filename();
-    const std::string spelled = std::exchange(output[1], own);
-    make_folder(scratch_ / "watched");
-    const LinkerRun watched = LinkFolder().run(
-        {.argv = command,
-         .directory = directory_,
-         .environment = {source_.link_environment().begin(), source_.link_environment().end()}},
-        Files::kWatch, std::nullopt);
-    require_success(watched.done, command[0]);
-    const auto processes = llvm::reverse(watched.processes);
-    const auto linker = llvm::find_if(processes, [](const Command& one) {
-      return is_linker(one.argv.at(0)) && is_linker(one.program);
-    });
-    if (linker == processes.end()) refuse("{} runs no linker that the search knows", command[0]);
-    Command alone = *linker;
-    const std::string whole = read_output(own);
-    fs::remove(own);
-    if (run(alone, kPatience).status != 0 || !fs::exists(own) || read_output(own) != whole) {
-      refuse(
-          "its linker {} does more than to run {}, which the search cannot follow\n  make that "
-          "a step after the build",
-          command[0], alone.argv[0]);
-    }
-    if (alone.argv[0].find('/') == std::string::npos) alone.argv[0] = alone.program;
-    std::ranges::replace(alone.argv, own, spelled);
-    return alone.argv;
   }
 
   void describe_link() {
@@ -245,7 +217,10 @@ class LinkLoader {
       stock() = linker_->link_stock();
       stock().clear_warned();
     }
-    if (recipe_ != nullptr) take_by_products(link(), usual_, run, stock());
+    if (recipe_ != nullptr) {
+      take_by_products(link(), usual_, run, stock());
+      if (run.done.status == 0) stock().set_warned(run.done.err);
+    }
     // The headers of sources that the command compiles are not known.
     if (fs::is_empty(scratch_ / "compiled")) note_files(run);
     Words names;

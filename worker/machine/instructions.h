@@ -8,6 +8,7 @@
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/MC/MCCodeEmitter.h>
 #include <llvm/MC/MCDwarf.h>
+#include <llvm/Target/TargetMachine.h>
 
 #include <memory>
 #include <vector>
