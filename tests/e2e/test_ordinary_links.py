@@ -69,6 +69,23 @@ def test_raw_images_raw_inputs_and_other_enums_are_taken(more):
     )
 
 
+def test_thin_units_may_share_a_macro_and_disagree_on_wchar_t():
+    macro = '__asm__(".macro pause_twice\\n pause\\n pause\\n .endm");'
+    other = '__attribute__((noinline)) int other(int a) { __asm__("pause_twice"); return a + 1; }'
+    compiled("other.c", macro + other, "-fshort-wchar", lto="-flto=thin")
+    main_object("-flto=thin", head=macro + "int other(int);", body="n = other(n);")
+    linked = improved([*CLANG, "other.o", *APP])["linked"]
+    assert run(linked).stdout == run("./app").stdout
+
+
+def test_a_split_thin_unit_is_refused_with_its_cause():
+    text = "struct A { virtual int f(); }; int A::f() { return 1; } int g(A* a) { return a->f(); }"
+    compiled("split.cc", text, "-fwhole-program-vtables", "-fno-rtti", lto="-flto=thin")
+    assert "split.o: it is split in two" in refusal(
+        *CLANG, "split.o", main_object("-flto=thin", "-fsplit-lto-unit"), "-o", "app"
+    )
+
+
 def test_gnu_ld_finds_the_libraries_that_libraries_need():
     shared = ["clang-22", "-shared", "-fPIC"]
     run(*shared, small("inner.c", "int inner = 7;"), "-o", "libinner.so")

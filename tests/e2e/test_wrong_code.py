@@ -126,6 +126,29 @@ def test_exceptions_pass_through_stubs(target, tables):
     assert output(qemu, linked) == expected
 
 
+def test_exceptions_pass_callees_that_have_no_frame():
+    text = """extern "C" int printf(const char *, ...);
+      #define OWN __attribute__((noinline)) static
+      volatile int left;
+      OWN void spend(int a, int b, int c, int d) { if (left-- == 0) throw a ^ b ^ c ^ d; }
+      OWN void first(int a, int b, int c) { spend(a, b, c, 1); }
+      OWN void second(int a, int b, int c) { spend(a, b, c, 2); }
+      OWN void third(int a, int b, int c) { spend(a, b, c, 3); }
+      """
+    calls = "first(50001, 60002, v); second(10003, 20004, v); third(4005, 5006, v);"
+    text += repeated("OWN int f#(int v) { " + calls + " return v * (# + 2) + left; }")
+    text += "int main(int v, char **) { for (int i = 0; i < 6; ++i) try { left = i; "
+    text += repeated("v = f#(v) % 9;") + " first(v, v, 1); second(v, v, 2); third(v, v, 3); }"
+    text += ' catch (int code) { printf("caught %d\\n", code); } }'
+    qemu, *flags = ARM_LINUX
+    clang = ["clang++-22", *flags, "-mcpu=cortex-m55", "-Os", "-flto"]
+    run(*clang, "-c", small("throws.cc", text))
+    linked = improved([*clang, "-fuse-ld=lld", "throws.o", "-o", "app"])["linked"]
+    expected = run(*qemu.split(), "./app", timeout=20).stdout
+    assert expected.count("caught") == 6
+    assert output(qemu, linked) == expected
+
+
 def counter(register):
     """A unit that counts in a reserved register."""
     if register == "r9":

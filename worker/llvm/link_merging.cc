@@ -30,8 +30,9 @@ void drop_unit_flags(llvm::Module& module) {
   const llvm::SmallVector<llvm::MDNode*> all(flags->operands());
   flags->clearOperands();
   for (llvm::MDNode* flag : all) {
-    if (llvm::none_of(std::array{"EnableSplitLTOUnit", "ThinLTO", "min_enum_size", kCallCounts},
-                      [&](const char* name) { return flag->getOperand(1).equalsStr(name); }))
+    if (llvm::none_of(
+            std::array{"EnableSplitLTOUnit", "ThinLTO", "min_enum_size", "wchar_size", kCallCounts},
+            [&](const char* name) { return flag->getOperand(1).equalsStr(name); }))
       flags->addOperand(flag);
   }
 }
@@ -75,11 +76,13 @@ UnitNames names_of(const pb::CompiledObject& object, const llvm::Module& unit) {
       exported.insert(name);
   }
   llvm::SmallVector<llvm::StringRef, 1> match;
+  llvm::StringRef before;
   for (llvm::StringRef rest = assembly; word.match(rest, &match);
        rest = rest.drop_front(match[0].end() - rest.begin())) {
     llvm::StringRef name = match[0];
-    // A label is no symbol of the object if it begins with ".L".
-    if (name.consume_back(":")) names.all.insert(name);
+    // A macro is no symbol of the object, nor is a label that begins with ".L".
+    if (name.consume_back(":") || before == ".macro") names.all.insert(name);
+    before = name;
     const bool is_directive = name.starts_with(".") && !name.starts_with(".L");
     if (!is_directive && names.all.contains(name) && !exported.contains(name))
       names.spelled.push_back(name.str());

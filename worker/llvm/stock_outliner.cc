@@ -28,6 +28,14 @@ bool may_have_exclusive_loop(const llvm::Function& function, const llvm::Triple&
   });
 }
 
+bool may_be_unwound_on_arm(const llvm::Function& function, const llvm::Triple& triple) {
+  return (triple.isThumb() || triple.isARM()) &&
+         llvm::any_of(llvm::instructions(function), [](const llvm::Instruction& one) {
+           const auto* call = llvm::dyn_cast<llvm::CallBase>(&one);
+           return call != nullptr && !call->doesNotThrow();
+         });
+}
+
 }  // namespace
 
 std::vector<const llvm::Function*> unfit_for_stock_outliner(const llvm::Module& module) {
@@ -36,7 +44,8 @@ std::vector<const llvm::Function*> unfit_for_stock_outliner(const llvm::Module& 
   const bool all = triple.isRISCV() && (reserved.contains("x5") || reserved.contains("x6"));
   std::vector<const llvm::Function*> unfit;
   for (const llvm::Function& function : module) {
-    if (!function.isDeclaration() && (all || may_have_exclusive_loop(function, triple)))
+    if (!function.isDeclaration() && (all || may_have_exclusive_loop(function, triple) ||
+                                      may_be_unwound_on_arm(function, triple)))
       unfit.push_back(&function);
   }
   return unfit;

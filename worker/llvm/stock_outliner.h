@@ -1,6 +1,7 @@
 // A search brings LLVM's machine outliner to functions that the baseline does not outline from,
 // through `minsize` or a flag. That outliner puts calls between Arm's exclusive loads and stores,
-// and on RISC-V its calls and jumps go through t0 and t1 even where those are reserved.
+// and gives its Arm stubs frames that no exception can pass. On RISC-V its calls and jumps go
+// through t0 and t1 even where those are reserved.
 #pragma once
 
 #include <llvm/IR/Module.h>

@@ -2,6 +2,7 @@
 // for GNU linkers both call the two members below in LLVM's shared library.
 
 #include <dlfcn.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/Constants.h>
@@ -51,6 +52,28 @@ std::unique_ptr<raw_fd_ostream> create(const Twine& name) {
   return stream;
 }
 
+/// The sizes of types on which thin objects disagree. Merging would refuse that, and a module can
+/// do without them.
+StringSet<> disputed;
+
+void drop_flags(Module& module, function_ref<bool(StringRef, const MDOperand&)> unwanted) {
+  NamedMDNode* flags = module.getModuleFlagsMetadata();
+  if (flags == nullptr) return;
+  const SmallVector<MDNode*> all(flags->operands());
+  flags->clearOperands();
+  for (MDNode* flag : all) {
+    if (!unwanted(cast<MDString>(flag->getOperand(1))->getString(), flag->getOperand(2)))
+      flags->addOperand(flag);
+  }
+}
+
+/// After an error, lld would go on to merge the other objects.
+Error end_on(Error error) {
+  if (!error) return Error::success();
+  logAllUnhandledErrors(std::move(error), errs());
+  _exit(1);
+}
+
 /// The same object for full LTO.
 Expected<std::unique_ptr<lto::InputFile>> as_full(lto::InputFile& input, BitcodeModule& bitcode) {
   static std::deque<SmallString<0>> buffers;
@@ -58,21 +81,15 @@ Expected<std::unique_ptr<lto::InputFile>> as_full(lto::InputFile& input, Bitcode
   auto parsed = bitcode.parseModule(context);
   if (!parsed) return parsed.takeError();
   Module& module = **parsed;
-  // Objects may disagree on these two, which merging refuses. The first only concerns the summary,
-  // which goes, and the second only a note in the object.
-  const auto* enums = mdconst::extract_or_null<ConstantInt>(module.getModuleFlag("min_enum_size"));
-  static const uint64_t first_enums = enums != nullptr ? enums->getZExtValue() : 0;
-  const bool has_other_enums = enums != nullptr && enums->getZExtValue() != first_enums;
-  if (NamedMDNode* flags = module.getModuleFlagsMetadata()) {
-    const SmallVector<MDNode*> all(flags->operands());
-    flags->clearOperands();
-    for (MDNode* flag : all) {
-      const MDOperand& name = flag->getOperand(1);
-      if (!name.equalsStr("EnableSplitLTOUnit") &&
-          !(has_other_enums && name.equalsStr("min_enum_size")))
-        flags->addOperand(flag);
+  drop_flags(module, [](StringRef name, const MDOperand& value) {
+    static StringMap<uint64_t> first_values;
+    if (name == "min_enum_size" || name == "wchar_size") {
+      const uint64_t own = mdconst::extract<ConstantInt>(value)->getZExtValue();
+      if (first_values.try_emplace(name, own).first->second != own) disputed.insert(name);
     }
-  }
+    // Thin and full objects disagree on this one, and it only concerns the summary, which goes.
+    return name == "EnableSplitLTOUnit" || disputed.contains(name);
+  });
   for (Function& function : module) {
     if (mode() == Lto::kMergeWithSources && !function.isDeclaration())
       function.addFnAttr(optswarm::preload::kSourceFile, module.getSourceFileName());
@@ -119,17 +136,20 @@ __attribute__((visibility("default"))) Error lto::LTO::add(std::unique_ptr<Input
                                                            ArrayRef<SymbolResolution> resolutions) {
   if (!merges()) return add_to(this, std::move(input), resolutions);
   auto about = input->Mods.front().getLTOInfo();
-  if (!about) return about.takeError();
+  if (!about) return end_on(about.takeError());
   if (about->IsThinLTO || mode() == Lto::kMergeWithSources) {
     if (input->Mods.size() != 1)
-      return createStringError(input->getName() + ": -fsplit-lto-unit is not supported");
+      return end_on(createStringError(input->getName() +
+                                      ": it is split in two, as -fwhole-program-vtables and "
+                                      "-fsanitize=cfi do to thin objects; use full LTO"));
     auto full = as_full(*input, input->Mods.front());
-    if (!full) return full.takeError();
+    if (!full) return end_on(full.takeError());
     if ((*full)->symbols().size() != resolutions.size())
-      return createStringError(input->getName() + ": its table of symbols does not fit its code");
+      return end_on(
+          createStringError(input->getName() + ": its table of symbols does not fit its code"));
     replaced.push_back(std::exchange(input, std::move(*full)));
   }
-  if (!about->IsThinLTO) return add_to(this, std::move(input), resolutions);
+  if (!about->IsThinLTO) return end_on(add_to(this, std::move(input), resolutions));
   thin_inputs.push_back({std::move(input), resolutions});
   return Error::success();
 }
@@ -160,6 +180,9 @@ __attribute__((visibility("default"))) Error lto::LTO::run(AddStreamFn to_linker
     Conf.SampleProfile.clear();
     Conf.CSIRProfile.clear();
     Conf.PreCodeGenModuleHook = [](unsigned /*task*/, const Module& module) -> bool {
+      drop_flags(const_cast<Module&>(module), [](StringRef name, const MDOperand& /*value*/) {
+        return disputed.contains(name);
+      });
       WriteBitcodeToFile(module, *create("merged"));
       _exit(0);
     };
