@@ -14,7 +14,7 @@ namespace {
 /// Make stops at a missing file that has no rule, and only -MP asks for such rules. A second name
 /// for the file outlives the first, and changes with it.
 fs::path second_name(const fs::path& file, const fs::path& beside) {
-  const fs::path name = beside / (".optswarm-" + digest_of(file.native()).substr(0, 12));
+  fs::path name = beside / (".optswarm-" + digest_of(file.native()).substr(0, 12));
   const fs::path draft = fmt::format("{}-{}", name.native(), getpid());
   std::error_code error;
   if (fs::equivalent(file, name, error)) return name;
@@ -22,7 +22,8 @@ fs::path second_name(const fs::path& file, const fs::path& beside) {
   if (!error) fs::rename(draft, name, error);
   std::error_code unused;
   fs::remove(draft, unused);
-  return error ? "" : name;
+  if (error) name.clear();
+  return name;
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ class ElfReader {
     }
   }
 
-  void read_section(const typename Elf::Shdr& section) {
+  void read_section(const Elf::Shdr& section) {
     const std::string name = checked(file_.getSectionName(section)).str();
     if ((section.sh_flags & elf::SHF_ALLOC) == 0) return;
     OutputSection& output = facts_.sections[name];
@@ -82,7 +82,7 @@ class ElfReader {
       facts_.fixed["the version " + version.Name] = "defined";
   }
 
-  void read_dynamic(const typename Elf::Shdr& section) {
+  void read_dynamic(const Elf::Shdr& section) {
     const llvm::StringRef strings = checked(file_.getLinkAsStrtab(section));
     for (const auto& entry : checked(file_.dynamicEntries())) {
       const int64_t tag = entry.getTag();
