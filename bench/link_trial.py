@@ -157,7 +157,13 @@ def trial(case: Case, folder: Path) -> Outcome:
 
     # In the stock file's place, it finds its libraries, or is found, in the same way.
     shutil.copyfile(program["linked"], folder / case.output)
-    detail = difference(stock, run_program(case, folder))
+    searched = run_program(case, folder)
+    detail = difference(stock, searched)
+    if detail and stock.status == searched.status:
+        # A program that prints an address differs even from itself, so only its status can count.
+        (folder / case.output).write_bytes(stock_bytes)
+        if run_program(case, folder).output != stock.output:
+            detail = ""
     return Outcome(case.family, Verdict.DIFFERS if detail else Verdict.SAME, detail, dropped)
 
 
