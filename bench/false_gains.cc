@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "worker/search/stopwatch.h"
+#include "worker/episodes/stopwatch.h"
 
 int main(int argc, char** argv) try {
   using namespace optswarm;

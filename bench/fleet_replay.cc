@@ -15,11 +15,11 @@
 
 #include "cli/command_line.h"
 #include "client/inputs.h"
+#include "compiler/llvm_backend.h"
 #include "coordinator/scheduler.h"
 #include "proto/digest.h"
 #include "search/strategies.h"
 #include "worker/host/slot.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace optswarm {
 namespace {

@@ -1,6 +1,6 @@
 // Learns function pipelines and the odds of moves, for learn.py.
 //
-//   learn OBJECTIVE SECONDS INPUT.bc...      prints lines for worker/llvm/learned.txt
+//   learn OBJECTIVE SECONDS INPUT.bc...      prints lines for compiler/choices/learned.txt
 //
 // The first seed is the one pipeline that does best over all functions. Each later one is that
 // which adds most to the best of those before. A move's weight is its gain for its time, when it is
@@ -13,10 +13,10 @@
 #include <iostream>
 #include <numeric>
 
+#include "compiler/llvm_backend.h"
 #include "search/edits.h"
 #include "search/rng.h"
 #include "system/files.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace optswarm {
 namespace {

@@ -1,4 +1,4 @@
-"""Writes worker/llvm/learned.txt from the training programs: python3 bench/learn.py [SECONDS]."""
+"""Writes compiler/choices/learned.txt from the training programs: python3 bench/learn.py [SECONDS]."""
 
 import subprocess
 import sys
@@ -24,7 +24,7 @@ def main() -> None:
         ),
         ["size", "instructions"],
     )
-    (ROOT / "worker/llvm/learned.txt").write_text(HEADER + "".join(lines))
+    (ROOT / "compiler/choices/learned.txt").write_text(HEADER + "".join(lines))
 
 
 if __name__ == "__main__":

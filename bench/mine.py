@@ -1,7 +1,7 @@
 """Sweeps the code generator's options: python3 bench/mine.py [TARGET...]
 
 For each option that changes the training programs' code, it prints the bytes saved with the option
-on for the whole module, and on only for the functions that gain. worker/llvm/targets.cc offers
+on for the whole module, and on only for the functions that gain. compiler/choices/targets.cc offers
 those that pay and that keep the meaning and the ABI.
 """
 

@@ -9,14 +9,14 @@
 
 #include <iostream>
 
+#include "compiler/choices/targets.h"
+#include "compiler/ir/compat.h"
+#include "compiler/ir/modules.h"
+#include "compiler/passes/pass_runner.h"
 #include "search/rng.h"
 #include "system/files.h"
 #include "system/text.h"
 #include "system/units.h"
-#include "worker/llvm/compat.h"
-#include "worker/llvm/modules.h"
-#include "worker/llvm/pass_runner.h"
-#include "worker/llvm/targets.h"
 
 int main(int argc, char** argv) try {
   using namespace optswarm;

@@ -6,8 +6,8 @@
 
 #include <iostream>
 
-#include "worker/llvm/llvm_backend.h"
-#include "worker/llvm/modules.h"
+#include "compiler/ir/modules.h"
+#include "compiler/llvm_backend.h"
 #include "worker/session/runtime.h"
 
 int main(int argc, char** argv) try {

@@ -2,10 +2,10 @@
 
 #include "cli/command_line.h"
 #include "cli/replay.h"
+#include "compiler/llvm_backend.h"
 #include "proto/recipe_json.h"
 #include "system/text.h"
 #include "telemetry/log.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace optswarm {
 namespace {

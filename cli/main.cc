@@ -1,6 +1,6 @@
 #include "cli/command_line.h"
+#include "compiler/llvm_backend.h"
 #include "system/signals.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace {
 

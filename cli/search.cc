@@ -116,7 +116,7 @@ class SearchCommand final : public Subcommand {
                    "For one --check (default: 20 times what the baseline's took, at least 10s)",
                    check_timeout_);
     flags.repeated("--without", "PART",
-                   fmt::format("Leave a part of auto out: {}", fmt::join(optional_parts(), ", ")),
+                   fmt::format("Leave a part of auto out: {}", fmt::join(current_parts(), ", ")),
                    without_);
     flags.text("--out", "DIR",
                "Default optswarm-out; the same again resumes, and a larger budget goes on", out_);
@@ -190,7 +190,7 @@ class SearchCommand final : public Subcommand {
     }
     for (const std::string& part : without_) {
       if (std::ranges::count(optional_parts(), part) == 0)
-        refuse("--without: \"{}\" is not one of {}", part, fmt::join(optional_parts(), ", "));
+        refuse("--without: \"{}\" is not one of {}", part, fmt::join(current_parts(), ", "));
     }
     pb::JobSpec spec;
     spec.set_id(new_job_id());

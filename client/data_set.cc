@@ -5,6 +5,7 @@
 #include <map>
 
 #include "client/csv.h"
+#include "proto/call_kinds.h"
 
 namespace optswarm {
 
@@ -17,7 +18,7 @@ std::string choices_csv(const JobResult& result) {
       recipes[function.name()] = &function;
     std::map<std::pair<std::string, bool>, std::vector<std::string>> calls;
     for (const pb::CallChoice& call : program.recipe.calls()) {
-      if (!call.convention().empty()) continue;
+      if (kind_of(call) == CallKind::kConvention) continue;
       calls[{call.callee(), call.inlined()}].push_back(
           call.caller().empty() ? "*" : fmt::format("{}#{}", call.caller(), call.ordinal()));
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/call_kinds.h"
 #include "proto/comparison.h"
 #include "search/objective.h"
 #include "system/text.h"
@@ -100,7 +101,7 @@ std::string passes_of(const pb::Recipe& recipe) {
   }
   text += "module: " + recipe.pipeline() + "\n";
   for (const pb::CallChoice& call : recipe.calls()) {
-    if (!call.convention().empty()) {
+    if (kind_of(call) == CallKind::kConvention) {
       text += fmt::format("pass the arguments of {} as {}\n", call.callee(), call.convention());
       continue;
     }

@@ -14,10 +14,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -ffile-prefix-map=${PROJECT_S
 # Planning weighs gains in floating point, and must agree from one machine to the next.
 add_compile_options(-ffp-contract=off)
 
-# optswarm_library(NAME SOURCES file... USES target...) makes optswarm::NAME of the current folder.
-# A folder can include only what it USES, or what those use.
+# optswarm_library(NAME [LLVM ir|machine] SOURCES file... USES target...) makes optswarm::NAME of the
+# current folder. A folder can include only what it USES, or what those use. With LLVM it sees
+# LLVM's headers, and has the commonest of that kind precompiled.
 function(optswarm_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  cmake_parse_arguments(ARG "" LLVM "SOURCES;USES" ${ARGN})
   add_library(optswarm_${name} STATIC ${ARG_SOURCES})
   add_library(optswarm::${name} ALIAS optswarm_${name})
   set_target_properties(optswarm_${name} PROPERTIES EXPORT_NAME ${name})
@@ -25,8 +26,12 @@ function(optswarm_library name)
   target_compile_features(optswarm_${name} PUBLIC cxx_std_20)
   target_include_directories(optswarm_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/optswarm>)
-  target_precompile_headers(optswarm_${name} REUSE_FROM common_headers)
-  set_property(GLOBAL APPEND PROPERTY OPTSWARM_LIBRARIES optswarm_${name})
+  if(ARG_LLVM)
+    optswarm_use_llvm(optswarm_${name})
+    target_precompile_headers(optswarm_${name} REUSE_FROM ${ARG_LLVM}_headers)
+  else()
+    target_precompile_headers(optswarm_${name} REUSE_FROM common_headers)
+  endif()
   optswarm_check_layers(optswarm_${name} "${ARG_SOURCES}" "${ARG_USES}")
 endfunction()
 

@@ -1,9 +1,10 @@
 # What `cmake --install` and the .deb hold.
 include(CMakePackageConfigHelpers)
 
-get_property(libraries GLOBAL PROPERTY OPTSWARM_LIBRARIES)
-# Other backends link the rest; the LLVM one is only part of the program.
-list(REMOVE_ITEM libraries optswarm_audit optswarm_check optswarm_preload optswarm_llvm optswarm_launcher)
+# Other backends link these. The compiler and its checks are only part of the program.
+set(libraries actors architectures cli client coordinator host machine planners project proto sandbox
+  search session system telemetry)
+list(TRANSFORM libraries PREPEND optswarm_)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/optswarm)
 
 install(TARGETS optswarm)
@@ -12,11 +13,7 @@ install(EXPORT optswarm NAMESPACE optswarm:: FILE optswarm-targets.cmake DESTINA
 write_basic_package_version_file(optswarm-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/optswarm-config.cmake ${PROJECT_BINARY_DIR}/optswarm-config-version.cmake
   DESTINATION ${package_dir})
-install(DIRECTORY actors cli client coordinator project proto search system telemetry worker
-                  ${PROJECT_BINARY_DIR}/generated/proto
-  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/optswarm
-  FILES_MATCHING PATTERN *.h PATTERN *.proto PATTERN llvm EXCLUDE PATTERN check EXCLUDE
-  PATTERN audit EXCLUDE PATTERN preload EXCLUDE)
+include(cmake/Headers.cmake)
 install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/optswarm PATTERN node_modules EXCLUDE
   PATTERN *.js EXCLUDE PATTERN package.json EXCLUDE)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "compiler/llvm_backend.h"
 #include "launcher/dependencies.h"
 #include "launcher/recipes.h"
 #include "project/compilers.h"
@@ -17,7 +18,6 @@
 #include "system/process.h"
 #include "system/text.h"
 #include "telemetry/log.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace optswarm {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/replay.h"
 #include "launcher/launch.h"
 #include "launcher/recipes.h"
 #include "project/link_source.h"
@@ -14,7 +15,6 @@
 #include "system/process.h"
 #include "system/text.h"
 #include "telemetry/log.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace optswarm {
 namespace {

@@ -1,6 +1,8 @@
 // Compiles one source file by its recipe.
 #include <fmt/format.h>
 
+#include "compiler/llvm_backend.h"
+#include "compiler/replay.h"
 #include "launcher/launch.h"
 #include "project/compilers.h"
 #include "search/objective.h"
@@ -9,7 +11,6 @@
 #include "system/text.h"
 #include "system/trouble.h"
 #include "telemetry/log.h"
-#include "worker/llvm/llvm_backend.h"
 
 namespace optswarm {
 namespace {

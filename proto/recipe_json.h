@@ -9,9 +9,15 @@
 
 namespace optswarm {
 
-/// Whether stock `opt` gives the recipe's result from its `pipeline` alone.
+/// Whether all of the recipe's changes to the IR are the passes of its `pipeline`.
+inline bool has_only_passes(const pb::Recipe& recipe) {
+  return recipe.scope() == "module" && recipe.tweaks().empty();
+}
+
+/// Whether stock `opt` gives the recipe's result from its `pipeline` alone. It cannot spare single
+/// functions.
 inline bool is_one_pipeline(const pb::Recipe& recipe) {
-  return recipe.scope() == "module" && !recipe.keeps_functions() && recipe.tweaks().empty();
+  return has_only_passes(recipe) && !recipe.keeps_functions();
 }
 
 /// The text of recipe.json.

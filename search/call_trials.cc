@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/call_kinds.h"
+
 namespace optswarm {
 namespace {
 
@@ -28,7 +30,7 @@ void add_side_effects(std::vector<CallGain>& tried, const CallGraph& before,
     std::vector<size_t> suspects;
     for (size_t i = 0; i < tried.size(); ++i) {
       const auto calls_it = [&](const std::string& one) { return callers.contains(one); };
-      if (tried[i].choice.convention().empty() &&
+      if (kind_of(tried[i].choice) == CallKind::kInlining &&
           (hosts[i].contains(name) || std::ranges::any_of(tried[i].footprint, calls_it)))
         suspects.push_back(i);
     }

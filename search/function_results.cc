@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "proto/call_kinds.h"
 #include "search/call_trials.h"
 #include "search/edits.h"
 #include "search/function_planner.h"
@@ -213,7 +214,7 @@ class FunctionPlanner::Results {
     const double share =
         static_cast<double>(real) / static_cast<double>(std::max<int64_t>(claimed, 1));
     for (const CallGain& won : gains) {
-      shares_.credit(won.choice.convention().empty() ? Scope::CALLS : Scope::CONVENTIONS,
+      shares_.credit(kind_of(won.choice) == CallKind::kInlining ? Scope::CALLS : Scope::CONVENTIONS,
                      std::llround(share * static_cast<double>(won.gain)));
     }
     return {};
@@ -275,7 +276,7 @@ class FunctionPlanner::Results {
          CallGraph(brief_.survey, state_.incumbent()).choices_to_relieve(hosts, brief_.survey)) {
       const auto same = [&](const pb::CallChoice& made) {
         return made.callee() == choice.callee() && made.caller().empty() && !made.inlined() &&
-               made.convention().empty();
+               kind_of(made) == CallKind::kInlining;
       };
       if (std::ranges::none_of(current().calls(), same)) choose(*scope_.mutable_merged(), choice);
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/call_kinds.h"
+
 namespace optswarm {
 namespace {
 
@@ -116,7 +118,7 @@ void CallGraph::add_hosts(const std::string& name, std::set<std::string>& hosts)
 
 std::set<std::string> CallGraph::footprint(const pb::CallChoice& choice) const {
   std::set<std::string> touched;
-  if (choice.convention().empty()) {
+  if (kind_of(choice) == CallKind::kInlining) {
     for (const pb::CallEdge* edge : callees_.at(choice.callee()).edges) {
       if (choice.caller().empty() || choice.caller() == edge->caller())
         add_hosts(edge->caller(), touched);
@@ -155,15 +157,14 @@ std::set<std::string> CallGraph::changed_in(const CallGraph& other) const {
 
 void choose(pb::ModulePlan& plan, const pb::CallChoice& choice) {
   auto& calls = *plan.mutable_calls();
-  calls.erase(
-      std::remove_if(calls.begin(), calls.end(),
-                     [&](const pb::CallChoice& other) {
-                       return other.callee() == choice.callee() &&
-                              other.convention().empty() == choice.convention().empty() &&
-                              (choice.caller().empty() || (other.caller() == choice.caller() &&
-                                                           other.ordinal() == choice.ordinal()));
-                     }),
-      calls.end());
+  calls.erase(std::remove_if(
+                  calls.begin(), calls.end(),
+                  [&](const pb::CallChoice& other) {
+                    return other.callee() == choice.callee() && kind_of(other) == kind_of(choice) &&
+                           (choice.caller().empty() || (other.caller() == choice.caller() &&
+                                                        other.ordinal() == choice.ordinal()));
+                  }),
+              calls.end());
   *calls.Add() = choice;
 }
 

@@ -67,6 +67,13 @@ const std::vector<std::string>& optional_parts() {
   return parts;
 }
 
+std::vector<std::string> current_parts() {
+  std::vector<std::string> parts = optional_parts();
+  for (const char* gone : {"bandit", "crossover", "detours", "estimate", "leaps"})
+    std::erase(parts, gone);
+  return parts;
+}
+
 const Planner& planner_for(const pb::SearchOptions& options) {
   const Strategy& strategy = strategy_named(options.strategy());
   if (options.scope() == "module") return *strategy.module;

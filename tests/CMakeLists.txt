@@ -1,22 +1,9 @@
 include(GoogleTest)
 
-add_executable(unit_tests main.cc
-  cli/cli_test.cc
-  client/checks_test.cc
-  coordinator/closing_test.cc coordinator/faults_test.cc coordinator/scheduler_test.cc
-  coordinator/session_router_test.cc coordinator/spread_test.cc coordinator/trouble_test.cc
-  project/linker_call_test.cc
-  proto/proto_test.cc
-  search/function_planner_test.cc search/parts_test.cc search/speed_test.cc search/work_graph_test.cc
-  system/scratch_test.cc system/system_test.cc
-  worker/host/health_test.cc worker/audit/audit_test.cc worker/host/slot_test.cc
-  worker/llvm/action_space_test.cc worker/llvm/backend_test.cc worker/llvm/ir_hash_test.cc
-  worker/llvm/extract_test.cc worker/llvm/llvm_session_test.cc worker/llvm/object_size_test.cc
-  worker/llvm/speed_build_test.cc
-  worker/machine/names_test.cc
-  worker/search/decision_test.cc worker/search/narrowing_test.cc worker/search/shortlist_test.cc
-  worker/session/runtime_test.cc)
-target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm llvm_headers GTest::gmock)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cc)
+add_executable(unit_tests main.cc ${unit_tests})
+target_link_libraries(unit_tests PRIVATE optswarm::cli optswarm::llvm GTest::gmock)
+optswarm_use_llvm(unit_tests)
 target_compile_definitions(unit_tests PRIVATE OPTSWARM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 target_precompile_headers(unit_tests PRIVATE ${common_headers} <gmock/gmock.h>)

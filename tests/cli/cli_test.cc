@@ -1,7 +1,7 @@
-#include "cli/compiler_args.h"
 #include "cli/shared_flags.h"
 #include "client/csv.h"
 #include "client/inputs.h"
+#include "project/compiler_args.h"
 #include "tests/errors.h"
 
 namespace optswarm {

@@ -3,7 +3,7 @@
 #include "search/edits.h"
 #include "search/inlining.h"
 #include "search/rng.h"
-#include "worker/search/stopwatch.h"
+#include "worker/episodes/stopwatch.h"
 
 namespace optswarm {
 namespace {

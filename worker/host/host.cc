@@ -14,11 +14,11 @@
 #include "system/scratch.h"
 #include "system/text.h"
 #include "system/trouble.h"
+#include "worker/episodes/episodes.h"
+#include "worker/episodes/head_start.h"
+#include "worker/episodes/shortlist.h"
 #include "worker/sandbox/channel.h"
 #include "worker/sandbox/trail_page.h"
-#include "worker/search/episodes.h"
-#include "worker/search/head_start.h"
-#include "worker/search/shortlist.h"
 
 namespace optswarm {
 namespace {

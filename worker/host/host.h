@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "system/lru_cache.h"
+#include "worker/episodes/judge.h"
 #include "worker/host/session_host.h"
-#include "worker/search/judge.h"
 
 namespace optswarm {
 

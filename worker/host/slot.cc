@@ -8,7 +8,7 @@
 #include "system/resources.h"
 #include "system/signals.h"
 #include "system/trouble.h"
-#include "worker/search/decision.h"
+#include "worker/episodes/decision.h"
 
 namespace optswarm {
 namespace {

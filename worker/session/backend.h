@@ -81,8 +81,17 @@ class Environment {
   /// it replays the actions, and takes the observation "program" as the result.
   virtual pb::Build build(const pb::Recipe& recipe, bool with_object);
 
+  /// The same for a result that will ship, with what checks a backend spares its many candidates.
+  virtual pb::Build build_to_ship(const pb::Recipe& recipe) { return build(recipe, true); }
+
   /// Runs the program and a build of it on the same inputs. Empty if the backend cannot.
   virtual pb::Comparison compare(const pb::Build& /*build*/) { return {}; }
+
+  /// Runs the machine code of the build of `recipe`. Empty if the backend cannot.
+  virtual pb::Comparison run_machine_code(const pb::Recipe& /*recipe*/,
+                                          const pb::Build& /*build*/) {
+    return {};
+  }
 
   /// The stock command that runs these passes on input.bc, without its output; empty if none does.
   virtual std::string pass_command(const std::string& /*passes*/) { return ""; }

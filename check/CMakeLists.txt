@@ -1,0 +1,2 @@
+add_subdirectory(audit)
+add_subdirectory(ir)

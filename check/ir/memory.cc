@@ -1,0 +1,233 @@
+#include "check/ir/memory.h"
+
+#include <algorithm>
+
+namespace optswarm::check {
+namespace {
+
+constexpr uint64_t kAddressMask = (uint64_t{1} << 60) - 1;
+/// What undefined memory holds, for the second version, which is not told that it is undefined.
+constexpr Byte kUndefinedByte{.value = 0xA5, .vague = 0xFF};
+
+[[noreturn]] void undefined() { throw Stop{Stop::kUndefined}; }
+
+}  // namespace
+
+Cell Memory::allocate(uint64_t size, uint64_t alignment, bool zeroed) {
+  const uint64_t end =
+      locals_.empty() ? layout_.sixteenth(10) : locals_.back().base + locals_.back().size;
+  const uint64_t base = llvm::alignTo(end + kChunk, std::max(alignment, kChunk));
+  // The second version may have merged or moved variables, and gets more room.
+  const uint64_t limit = layout_.sixteenth(side_ == 0 ? 11 : 14);
+  if (base > limit || size > limit - base) throw Stop{Stop::kOutOfFuel};
+  locals_.push_back({.base = base, .size = size, .zeroed = zeroed});
+  return {.bits = base, .own = true};
+}
+
+Local* Memory::local_at(uint64_t address) {
+  if (locals_.empty() || address < locals_[0].base) return nullptr;
+  Local& local = std::ranges::upper_bound(locals_, address, {}, &Local::base)[-1];
+  return address <= local.base + local.size ? &local : nullptr;
+}
+
+void Memory::revive(Local& local) {
+  local.alive = true;
+  if (!std::exchange(local.used, false)) return;
+  for (uint64_t address = local.base; address < local.base + local.size; address += kChunk) {
+    if (Chunk* chunk = chunks_.lookup(address / kChunk)) chunk->fill(kUndefinedByte);
+  }
+}
+
+uint64_t Memory::object_of(uint64_t address) {
+  if (const Local* local = local_at(address)) return local->base;
+  if (const Global* global = layout_.at(address)) return global->base;
+  return ~(address >> layout_.span_bits);
+}
+
+uint64_t Memory::extent(uint64_t address, uint64_t otherwise) {
+  if (const Local* local = local_at(address))
+    return local->alive ? local->base + local->size - address : 0;
+  if (const Global* global = layout_.at(address)) return global->base + global->size - address;
+  return otherwise;
+}
+
+uint64_t Memory::access(const Cell& pointer, uint64_t size, uint64_t alignment, bool writes) {
+  const uint64_t address = pointer.word();
+  if (side_ != 0) return address;
+  if (!pointer.is_defined() || address % alignment != 0) undefined();
+  if (Local* local = local_at(address)) {
+    if (!pointer.own || !local->alive || size > local->base + local->size - address) undefined();
+    local->used = true;
+  } else if (const Global* global = layout_.at(address)) {
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global->in(0));
+    if (variable == nullptr || (writes && variable->isConstant()) ||
+        size > global->base + global->size - address)
+      undefined();
+    if (global->internal && !global->own && !writes && global->varies && !world_.input.from_start)
+      assumed.insert(global);
+  } else {
+    const Span* span = world_.span_at(address);
+    const uint64_t null_page = layout_.pointer_width > 16 ? 4096 : 16;
+    if (pointer.own || address < null_page || address > kAddressMask ||
+        object_of(address + size) != object_of(address) ||
+        (span != nullptr && (span->freed || (writes && span->read_only))))
+      undefined();
+  }
+  return address;
+}
+
+void Memory::fill(Chunk& chunk, uint64_t base) {
+  if (const Local* local = local_at(base)) {
+    chunk.fill(local->zeroed ? Byte{} : kUndefinedByte);
+    return;
+  }
+  const Global* global = nullptr;
+  const std::vector<InitialByte>* image = nullptr;
+  for (uint64_t address = base; address < base + kChunk; ++address) {
+    if (address == base || layout_.pointer_width <= 16) {
+      global = layout_.at(address);
+      const auto* variable =
+          global != nullptr ? llvm::dyn_cast<llvm::GlobalVariable>(&global->in(side_)) : nullptr;
+      const bool generated =
+          variable == nullptr ||
+          (global->varies && (!world_.input.from_start || global->in(0).isDeclaration()));
+      // Where the second version only declares it, the first one's value stands.
+      if (!generated && !variable->hasInitializer())
+        variable = llvm::cast<llvm::GlobalVariable>(&global->in(0));
+      image = !generated && variable->hasInitializer() ? &code_.image_of(*variable) : nullptr;
+    }
+    Byte& byte = chunk[address - base];
+    if (image == nullptr) {
+      byte = {.identity = address, .pending = true};
+    } else if (address - global->base < image->size()) {
+      const InitialByte& initial = (*image)[address - global->base];
+      byte = initial.undefined ? kUndefinedByte : Byte{.value = initial.value, .own = initial.own};
+    }
+  }
+}
+
+Byte& Memory::at(uint64_t address) {
+  address &= kAddressMask;
+  if (const uint64_t index = address / kChunk; index != last_index_) {
+    Chunk*& chunk = chunks_[index];
+    if (chunk == nullptr) fill(*(chunk = &storage_.emplace_back()), index * kChunk);
+    last_index_ = index;
+    last_ = chunk;
+  }
+  return (*last_)[address % kChunk];
+}
+
+Byte& Memory::change(uint64_t address) {
+  if (side_ == 0 &&
+      address - layout_.sixteenth(10) >= layout_.sixteenth(11) - layout_.sixteenth(10))
+    recent_.push_back(address);
+  return at(address);
+}
+
+void Memory::note_tag(Byte& byte, uint16_t tag, bool writes) {
+  if (side_ == 0 && tag != 0 && byte.tag != 0 && tag != byte.tag &&
+      code_.exclude_each_other(tag, byte.tag))
+    undefined();
+  if (writes || byte.tag == 0) byte.tag = tag;
+}
+
+uint8_t Memory::value_of(const Byte& byte) const {
+  if (!byte.pending) return byte.value;
+  const auto known = world_.bytes.find(byte.identity);
+  return known != world_.bytes.end() ? known->second.value
+                                     : static_cast<uint8_t>(mix(byte.identity, 0));
+}
+
+Cell Memory::read(uint64_t address, const Leaf& leaf, uint16_t tag, const Demand& demand) {
+  const unsigned size = (leaf.width + 7) / 8;
+  const bool reversed = layout_.data.isBigEndian();
+  std::optional<Cell> drawn;
+  Cell cell;
+  unsigned own = 0;
+  for (unsigned i = 0; i < size; ++i) {
+    Byte& byte = at(address + i);
+    const unsigned shift = 8 * (reversed ? size - 1 - i : i);
+    if (byte.pending && side_ == 0) {
+      auto known = world_.bytes.find(byte.identity);
+      if (known == world_.bytes.end()) {
+        if (!drawn) drawn = world_.draw(mix(byte.identity, size), leaf, demand, nullptr, address);
+        known = world_.bytes
+                    .try_emplace(
+                        byte.identity,
+                        World::KnownByte{static_cast<uint8_t>(drawn->bits >> shift), drawn->origin})
+                    .first;
+      }
+      byte.value = known->second.value;
+      byte.origin = known->second.origin;
+      byte.pending = false;
+    }
+    note_tag(byte, tag, /*writes=*/false);
+    cell.bits |= Bits{value_of(byte)} << shift;
+    if (byte.vague != 0) cell.vague |= Bits{byte.vague} << shift;
+    cell.poison |= byte.poison;
+    own += byte.own ? 1 : 0;
+    if (cell.origin == 0) cell.origin = byte.origin;
+  }
+  cell.own = own != 0;
+  // A part of an address is nothing to go by, nor are bits that no store of this width leaves.
+  cell.poison |= (own != 0 && (own != size || size < 4) && leaf.width != layout_.pointer_width) ||
+                 cell.bits > mask_of(leaf.width);
+  cell.bits &= mask_of(leaf.width);
+  return cell;
+}
+
+void Memory::write(uint64_t address, const Cell& cell, unsigned width, uint16_t tag) {
+  const unsigned size = (width + 7) / 8;
+  const bool reversed = layout_.data.isBigEndian();
+  for (unsigned i = 0; i < size; ++i) {
+    Byte& byte = change(address + i);
+    note_tag(byte, tag, /*writes=*/true);
+    const unsigned shift = 8 * (reversed ? size - 1 - i : i);
+    byte = {.origin = cell.origin,
+            .tag = tag,
+            .value = static_cast<uint8_t>(cell.bits >> shift),
+            .vague = static_cast<uint8_t>(cell.vague >> shift),
+            .poison = cell.poison,
+            .own = cell.own,
+            .written = true};
+  }
+}
+
+void Memory::copy(uint64_t to, uint64_t from, uint64_t size) {
+  for (uint64_t done = 0; done < size; ++done) {
+    const uint64_t i = to > from ? size - 1 - done : done;
+    Byte byte = at(from + i);
+    byte.tag = 0;
+    byte.written = true;
+    change(to + i) = byte;
+  }
+}
+
+void Memory::scramble(uint64_t address, uint64_t size, uint64_t key) {
+  if (Local* local = local_at(address)) local->used = true;
+  for (uint64_t i = 0; i < size; ++i)
+    change(address + i) = {
+        .identity = (kAddressMask + 1) + key + i, .pending = true, .written = true};
+}
+
+bool Memory::is_visible(uint64_t address, bool at_end) {
+  if (const Global* global = layout_.at(address))
+    return !global->own && (at_end || !global->in(0).hasLocalLinkage());
+  if (address >= layout_.sixteenth(10) && address < layout_.sixteenth(14)) return false;
+  const Span* span = world_.span_at(address);
+  return span == nullptr || (!span->freed && !span->temporary && (at_end || !span->unshared));
+}
+
+std::vector<uint64_t> Memory::all_writes() const {
+  std::vector<uint64_t> addresses;
+  for (const auto& [index, chunk] : chunks_) {
+    if (index * kChunk >= layout_.sixteenth(10) && index * kChunk < layout_.sixteenth(14)) continue;
+    for (uint64_t i = 0; i < kChunk; ++i) {
+      if ((*chunk)[i].written) addresses.push_back(index * kChunk + i);
+    }
+  }
+  std::ranges::sort(addresses);
+  return addresses;
+}
+
+}  // namespace optswarm::check

@@ -1,4 +1,0 @@
-// Installed under this name too, for programs that include it.
-#pragma once
-
-#include "project/compiler_args.h"

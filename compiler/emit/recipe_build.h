@@ -1,0 +1,56 @@
+#pragma once
+
+#include "compiler/checks/link_audit.h"
+#include "compiler/choices/choices.h"
+#include "compiler/emit/toolchain.h"
+#include "compiler/guards/stack_limits.h"
+#include "compiler/ir/ir_hash.h"
+#include "system/error.h"
+#include "system/lru_cache.h"
+
+namespace optswarm {
+
+/// A result that is valid, but not within what its baseline holds it to.
+struct BrokenPromise : Error {
+  explicit BrokenPromise(const std::string& why) : Error(Exit::kFailed, why) {}
+};
+
+/// Carries recipes out the way the stock tools would: each build parses the input into a new
+/// context, and the code generator gets the result by way of bitcode.
+class RecipeBuilder {
+ public:
+  explicit RecipeBuilder(Toolchain& tools) : tools_(tools) {}
+
+  /// Throws Error if the result fails the verifier, lacks an exported symbol of the input, needs a
+  /// symbol that may not exist, or breaks what `baseline` holds its functions to.
+  /// A link is audited. What differs is fenced, and built again; FailedAudit is thrown if that does
+  /// not mend it.
+  pb::Build build(pb::Recipe recipe, bool with_object, const BaselineFunctions& baseline);
+  /// The same, short of the link.
+  pb::Build compile(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
+  /// Scores bitcode that is already optimised.
+  pb::Build finish(std::string bitcode, const CodeGenerator::Flags& flags, bool with_object);
+
+ private:
+  /// The bitcode after a function-scope recipe's functions, and which of them it did not cover.
+  const pb::Build& through_functions(const pb::Recipe& recipe);
+  void run_module_steps(const pb::Recipe& recipe, const std::vector<std::string>& steps,
+                        llvm::Module& module, PassRunner& runner);
+  /// Returns false if a guard left a step out.
+  bool run_function(const pb::FunctionRecipe& recipe, llvm::Function& function, PassRunner& runner);
+
+  /// The input, with what the recipe fences.
+  std::unique_ptr<llvm::Module> input_for(const pb::Recipe& recipe, Context& context) const;
+  /// Links the object of `build`. Returns how the file differs from the stock link's.
+  std::vector<audit::Difference> link(const pb::Recipe& recipe, pb::Build& build);
+  void hold_to_promises(const llvm::Module& module, const pb::Recipe& recipe,
+                        const pb::Build& build, const BaselineFunctions& baseline);
+
+  Toolchain& tools_;
+  std::optional<LinkAudit> audit_;
+  /// Searches try many ends on one beginning, and many pipelines give the same bitcode.
+  LruCache<std::string, pb::Build> beginnings_{1};
+  LruCache<std::string, pb::Build> objects_{size_t{16} << 20};
+};
+
+}  // namespace optswarm

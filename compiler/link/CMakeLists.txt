@@ -1,0 +1,4 @@
+optswarm_library(link LLVM ir
+  SOURCES link_command.cc link_merging.cc link_packing.cc linker.cc linker_behind.cc overflow.cc
+          placement_probe.cc plain_object.cc shipping.cc
+  USES optswarm::choices optswarm::project)

@@ -1,0 +1,48 @@
+#include "compiler/link/linker_behind.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "compiler/link/link_packing.h"
+#include "compiler/link/shipping.h"
+#include "project/linker_call.h"
+#include "system/error.h"
+
+namespace optswarm {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr Millis kPatience = 30min;
+
+}  // namespace
+
+Words linker_behind(Words command, const fs::path& directory, Words environment) {
+  const TempFolder scratch;
+  const auto output = std::ranges::find(command, "-o");
+  if (command.end() - output < 2) refuse("rustc's link command has no output");
+  const std::string own = scratch / fs::path(output[1]).filename();
+  const std::string spelled = std::exchange(output[1], own);
+  const LinkerRun watched = LinkFolder().run(
+      {.argv = command, .directory = directory, .environment = std::move(environment)},
+      preload::Files::kWatch, std::nullopt);
+  require_success(watched.done, command[0]);
+  const auto processes = llvm::reverse(watched.processes);
+  const auto linker = llvm::find_if(processes, [](const Command& one) {
+    return !one.argv.empty() && is_linker(one.argv[0]) && is_linker(one.program);
+  });
+  if (linker == processes.end()) refuse("{} runs no linker that the search knows", command[0]);
+  Command alone = *linker;
+  const std::string whole = read_output(own);
+  fs::remove(own);
+  if (run(alone, kPatience).status != 0 || !fs::exists(own) || read_output(own) != whole) {
+    refuse(
+        "its linker {} does more than to run {}, which the search cannot follow\n  make that "
+        "a step after the build",
+        command[0], alone.argv[0]);
+  }
+  if (alone.argv[0].find('/') == std::string::npos) alone.argv[0] = alone.program;
+  std::ranges::replace(alone.argv, own, spelled);
+  return alone.argv;
+}
+
+}  // namespace optswarm

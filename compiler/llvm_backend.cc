@@ -1,0 +1,78 @@
+#include "compiler/llvm_backend.h"
+
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Demangle/Demangle.h>
+
+#include "compiler/checks/comparing.h"
+#include "compiler/choices/catalog.h"
+#include "compiler/gym/llvm_session.h"
+#include "compiler/llvm_environment.h"
+#include "compiler/load/link_loader.h"
+#include "compiler/load/loader.h"
+#include "project/compilers.h"
+#include "system/error.h"
+
+namespace optswarm {
+namespace {
+
+class LlvmBackend final : public Backend {
+ public:
+  pb::LoadedProgram load(const pb::Source& source) override {
+    return source.link_command().empty() ? load_program(source) : load_link(source);
+  }
+
+  pb::Catalog catalog(const pb::Program& program, const pb::SearchOptions& options) override {
+    const llvm::Triple triple = checked_triple(program.target(), "");
+    const auto machine = make_machine(triple, llvm::CodeGenOptLevel::None);
+    PassRunner runner(*machine);
+    Promise::Level strictest = Promise::kNone;
+    if (!program.content().empty() && options.scope() == "module" &&
+        !llvm::is_contained(options.without(), "guards")) {
+      Context context;
+      strictest = Promises(*parse_bitcode(program.content(), context)).strictest();
+    }
+    return make_catalog(runner, profile_for(triple), options, program, strictest);
+  }
+
+  std::vector<pb::ObservationSpace> observation_spaces() override { return LlvmSession::spaces(); }
+
+  pb::Comparison compare(const pb::Compare& task, Monitor& monitor) override {
+    return compare_bitcode(
+        task.first().content(), task.second().content(),
+        task.time_ms() != 0 ? std::optional(Millis(task.time_ms())) : std::nullopt, monitor);
+  }
+
+  std::unique_ptr<Environment> open(Subject subject, Monitor& monitor) override {
+    return open_llvm(std::move(subject), monitor);
+  }
+};
+
+std::string llc_command_for(std::string_view bitcode, const pb::Recipe& recipe,
+                            const std::string& file) {
+  Context context;
+  auto module = llvm::getLazyBitcodeModule({bitcode, "best.bc"}, context.llvm());
+  if (!module) fail("cannot read the result's bitcode: {}", toString(module.takeError()));
+  return llc_command(**module, {recipe.llc_flags().begin(), recipe.llc_flags().end()}, file);
+}
+
+}  // namespace
+
+BackendInfo llvm_backend() {
+  return {.compiler = kCompiler,
+          .objectives = {"size", "instructions", "runtime"},
+          .extensions = input_extensions(),
+          .make = [] { return std::make_unique<LlvmBackend>(); },
+          .demangle = [](const std::string& symbol) { return llvm::demangle(symbol); },
+          .compile_command = llc_command_for};
+}
+
+int llvm_major() { return LLVM_VERSION_MAJOR; }
+
+std::string matching_clang() { return llvm_tool("clang"); }
+
+std::string disassemble(std::string_view bitcode) {
+  Context context;
+  return text_of(*parse_bitcode(bitcode, context));
+}
+
+}  // namespace optswarm

@@ -1,0 +1,3 @@
+optswarm_library(speed LLVM ir
+  SOURCES profiling.cc speed_choices.cc
+  USES optswarm::load)

@@ -1,0 +1,26 @@
+#include "machine/arch/attributes.h"
+
+#include <array>
+
+namespace optswarm::machine {
+
+bool has_choices(const llvm::Function& function) {
+  static constexpr std::array<llvm::StringRef, 9> kChoices{
+      kSkip,    kSet,         kUse,           kConvention, kOrderBlocks, kChooseRegisters,
+      kOutline, kShareFrames, kOrderFunctions};
+  return llvm::any_of(function.getAttributes().getFnAttrs(), [](llvm::Attribute attribute) {
+    return attribute.isStringAttribute() && llvm::any_of(kChoices, [&](llvm::StringRef start) {
+             return attribute.getKindAsString().starts_with(start);
+           });
+  });
+}
+
+bool is_packed(const llvm::Function* function) {
+  // The linker may drop an exported function, and it merges unwind entries only by the section.
+  return function != nullptr &&
+         function->getFnAttribute(kOrderFunctions).getValueAsString() == kAdmitted &&
+         function->hasFnAttribute(kOutline) && function->hasLocalLinkage() &&
+         !function->hasComdat() && !function->needsUnwindTableEntry();
+}
+
+}  // namespace optswarm::machine

@@ -1,0 +1,31 @@
+// The attributes by which a function asks for our passes on machine code.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+namespace optswarm::machine {
+
+/// A function's own choices: see block_order.h and registers.h.
+inline constexpr llvm::StringLiteral kOrderBlocks = "optswarm-order-blocks";
+inline constexpr llvm::StringLiteral kChooseRegisters = "optswarm-choose-registers";
+/// Its value is the function's Convention as text: see conventions.h.
+inline constexpr llvm::StringLiteral kConvention = "optswarm-convention";
+/// Steps of a recipe's final pipeline: see outliner.h, shared_frames.h and function_order.h.
+inline constexpr llvm::StringLiteral kOutline = "optswarm-outline";
+inline constexpr llvm::StringLiteral kShareFrames = "optswarm-share-frames";
+inline constexpr llvm::StringLiteral kOrderFunctions = "optswarm-order-functions";
+/// The value of kOrderFunctions on a function that is admitted to packing.
+inline constexpr llvm::StringLiteral kAdmitted = "packed";
+
+/// How the attributes begin that steer LLVM's own code generator: see compiler/choices/knobs.h.
+inline constexpr llvm::StringLiteral kSkip = "optswarm-skip-";
+inline constexpr llvm::StringLiteral kSet = "optswarm-set-";
+inline constexpr llvm::StringLiteral kUse = "optswarm-use-";
+
+/// Whether a search has made any choice for its machine code. The baseline has no such function.
+bool has_choices(const llvm::Function& function);
+
+/// Whether it goes into the section of packing.h. Null does not.
+bool is_packed(const llvm::Function* function);
+
+}  // namespace optswarm::machine

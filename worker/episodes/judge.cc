@@ -1,0 +1,296 @@
+#include "worker/episodes/judge.h"
+
+#include <cmath>
+
+#include "proto/comparison.h"
+#include "proto/digest.h"
+#include "system/error.h"
+#include "system/text.h"
+#include "worker/episodes/narrowing.h"
+#include "worker/session/failed_audit.h"
+
+namespace optswarm {
+namespace {
+
+constexpr int kTrialPairs = 2;
+constexpr int kFinalistPairs = 6;
+/// The runs of a decision, and of a shortlist at module scope.
+constexpr int kDecidingRuns = 2 * Stopwatch::kDecidingPairs + 8;
+/// A time budget gives the decision this share if that is more, since noise can hide a real gain.
+constexpr int kDecidingPercent = 8;
+constexpr int kMostDecidingPairs = 120;
+constexpr int kShortlistRuns = 2 * 3 * kFinalistPairs;
+constexpr Millis kCheckTimeout = 10min;
+constexpr const char* kAuditing = "the audit";
+constexpr const char* kComparing = "the behaviour check";
+/// What the baseline's check may take however little of the budget is left.
+constexpr Millis kLeastFirstCheck = 10s;
+constexpr size_t kShownOutput = 2000;
+constexpr size_t kLargestSentBaseline = size_t{16} << 20;
+
+const std::string& tested_file(const pb::Build& build) {
+  if (build.has_linked()) return build.linked().content();
+  return build.object().empty() ? build.bitcode() : build.object();
+}
+
+}  // namespace
+
+void Judge::check(const pb::Build& build) {
+  const pb::SearchOptions& options = environment_->options();
+  if (options.check().empty()) return;
+  monitor().enter("--check");
+  const TempFolder folder;
+  const fs::path file =
+      folder / (build.has_linked() ? environment_->program().link().output() : "candidate.o");
+  if (file.parent_path() != folder.path()) fail("a link's output is named {}", file.string());
+  write_scratch(file, tested_file(build));
+  // A miscompiled program may never end.
+  Millis timeout = check_ms_ ? std::max<Millis>(10s, Millis(20 * *check_ms_)) : kCheckTimeout;
+  if (deadline_) {
+    const Millis least = check_ms_ ? Millis(3 * *check_ms_) + 2s : kLeastFirstCheck;
+    timeout =
+        std::min(timeout, std::max(least, std::chrono::ceil<Millis>(*deadline_ - Clock::now())));
+  }
+  if (options.check_timeout_ms() != 0) timeout = Millis(options.check_timeout_ms());
+  const Completed done =
+      run_shell(options.check(), file, options.directory(), timeout, {"OPTSWARM_PROGRAM=" + name_});
+  check_hung_ = done.timed_out;
+  if (done.status != 0)
+    fail("--check {}\n{}", done.ending(), trim(done.out + done.err).substr(0, kShownOutput));
+}
+
+pb::Prepared Judge::prepare(bool with_heat) {
+  pb::Prepared prepared = environment_->prepare();
+  pb::Build& build = *prepared.mutable_baseline()->mutable_build();
+  pb::Survey& survey = *prepared.mutable_survey();
+  const TimePoint begin = Clock::now();
+  // A file that overflows its memory cannot be run.
+  if (build.linked().overflow().empty())
+    with_context("the baseline itself fails the check", [&] { check(build); });
+  survey.set_check_ms(to_ms(Clock::now() - begin));
+  if (!environment_->options().run().empty()) prepare_runs(prepared, with_heat);
+  survey.set_baseline(build.score());
+  *survey.mutable_function_scores() = build.function_scores();
+  for (const auto& [name, reason] : survey.kept()) {
+    if (build.function_scores().contains(name))
+      survey.set_outside(survey.outside() + build.function_scores().at(name));
+  }
+  *survey.mutable_frames() = build.frames();
+  *survey.mutable_sections() = build.linked().sections();
+  survey.set_overflow(build.linked().overflow());
+  return prepared;
+}
+
+Stopwatch::Executable Judge::executable_of(const pb::Build& build) {
+  monitor().enter("linking");
+  return {environment_->executable(build)};
+}
+
+void Judge::prepare_runs(pb::Prepared& prepared, bool with_heat) {
+  pb::Build& build = *prepared.mutable_baseline()->mutable_build();
+  pb::Survey& survey = *prepared.mutable_survey();
+  if (!build.linked().overflow().empty())
+    fail("the baseline cannot be run: {}", build.linked().overflow());
+  const Stopwatch::Executable baseline =
+      with_context("the baseline", [&] { return executable_of(build); });
+  stopwatch_ =
+      std::make_unique<Stopwatch>(*environment_, monitor(), baseline, Stopwatch::Use::kSearch);
+  const Clock::duration deciding =
+      environment_->options().more_runs().empty()
+          ? stopwatch_->baseline_time()
+          : Stopwatch(*environment_, monitor(), baseline, Stopwatch::Use::kDecision)
+                .baseline_time();
+  const Clock::duration share =
+      deadline_ ? (*deadline_ - Clock::now()) * kDecidingPercent / 100 : Clock::duration();
+  survey.set_check_ms(survey.check_ms() + to_ms(std::clamp(share, kDecidingRuns * deciding,
+                                                           2 * kMostDecidingPairs * deciding)));
+  survey.set_run_us(stopwatch_->baseline_time() / std::chrono::microseconds(1));
+  if (baseline.content.size() <= kLargestSentBaseline)
+    prepared.mutable_catalog()->set_baseline_executable(baseline.content);
+  const bool by_module = environment_->options().scope() == "module";
+  if (with_heat || (times_runs() && !by_module)) {
+    environment_->profile(
+        [&](const std::string& program, const std::vector<std::string>& settings) {
+          stopwatch_->exercise({program}, settings);
+        },
+        prepared);
+  }
+  if (!times_runs()) return;
+  build.set_score(std::llround(stopwatch_->baseline_cost()));
+  build.clear_function_scores();
+  if (!by_module) return;
+  survey.set_check_ms(survey.check_ms() + to_ms(kShortlistRuns * stopwatch_->baseline_time()));
+  // Its shortlist builds and links three candidates.
+  survey.set_build_ms(2 * survey.build_ms() + 150);
+}
+
+Stopwatch& Judge::stopwatch() {
+  if (!stopwatch_) {
+    Stopwatch::Executable baseline{catalog().baseline_executable()};
+    if (baseline.content.empty())
+      baseline = executable_of(environment_->prepare().baseline().build());
+    stopwatch_ = std::make_unique<Stopwatch>(*environment_, monitor(), std::move(baseline),
+                                             Stopwatch::Use::kSearch);
+  }
+  return *stopwatch_;
+}
+
+int64_t Judge::score_of(const pb::Build& build, int pairs) {
+  if (!times_runs()) return build.score();
+  return std::llround(static_cast<double>(baseline_) /
+                      stopwatch().compare(executable_of(build), pairs).speedup());
+}
+
+pb::Timing Judge::time_winner(const pb::Build& build) {
+  const pb::SearchOptions& options = environment_->options();
+  const Stopwatch::Executable winner = executable_of(build);
+  std::optional<Stopwatch> held_back;
+  if (!options.more_runs().empty()) {
+    stopwatch().lap(stopwatch().install(winner, 1));
+    held_back.emplace(*environment_, monitor(), stopwatch().baseline(), Stopwatch::Use::kDecision);
+  }
+  Stopwatch& deciding = held_back ? *held_back : stopwatch();
+  // Other programs of the job count on their share of the time that is left.
+  const Clock::duration own = deadline_ ? std::min<Clock::duration>(*deadline_ - Clock::now(),
+                                                                    Millis(check_ms_.value_or(0)))
+                                        : Clock::duration();
+  const int64_t affordable = own / (2 * deciding.baseline_time() + 1ms);
+  pb::Timing timing =
+      deciding.compare(winner, static_cast<int>(std::clamp<int64_t>(
+                                   affordable, Stopwatch::kDecidingPairs, kMostDecidingPairs)));
+  const double slowdown = 1 / timing.speedup() - 1;
+  if (options.has_max_slowdown() && slowdown > options.max_slowdown())
+    fail("it is slower than --max-slowdown allows\nit takes {:.1f}% longer than the baseline",
+         100 * slowdown);
+  return timing;
+}
+
+pb::Crash Judge::rejection(const std::string& stage, const Error& error,
+                           const pb::Recipe& recipe) const {
+  const std::string message = valid_utf8(error.what());
+  pb::Crash crash;
+  crash.set_action(stage);
+  crash.set_action_index(-1);
+  crash.set_cause("a candidate was dropped: " + first_line(message));
+  crash.set_output(message.substr(std::min(message.find('\n'), message.size())));
+  crash.set_reproducer(environment_->program().content());
+  *crash.mutable_recipe() = recipe;
+  crash.set_command("optswarm apply recipe.json input.bc -o candidate.o");
+  return crash;
+}
+
+void Judge::score(pb::Candidate& candidate) {
+  candidate.set_built(true);
+  try {
+    candidate.set_score(
+        score_of(environment_->build(environment_->recipe(candidate), false), kTrialPairs));
+  } catch (const FailedAudit& failure) {
+    candidate.set_score(kInvalidScore);
+    if (!dropped_) dropped_ = rejection(kAuditing, failure, environment_->recipe(candidate));
+  } catch (const Error&) {
+    candidate.set_score(kInvalidScore);
+  }
+}
+
+pb::Finalist Judge::build_finalist(const pb::Candidate& candidate) {
+  pb::Finalist finalist;
+  *finalist.mutable_recipe() = environment_->recipe(candidate);
+  const pb::Build build = environment_->build(finalist.recipe(), false);
+  finalist.set_score(score_of(build, kFinalistPairs));
+  finalist.set_bitcode_digest(digest_of(build.bitcode()));
+  return finalist;
+}
+
+pb::Comparison Judge::compare(const pb::Build& build) {
+  pb::Comparison comparison = environment_->compare(build);
+  if (const pb::FunctionComparison* function = first_difference(comparison))
+    fail("{} behaves otherwise than in the input\n{}", function->name(),
+         describe_difference(*function));
+  return comparison;
+}
+
+void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdict& verdict) {
+  const auto fails = [&](const pb::Recipe& part) {
+    std::optional<pb::Build> build;
+    try {
+      build = environment_->build(part, /*with_object=*/stage != kComparing);
+      if (stage == kComparing) compare(*build);
+      if (stage == "--check" && build->linked().overflow().empty()) check(*build);
+      return false;
+    } catch (const FailedAudit&) {
+      return stage == kAuditing;
+    } catch (const Error&) {
+      return build.has_value();
+    }
+  };
+  const auto& flags = verdict.build().searched_flags();
+  const auto culprit = find_culprit(recipe, {flags.begin(), flags.end()}, fails);
+  if (!culprit) return;
+  *verdict.mutable_recipe() = culprit->without;
+  pb::Crash& crash = *verdict.mutable_rejected(0);
+  crash.set_output(fmt::format("{}\n{}{} is at fault, and is taken back", crash.output(),
+                               culprit->choice,
+                               culprit->function.empty() ? "" : " on " + culprit->function));
+  crash.set_function(culprit->function);
+  if (stage != kComparing) return;
+  crash.set_command(
+      "optswarm apply recipe.json input.bc -o wrong.bc && optswarm compare input.bc wrong.bc");
+  try {
+    const std::string before =
+        environment_->build(culprit->before, /*with_object=*/false).bitcode();
+    if (const auto command = environment_->pass_command(culprit->choice); !command.empty()) {
+      crash.set_reproducer(before);
+      crash.set_command(command + " -o wrong.bc && optswarm compare input.bc wrong.bc");
+      crash.clear_recipe();
+    }
+  } catch (const Error&) {
+    return;  // The recipe still shows it.
+  }
+}
+
+pb::Verdict Judge::verify(const pb::Finalist& finalist) {
+  pb::Verdict verdict;
+  pb::Build& build = *verdict.mutable_build();
+  std::string stage = "the final build";
+  try {
+    build = environment_->build_to_ship(finalist.recipe());
+    // Without a digest, this build is only the first of two, or one of two that run at once.
+    const bool second = !finalist.bitcode_digest().empty();
+    stage = "the replay";
+    if (second && (digest_of(build.bitcode()) != finalist.bitcode_digest() ||
+                   (!times_runs() && build.score() != finalist.score())))
+      fail("it gave other code than the first build");
+    stage = kComparing;
+    if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
+        !environment_->options().no_compare())
+      *verdict.mutable_comparison() = compare(build);
+    if (second || finalist.half() == pb::Finalist::COMMANDS) {
+      stage = "--check";
+      if (build.linked().overflow().empty()) check(build);
+      stage = "--run";
+      if (!environment_->options().run().empty() && build.linked().overflow().empty())
+        *verdict.mutable_timing() = time_winner(build);
+      if (times_runs()) {
+        build.set_score(std::llround(static_cast<double>(baseline_) / verdict.timing().speedup()));
+        build.clear_function_scores();
+        if (!(verdict.timing().low() > 1)) return verdict;
+      }
+    }
+    *verdict.mutable_recipe() = finalist.recipe();
+  } catch (const Error& error) {
+    if (dynamic_cast<const FailedAudit*>(&error) != nullptr) stage = kAuditing;
+    pb::Crash& crash = *verdict.add_rejected() = rejection(stage, error, finalist.recipe());
+    crash.set_object(build.has_linked() ? build.linked().content() : build.object());
+    if (stage == "--check")
+      crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
+    crash.set_miscompiled(stage == kComparing);
+    // Narrowing a check that hangs would take many times its limit.
+    if (stage == kComparing || (stage == kAuditing && !catalog().actions().empty()) ||
+        (stage == "--check" && !check_hung_))
+      narrow(finalist.recipe(), stage, verdict);
+    crash.set_exhausted(check_hung_);
+  }
+  return verdict;
+}
+
+}  // namespace optswarm
