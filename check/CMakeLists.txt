@@ -1,2 +1,3 @@
 add_subdirectory(audit)
 add_subdirectory(ir)
+add_subdirectory(proof)

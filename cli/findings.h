@@ -21,6 +21,9 @@ struct Finding {
   pb::Comparison comparison{};
   /// For an improved link: whether it has passed the audit against the stock link.
   std::optional<bool> audited{};
+  /// Likewise: what was proved of its machine code, and what running that showed.
+  pb::Proof proof{};
+  pb::Comparison machine_comparison{};
 };
 
 /// Replays the winners of a folder of results. `compiler` is BackendInfo's.

@@ -6,6 +6,7 @@
 
 #include "cli/replay.h"
 #include "proto/audited.h"
+#include "proto/machine_checks.h"
 #include "proto/recipe_json.h"
 #include "search/objective.h"
 #include "system/resources.h"
@@ -36,6 +37,7 @@ RecipeState state_of(const Input& input, const std::optional<FoundRecipe>& found
     if (objective_of(found->recipe).counts_bytes())
       state.bytes = std::min(state.bytes, build.score());
     for (const pb::Placed& placed : build.placed()) build.add_overruled(describe(placed));
+    for (const pb::Doubt& doubt : build.proof().taken_back()) build.add_overruled(describe(doubt));
     if (build.uncovered().empty() && build.overruled().empty()) return state;
     state.state = "stale";
     state.detail = build.uncovered().empty()

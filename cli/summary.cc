@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/comparison.h"
+#include "proto/machine_checks.h"
 #include "search/objective.h"
 #include "system/text.h"
 #include "telemetry/log.h"
@@ -13,6 +14,22 @@ namespace optswarm {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+Json proof_of(const ProgramResult& program) {
+  const pb::Proof proof = program.proof.value_or(pb::Proof());
+  MachineChecks checks;
+  checks.add(proof, program.machine_comparison);
+  // Without a gain the file is the stock link's, and has no byte of ours.
+  Json json{{"share", program.proof ? checks.proved_share() : 1.0},
+            {"taken_back", Json::array()},
+            {"compiled_bytes", proof.compiled_bytes()},
+            {"unproved", Json::object()},
+            {"share_run", checks.run_share()}};
+  for (const std::string& name : program.recipe.taken_back()) json["taken_back"].push_back(name);
+  for (const pb::Doubt& doubt : proof.unproved())
+    json["unproved"][doubt.function()] = doubt.reason();
+  return json;
+}
 
 Json json_of(const ProgramResult& program) {
   const pb::ProgramStatus& status = program.status;
@@ -64,6 +81,7 @@ Json json_of(const ProgramResult& program) {
   if (status.needs_ms() != 0) json["needs_seconds"] = (status.needs_ms() + 999) / 1000;
   if (!program.linked.empty()) {
     json["linked"] = program.linked.string();
+    json["proof"] = proof_of(program);
     json["overflow"] = program.overflow.empty() ? Json() : Json(program.overflow);
     for (const FunctionGain& gain : program.sections)
       json["sections"].push_back(
@@ -166,6 +184,8 @@ void print_text(const JobResult& result, double seconds) {
   };
   const bool one = result.programs.size() == 1;
   std::cout << result.checks() << '\n';
+  if (const std::string verdict = result.machine_verdict(); !verdict.empty())
+    std::cout << verdict << '\n';
   if (!one || result.programs[0].has_files) {
     std::cout << fmt::format(
         "Result: {}/{{best.o,best.bc,recipe.json}}\n",

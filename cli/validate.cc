@@ -7,6 +7,7 @@
 #include "cli/summary.h"
 #include "launcher/recipes.h"
 #include "proto/comparison.h"
+#include "proto/machine_checks.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 
@@ -79,7 +80,10 @@ class ValidateCommand final : public Subcommand {
     }
     std::vector<std::vector<std::string>> rows{{"program", "result", "claimed", "measured"}};
     auto list = nlohmann::ordered_json::array();
-    for (const auto& [name, claimed, measured, problem, comparison, audited] : findings) {
+    MachineChecks machine;
+    for (const auto& [name, claimed, measured, problem, comparison, audited, proof, runs] :
+         findings) {
+      if (audited) machine.add(proof, runs);
       rows.push_back({name, problem.empty() ? "confirmed" : "NOT confirmed", claimed, measured});
       list.push_back({{"name", name},
                       {"confirmed", problem.empty()},
@@ -93,6 +97,8 @@ class ValidateCommand final : public Subcommand {
     } else {
       print_table(rows, 2);
       std::cout << checks_of(findings) << '\n';
+      if (const std::string verdict = machine.verdict(); !verdict.empty())
+        std::cout << verdict << '\n';
     }
     return std::ranges::all_of(findings,
                                [](const Finding& finding) { return finding.problem.empty(); })

@@ -38,6 +38,9 @@ class FolderCheck {
       fail("{} is gone, and with it the link's other files", (folder_ / "run.db").string());
     pb::Build build = replay(slot_, program, recipe, options);
     for (const std::string& note : build.overruled()) log::warning("{}: {}", finding.name, note);
+    for (const pb::Doubt& doubt : build.proof().taken_back())
+      fail("{} fails the proof of {}", doubt.function(), doubt.reason());
+    finding.proof = build.proof();
     if (!objective_named(objective)
              .is_timed()) {  // A time cannot be measured to be the same again.
       pb::Task task;

@@ -7,6 +7,7 @@
 
 #include "client/results.h"
 #include "proto/comparison.h"
+#include "proto/machine_checks.h"
 
 namespace optswarm {
 namespace {
@@ -88,7 +89,17 @@ bool add_comparison(const std::vector<const ProgramResult*>& winners, Claims& cl
   return extent.any;
 }
 
+MachineChecks machine_checks_of(const std::vector<ProgramResult>& programs) {
+  MachineChecks checks;
+  for (const ProgramResult& program : programs) {
+    if (program.proof) checks.add(*program.proof, program.machine_comparison);
+  }
+  return checks;
+}
+
 }  // namespace
+
+std::string JobResult::machine_verdict() const { return machine_checks_of(programs).verdict(); }
 
 std::string JobResult::checks() const {
   std::vector<const ProgramResult*> winners;
@@ -104,6 +115,8 @@ std::string JobResult::checks() const {
     claims.unchecked.emplace_back(compared
                                       ? "behaviour that neither these inputs nor your command test"
                                       : "behaviour that your command does not test");
+  } else if (machine_checks_of(programs).run_share() > 0) {
+    claims.unchecked.emplace_back("behaviour that generated inputs do not test (see --check)");
   } else {
     claims.unchecked.emplace_back(
         compared ? "the code generator's work, since the machine code was never run (see --check)"

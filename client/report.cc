@@ -199,13 +199,16 @@ std::string report_html(const JobResult& result) {
   const pb::JobStatus& job = result.job;
   std::string html = kHead;
   html += fmt::format(
-      "<h1>{:.3f}x against {}</h1>\n{}<p>{}</p>\n<p>{}</p>\n<table>\n", job.ratio(),
-      result.baseline_name(), totals(result),
+      "<h1>{:.3f}x against {}</h1>\n{}<p>{}</p>\n<p>{}</p>\n", job.ratio(), result.baseline_name(),
+      totals(result),
       escaped(fmt::format(
           "In {}, by the {} strategy with seed {}: {} episodes, {} steps and {} crashes.",
           result.unit(), job.options().strategy(), job.options().seed(), job.episodes(),
           job.steps(), job.crashes())),
       escaped(result.checks()));
+  if (const std::string verdict = result.machine_verdict(); !verdict.empty())
+    html += fmt::format("<p>{}</p>\n", escaped(verdict));
+  html += "<table>\n";
   html += row("th", {"program", "status", "baseline", "best", "ratio"});
   for (const ProgramResult* next : result.by_gain()) {
     const ProgramResult& program = *next;

@@ -9,6 +9,7 @@
 #include "coordinator/store.h"
 #include "proto/audited.h"
 #include "proto/digest.h"
+#include "proto/machine_checks.h"
 #include "proto/recipe_json.h"
 #include "search/objective.h"
 #include "system/text.h"
@@ -95,6 +96,17 @@ CrashFile write_crash(Client& client, const std::string& program, const pb::Cras
   return {.crash = listed, .folder = folder};
 }
 
+/// A function that the proof took back fails again by `recipe`, which does not yet say so.
+fs::path write_doubt(const std::string& program, const pb::Doubt& doubt, const pb::Recipe& recipe,
+                     const fs::path& root) {
+  fs::path folder = root / "crashes" /
+                    fmt::format("{}-proof-{}", program, digest_of(doubt.function()).substr(0, 6));
+  write_file(folder / "report.txt", fmt::format("{}: {}\n", program, describe(doubt)));
+  write_file(folder / "recipe.json", to_json(recipe));
+  if (!doubt.listing().empty()) write_file(folder / "machine-code.txt", doubt.listing());
+  return folder;
+}
+
 ProgramResult write_program(Client& client, const pb::ProgramStatus& status, const JobResult& job,
                             const BackendInfo& backend) {
   const pb::ProgramEntry& entry = status.entry();
@@ -121,6 +133,15 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   result.notes.assign(survey.notes().begin(), survey.notes().end());
   result.recipe.mutable_placed()->MergeFrom(build.placed());
   for (const pb::Placed& placed : build.placed()) result.notes.push_back(describe(placed));
+  result.machine_comparison = verdict.machine_comparison();
+  if (build.has_linked() && status.status() == "improved") result.proof = build.proof();
+  for (const pb::Doubt& doubt : build.proof().taken_back()) {
+    result.notes.push_back(
+        fmt::format("{}\n  reproducer: {}", describe(doubt),
+                    write_doubt(entry.name(), doubt, result.recipe, job.folder).string()));
+  }
+  for (const pb::Doubt& doubt : build.proof().taken_back())
+    result.recipe.add_taken_back(doubt.function());
   if (build.linked().audited())
     result.recipe.set_audited_digest(audited_digest(program.link(), result.recipe, build));
   // A time that is not surely shorter is no result.

@@ -58,6 +58,10 @@ struct ProgramResult {
   pb::Comparison comparison{};
   /// What the search had to do without.
   std::vector<std::string> notes{};
+  /// For a link whose file is not the stock link's.
+  std::optional<pb::Proof> proof{};
+  /// What running its machine code showed.
+  pb::Comparison machine_comparison{};
 };
 
 struct JobResult {
@@ -67,6 +71,8 @@ struct JobResult {
   [[nodiscard]] std::string unit() const;
   /// One sentence on what was checked, and what was not.
   [[nodiscard]] std::string checks() const;
+  /// For links: how much of the machine code was proved, how much was run, and what is left.
+  [[nodiscard]] std::string machine_verdict() const;
 
   /// Such as "-Oz".
   [[nodiscard]] std::string baseline_name() const;

@@ -1,6 +1,7 @@
 #include "compiler/llvm_environment.h"
 
 #include <fmt/format.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/checks/comparing.h"
 #include "compiler/choices/catalog.h"
@@ -158,6 +159,11 @@ class LlvmEnvironment final : public Environment {
     }
     return Guards(tools_, builder_.compile(baseline, /*with_object=*/false, {}))
         .build_within(std::move(adapted), with_object, builder_);
+  }
+
+  pb::Build build_to_ship(const pb::Recipe& recipe) override {
+    const llvm::SaveAndRestore proving(builder_.proves, true);
+    return build(recipe, /*with_object=*/true);
   }
 
   pb::Comparison compare(const pb::Build& build) override {

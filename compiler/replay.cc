@@ -31,7 +31,9 @@ pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe) {
   subject.options.set_objective(bitcode_is_enough ? "instructions" : recipe.objective());
   if (recipe.unguarded()) subject.options.add_without("guards");
   Monitor monitor;
-  pb::Build build = open_llvm(std::move(subject), monitor)->build(recipe, /*with_object=*/false);
+  const auto environment = open_llvm(std::move(subject), monitor);
+  pb::Build build = program.has_link() ? environment->build_to_ship(recipe)
+                                       : environment->build(recipe, /*with_object=*/false);
   if (program.link().reports().empty()) return build;
   const pb::LinkedFile reported =
       Linker(program.link())

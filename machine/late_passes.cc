@@ -36,18 +36,31 @@ bool is_registered_as(const llvm::Pass& pass, llvm::StringRef name) {
   return info != nullptr && info->getPassArgument() == name;
 }
 
-struct FollowConventions final : llvm::MachineFunctionPass {
+/// A pass on one function, whose work an observer may see.
+template <class Self>
+struct Observed : llvm::MachineFunctionPass {
   static inline char id = 0;
-  FollowConventions() : MachineFunctionPass(id) {}
+  explicit Observed(Observer* by) : MachineFunctionPass(id), observer(by) {}
+
+  void observe(const Scene& scene, llvm::function_ref<void()> work) const {
+    if (observer != nullptr) observer->before(scene);
+    work();
+    if (observer != nullptr) observer->after(scene);
+  }
+
+  Observer* observer;
+};
+
+struct FollowConventions final : Observed<FollowConventions> {
+  using Observed::Observed;
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
-    follow_conventions(function);
+    observe({Step::kConventions, {&function}}, [&] { follow_conventions(function); });
     return true;
   }
 };
 
-struct GuardPrologue final : llvm::MachineFunctionPass {
-  static inline char id = 0;
-  GuardPrologue() : MachineFunctionPass(id) {}
+struct GuardPrologue final : Observed<GuardPrologue> {
+  using Observed::Observed;
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.setPreservesAll();
     MachineFunctionPass::getAnalysisUsage(usage);
@@ -56,28 +69,49 @@ struct GuardPrologue final : llvm::MachineFunctionPass {
     if (!has_choices(function.getFunction())) return false;
     place_prologue_safely(function);
     check_frame_spares_arguments(function);
+    if (observer != nullptr) observer->before({Step::kFrame, {&function}});
     return false;
   }
 };
 
-struct KeepCallSites final : llvm::MachineFunctionPass {
-  static inline char id = 0;
-  KeepCallSites() : MachineFunctionPass(id) {}
+struct ShowFrame final : Observed<ShowFrame> {
+  using Observed::Observed;
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
-    keep_call_sites(function);
+    if (has_choices(function.getFunction())) observer->after({Step::kFrame, {&function}});
     return false;
   }
 };
 
-struct OrderBlocks final : llvm::MachineFunctionPass {
-  static inline char id = 0;
-  OrderBlocks() : MachineFunctionPass(id) {}
+struct KeepCallSites final : Observed<KeepCallSites> {
+  KeepCallSites(Observer* by, bool outlined) : Observed(by), has_stubs(outlined) {}
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
-    return asks_for(function, kOrderBlocks) && order_blocks(function);
+    observe({Step::kCallSites, {&function}}, [&] {
+      if (has_stubs) keep_call_sites(function);
+    });
+    return false;
+  }
+  bool has_stubs;
+};
+
+struct OrderBlocks final : Observed<OrderBlocks> {
+  using Observed::Observed;
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    bool changed = false;
+    if (asks_for(function, kOrderBlocks))
+      observe({Step::kBlockOrder, {&function}}, [&] { changed = order_blocks(function); });
+    return changed;
   }
 };
 
-struct ChooseRegisters final : llvm::MachineFunctionPass {
+struct ChooseRegisters final : Observed<ChooseRegisters> {
 #if LLVM_VERSION_MAJOR >= 20
   using Matrix = llvm::LiveRegMatrixWrapperLegacy;
   using Map = llvm::VirtRegMapWrapperLegacy;
@@ -89,17 +123,18 @@ struct ChooseRegisters final : llvm::MachineFunctionPass {
   Matrix& matrix() { return getAnalysis<Matrix>(); }
   Map& map() { return getAnalysis<Map>(); }
 #endif
-  static inline char id = 0;
-  ChooseRegisters() : MachineFunctionPass(id) {}
+  using Observed::Observed;
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.addRequired<llvm::LiveIntervalsWrapperPass>().addRequired<Map>().addRequired<Matrix>();
     usage.setPreservesAll();
     MachineFunctionPass::getAnalysisUsage(usage);
   }
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
-    if (asks_for(function, kChooseRegisters))
+    if (!asks_for(function, kChooseRegisters)) return false;
+    observe({Step::kRegisters, {&function}, &map()}, [&] {
       choose_registers(function, getAnalysis<llvm::LiveIntervalsWrapperPass>().getLIS(), map(),
                        matrix());
+    });
     return false;
   }
 };
@@ -118,58 +153,72 @@ struct ClaimForOutlining final : llvm::MachineFunctionPass {
 /// A pass over the machine code of all functions at once.
 class AcrossFunctions final : public llvm::ModulePass {
  public:
-  enum class Job : uint8_t { kShare, kOrder };
-  explicit AcrossFunctions(Job job) : ModulePass(id), job_(job) {}
+  /// `step` is kSharing or kPacking.
+  AcrossFunctions(Step step, Observer* observer)
+      : ModulePass(id), step_(step), observer_(observer) {}
 
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.addRequired<llvm::MachineModuleInfoWrapperPass>().setPreservesAll();
   }
 
   bool runOnModule(llvm::Module& module) override {
-    if (job_ == Job::kOrder) {
-      const Functions all = those_for(kOrderFunctions, module);
-      if (!all.empty() && architecture_of(*all.front()).packing()) {
-        put_in_order(all, pack(all));
-      } else {
-        order_functions(all);
-      }
-      return true;
+    if (observer_ != nullptr) observer_->before({step_, all_of(module)});
+    step_ == Step::kSharing ? share(module) : order(module);
+    if (observer_ != nullptr) observer_->after({step_, all_of(module)});
+    return true;
+  }
+
+ private:
+  void order(const llvm::Module& module) {
+    const Functions all = those_for(kOrderFunctions, module);
+    if (!all.empty() && architecture_of(*all.front()).packing()) {
+      put_in_order(all, pack(all));
+    } else {
+      order_functions(all);
     }
+  }
+
+  void share(llvm::Module& module) {
     Stubs stubs(module, code());
     share_frames(those_for(kShareFrames, module), stubs);
     const Functions open = those_for(kOutline, module);
-    if (open.empty()) return true;
+    if (open.empty()) return;
     line_up_arguments(open);
     // Where calls are shorter nearby, the outliner needs to know what will be near.
     order_functions(those_for(kOrderFunctions, module));
     for (int round = 0; round < kOutliningRounds; ++round) {
       if (!outline(those_for(kOutline, module), stubs)) break;
     }
-    return true;
   }
 
- private:
   llvm::MachineModuleInfo& code() {
     return getAnalysis<llvm::MachineModuleInfoWrapperPass>().getMMI();
   }
 
-  Functions those_for(llvm::StringRef pass, const llvm::Module& module) {
+  Functions all_of(const llvm::Module& module) {
     Functions functions;
     for (const llvm::Function& function : module) {
-      llvm::MachineFunction* compiled = code().getMachineFunction(function);
-      if (compiled != nullptr && asks_for(*compiled, pass)) functions.push_back(compiled);
+      if (llvm::MachineFunction* compiled = code().getMachineFunction(function))
+        functions.push_back(compiled);
     }
     return functions;
   }
 
+  Functions those_for(llvm::StringRef pass, const llvm::Module& module) {
+    Functions functions = all_of(module);
+    std::erase_if(functions, [&](const auto* function) { return !asks_for(*function, pass); });
+    return functions;
+  }
+
   static inline char id = 0;
-  Job job_;
+  Step step_;
+  Observer* observer_;
 };
 
 }  // namespace
 
-LatePasses::LatePasses(const llvm::Module& module)
-    : module_(module), has_choices_(llvm::any_of(module, has_choices)) {
+LatePasses::LatePasses(const llvm::Module& module, Observer* observer)
+    : module_(module), observer_(observer), has_choices_(llvm::any_of(module, has_choices)) {
   if (const Architecture* architecture = architecture_for(llvm::Triple(module.getTargetTriple())))
     fixing_pass_ = architecture->fixing_pass();
 }
@@ -181,21 +230,29 @@ bool LatePasses::wants(llvm::StringRef name) const {
 void LatePasses::add(llvm::Pass* pass) {
   const llvm::AnalysisID id = pass->getPassID();
   if (id == &llvm::VirtRegRewriterID && wants(kChooseRegisters))
-    PassManager::add(new ChooseRegisters);
-  if (id == &llvm::PrologEpilogCodeInserterID && has_choices_) PassManager::add(new GuardPrologue);
+    PassManager::add(new ChooseRegisters(observer_));
+  if (id == &llvm::PrologEpilogCodeInserterID && has_choices_)
+    PassManager::add(new GuardPrologue(observer_));
   const bool prints = pass->getPassName().ends_with("Assembly Printer");
   const bool fixes = !fixing_pass_.empty() && is_registered_as(*pass, fixing_pass_);
   if ((prints || fixes) && !is_fixed_ && (wants(kOutline) || wants(kShareFrames)))
-    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kShare));
+    PassManager::add(new AcrossFunctions(Step::kSharing, observer_));
   if (prints && wants(kOrderFunctions))
-    PassManager::add(new AcrossFunctions(AcrossFunctions::Job::kOrder));
-  if (prints && wants(kOutline)) PassManager::add(new KeepCallSites);
+    PassManager::add(new AcrossFunctions(Step::kPacking, observer_));
+  if (prints && (wants(kOutline) || observer_ != nullptr))
+    PassManager::add(new KeepCallSites(observer_, wants(kOutline)));
+  if (prints && observer_ != nullptr) {
+    if (llvm::Pass* last = observer_->pass_before(*pass)) PassManager::add(last);
+  }
   if (is_registered_as(*pass, "machine-outliner") && wants(kOutline))
     PassManager::add(new ClaimForOutlining);
   PassManager::add(pass);
-  if (id == &llvm::FinalizeISelID && wants(kConvention)) PassManager::add(new FollowConventions);
+  if (id == &llvm::FinalizeISelID && wants(kConvention))
+    PassManager::add(new FollowConventions(observer_));
+  if (id == &llvm::PrologEpilogCodeInserterID && has_choices_ && observer_ != nullptr)
+    PassManager::add(new ShowFrame(observer_));
   if (id == &llvm::MachineBlockPlacementID && wants(kOrderBlocks))
-    PassManager::add(new OrderBlocks);
+    PassManager::add(new OrderBlocks(observer_));
   selected_ |= id == &llvm::FinalizeISelID;
   has_prologues_ |= id == &llvm::PrologEpilogCodeInserterID;
   is_fixed_ |= fixes;

@@ -7,13 +7,15 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include "machine/arch/attributes.h"
+#include "machine/observer.h"
 
 namespace optswarm::machine {
 
 /// Takes the code generator's passes, and puts those that `module` asks for between them.
 class LatePasses final : public llvm::legacy::PassManager {
  public:
-  explicit LatePasses(const llvm::Module& module);
+  /// `observer` may be null. It changes no code.
+  explicit LatePasses(const llvm::Module& module, Observer* observer = nullptr);
   void add(llvm::Pass* pass) override;
   /// Comes after the last `add`. Throws Error if a pass that ours must stand beside has not come.
   void require_places(const llvm::Triple& triple) const;
@@ -22,6 +24,7 @@ class LatePasses final : public llvm::legacy::PassManager {
   [[nodiscard]] bool wants(llvm::StringRef name) const;
 
   const llvm::Module& module_;
+  Observer* observer_;
   /// See Architecture::fixing_pass.
   llvm::StringRef fixing_pass_;
   bool has_choices_;

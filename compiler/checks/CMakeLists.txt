@@ -1,3 +1,4 @@
 optswarm_library(checks LLVM ir
-  SOURCES comparing.cc link_audit.cc
-  USES optswarm::check_ir optswarm::link)
+  SOURCES byte_proof.cc
+          comparing.cc link_audit.cc proof.cc taking_back.cc
+  USES optswarm::check_ir optswarm::link optswarm::proof)

@@ -25,7 +25,8 @@ bool emits_text(const llvm::Module& module) {
 
 }  // namespace
 
-std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
+std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags,
+                                   machine::Observer* observer) {
   monitor_.enter("code generation");
   if (monitor_.capturing())
     monitor_.capture(bitcode_of(module), llc_command(module, flags, "input.bc"));
@@ -70,11 +71,12 @@ std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags) {
   llvm::SmallString<0> object;
   {
     llvm::raw_svector_ostream stream(object);
-    machine::LatePasses passes(module);
+    machine::LatePasses passes(module, observer);
     add_library_info(passes, machine);
     const auto type = emits_text(module) ? llvm::CodeGenFileType::AssemblyFile
                                          : llvm::CodeGenFileType::ObjectFile;
-    if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) {
+    if (machine.addPassesToEmitFile(passes, observer != nullptr ? observer->watch(stream) : stream,
+                                    nullptr, type)) {
       fail("LLVM cannot write object files for {}", triple_of(module).str());
     }
     passes.require_places(machine.getTargetTriple());

@@ -13,6 +13,9 @@
 #include "worker/session/monitor.h"
 
 namespace optswarm {
+namespace machine {
+class Observer;
+}  // namespace machine
 
 /// Does what `llc -O2 -filetype=obj` does, for the modules of one program.
 class CodeGenerator {
@@ -22,7 +25,8 @@ class CodeGenerator {
   explicit CodeGenerator(Monitor& monitor) : monitor_(monitor) {}
 
   /// The object file, or the PTX text. It spoils `module`. Throws Error with LLVM's words.
-  std::string compile(llvm::Module& module, const Flags& flags);
+  std::string compile(llvm::Module& module, const Flags& flags,
+                      machine::Observer* observer = nullptr);
   /// The stack frames of the last module, in bytes. Functions that have none are left out.
   [[nodiscard]] const std::map<std::string, int64_t>& frames() const { return frames_; }
 

@@ -1,9 +1,12 @@
 #include "compiler/emit/recipe_build.h"
 
 #include <fmt/format.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <algorithm>
 
+#include "compiler/checks/proof.h"
+#include "compiler/checks/taking_back.h"
 #include "compiler/choices/catalog.h"
 #include "compiler/choices/conventions.h"
 #include "compiler/choices/function_choices.h"
@@ -105,6 +108,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   beginning.clear_final_pipeline();
   beginning.clear_llc_flags();
   beginning.clear_link_flags();
+  beginning.clear_taken_back();
   const std::string key = digest_of(canonical_bytes(beginning));
   if (const pb::Build* known = tools_.caches ? beginnings_.find(key) : nullptr) return *known;
 
@@ -183,9 +187,17 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
                                const BaselineFunctions& baseline) {
   if (!tools_.environment.program().has_link()) return compile(recipe, with_object, baseline);
   const int known = recipe.placed_size();
-  for (int round = 0;; ++round) {
+  TakingBack taking_back;
+  for (int fencings = 0;;) {
+    const std::unique_ptr<Proof> proof = proves ? Proof::for_target(tools_.triple) : nullptr;
+    const llvm::SaveAndRestore watched(proof_, proof.get());
     pb::Build build = compile(recipe, with_object, baseline);
-    const std::vector<audit::Difference> differences = link(recipe, build);
+    link(recipe, build);
+    if (proves) {
+      tools_.monitor.enter("the proof");
+      if (!taking_back.accepts(proof_, build, recipe)) continue;
+    }
+    const std::vector<audit::Difference> differences = audit(build);
     if (differences.empty()) {
       build.mutable_placed()->Add(recipe.placed().begin() + known, recipe.placed().end());
       const pb::SearchOptions& options = tools_.environment.options();
@@ -193,7 +205,7 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
       build.set_score(ship(*build.mutable_linked(), options.shipping(), options.directory()));
       return build;
     }
-    if (round == kFencingRounds || !audit_->fence(differences, recipe))
+    if (fencings++ == kFencingRounds || !audit_->fence(differences, recipe))
       throw FailedAudit("its link is not the stock link's program: " + differences[0].what);
   }
 }
@@ -223,6 +235,7 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
       (beginning != nullptr || llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere)))
     restrain_stock_outliner(*module);
   if (llvm::is_contained(recipe.llc_flags(), kPromoteAllConstants)) limit_promotion(*module);
+  take_back(*module, recipe);
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);
   }
@@ -242,7 +255,7 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   return result;
 }
 
-std::vector<audit::Difference> RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
+void RecipeBuilder::link(const pb::Recipe& recipe, pb::Build& build) {
   pb::LinkedFile& file = *build.mutable_linked();
   file = tools_.linker().link(build.object(),
                               {recipe.link_flags().begin(), recipe.link_flags().end()});
@@ -250,11 +263,14 @@ std::vector<audit::Difference> RecipeBuilder::link(const pb::Recipe& recipe, pb:
   if (!file.overflow().empty() && usual.has_linked() && usual.linked().overflow().empty() &&
       (recipe.scope() == "function" || recipe.pipeline() != tools_.baseline))
     fail("it no longer fits: {}", file.overflow());
+}
+
+std::vector<audit::Difference> RecipeBuilder::audit(pb::Build& build) {
   // The launcher does without the stock link where it has the very object that was audited.
-  if (!usual.has_linked()) return {};
+  if (!tools_.environment.program().compiler_build().has_linked()) return {};
   tools_.monitor.enter("the audit");
   if (!audit_) audit_.emplace(tools_.environment.program());
-  return audit_->differences(file, tools_.linker(), build.object());
+  return audit_->differences(*build.mutable_linked(), tools_.linker(), build.object());
 }
 
 pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags& flags,
@@ -263,7 +279,7 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
   with_object |= !counts_instructions;
   const std::string key =
       fmt::format("{} {} {}", digest_of(bitcode), with_object, fmt::join(flags, " "));
-  const pb::Build* known = tools_.caches ? objects_.find(key) : nullptr;
+  const pb::Build* known = tools_.caches && proof_ == nullptr ? objects_.find(key) : nullptr;
   tools_.monitor.count_cache("objects", known != nullptr);
   if (known != nullptr) return *known;
 
@@ -281,7 +297,7 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
       (*result.mutable_frames())[function.getName().str()] = variable_bytes(function);
     }
   }
-  if (with_object) result.set_object(tools_.generator.compile(*module, flags));
+  if (with_object) result.set_object(tools_.generator.compile(*module, flags, proof_));
   if (!counts_instructions) {
     const ObjectSize size = measure_object(result.object(), tools_.profile);
     result.set_score(size.total);

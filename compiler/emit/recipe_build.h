@@ -10,6 +10,8 @@
 
 namespace optswarm {
 
+class Proof;
+
 /// A result that is valid, but not within what its baseline holds it to.
 struct BrokenPromise : Error {
   explicit BrokenPromise(const std::string& why) : Error(Exit::kFailed, why) {}
@@ -24,12 +26,15 @@ class RecipeBuilder {
   /// Throws Error if the result fails the verifier, lacks an exported symbol of the input, needs a
   /// symbol that may not exist, or breaks what `baseline` holds its functions to.
   /// A link is audited. What differs is fenced, and built again; FailedAudit is thrown if that does
-  /// not mend it.
+  /// not mend it. While it `proves`, a function that fails the proof is taken back likewise.
   pb::Build build(pb::Recipe recipe, bool with_object, const BaselineFunctions& baseline);
   /// The same, short of the link.
   pb::Build compile(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
   /// Scores bitcode that is already optimised.
   pb::Build finish(std::string bitcode, const CodeGenerator::Flags& flags, bool with_object);
+
+  /// Whether links are proved, as those that ship have to be.
+  bool proves = false;
 
  private:
   /// The bitcode after a function-scope recipe's functions, and which of them it did not cover.
@@ -41,13 +46,17 @@ class RecipeBuilder {
 
   /// The input, with what the recipe fences.
   std::unique_ptr<llvm::Module> input_for(const pb::Recipe& recipe, Context& context) const;
-  /// Links the object of `build`. Returns how the file differs from the stock link's.
-  std::vector<audit::Difference> link(const pb::Recipe& recipe, pb::Build& build);
+  /// Links the object of `build`.
+  void link(const pb::Recipe& recipe, pb::Build& build);
+  /// How its file differs from the stock link's.
+  std::vector<audit::Difference> audit(pb::Build& build);
   void hold_to_promises(const llvm::Module& module, const pb::Recipe& recipe,
                         const pb::Build& build, const BaselineFunctions& baseline);
 
   Toolchain& tools_;
   std::optional<LinkAudit> audit_;
+  /// Of the build that is under way; null unless it is to be proved.
+  Proof* proof_ = nullptr;
   /// Searches try many ends on one beginning, and many pipelines give the same bitcode.
   LruCache<std::string, pb::Build> beginnings_{1};
   LruCache<std::string, pb::Build> objects_{size_t{16} << 20};

@@ -3,16 +3,27 @@
 #include <array>
 
 namespace optswarm::machine {
+namespace {
 
-bool has_choices(const llvm::Function& function) {
+bool is_choice(llvm::Attribute attribute) {
   static constexpr std::array<llvm::StringRef, 9> kChoices{
       kSkip,    kSet,         kUse,           kConvention, kOrderBlocks, kChooseRegisters,
       kOutline, kShareFrames, kOrderFunctions};
-  return llvm::any_of(function.getAttributes().getFnAttrs(), [](llvm::Attribute attribute) {
-    return attribute.isStringAttribute() && llvm::any_of(kChoices, [&](llvm::StringRef start) {
-             return attribute.getKindAsString().starts_with(start);
-           });
-  });
+  return attribute.isStringAttribute() && llvm::any_of(kChoices, [&](llvm::StringRef start) {
+           return attribute.getKindAsString().starts_with(start);
+         });
+}
+
+}  // namespace
+
+bool has_choices(const llvm::Function& function) {
+  return llvm::any_of(function.getAttributes().getFnAttrs(), is_choice);
+}
+
+void drop_choices(llvm::Function& function) {
+  for (const llvm::Attribute attribute : function.getAttributes().getFnAttrs()) {
+    if (is_choice(attribute)) function.removeFnAttr(attribute.getKindAsString());
+  }
 }
 
 bool is_packed(const llvm::Function* function) {

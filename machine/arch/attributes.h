@@ -24,6 +24,8 @@ inline constexpr llvm::StringLiteral kUse = "optswarm-use-";
 
 /// Whether a search has made any choice for its machine code. The baseline has no such function.
 bool has_choices(const llvm::Function& function);
+/// Makes it one without.
+void drop_choices(llvm::Function& function);
 
 /// Whether it goes into the section of packing.h. Null does not.
 bool is_packed(const llvm::Function* function);
