@@ -37,7 +37,7 @@ Blocks reached(const Blocks& starts, const Blocks& stops, const Next& next) {
 Blocks blocks_of_atomic_loops(const llvm::MachineFunction& function) {
   const AtomicOpcodes opcodes = architecture_of(function).atomic_opcodes();
   const Blocks loads = blocks_with(function, opcodes.loads);
-  if (loads.empty()) return {};
+  if (loads.empty() || !is_guarded(function.getFunction())) return {};
   Blocks all = loads;
   Blocks lone_stores;
   for (const llvm::MachineBasicBlock* block : blocks_with(function, opcodes.stores)) {

@@ -67,7 +67,8 @@ bool gives_up_realigning(const llvm::Function& function, const Convention& conve
   const Architecture* architecture = architecture_for(machine, target);
   return llvm::any_of(convention.places,
                       [](uint8_t place) { return place >= Convention::kUsual; }) &&
-         architecture != nullptr && architecture->realigns_needlessly(target);
+         architecture != nullptr && architecture->realigns_needlessly(target) &&
+         is_guarded(function);
 }
 
 /// LLVM may call a function through a register if a block calls it often.

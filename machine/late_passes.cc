@@ -67,7 +67,7 @@ struct GuardPrologue final : Observed<GuardPrologue> {
   }
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     if (!has_choices(function.getFunction())) return false;
-    place_prologue_safely(function);
+    if (is_guarded(function.getFunction())) place_prologue_safely(function);
     check_frame_spares_arguments(function);
     if (observer != nullptr) observer->before({Step::kFrame, {&function}});
     return false;
@@ -94,7 +94,7 @@ struct KeepCallSites final : Observed<KeepCallSites> {
   }
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     observe({Step::kCallSites, {&function}}, [&] {
-      if (has_stubs) keep_call_sites(function);
+      if (has_stubs && is_guarded(function.getFunction())) keep_call_sites(function);
     });
     return false;
   }

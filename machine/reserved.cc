@@ -26,7 +26,7 @@ void settle_features(llvm::Module& module) {
   if (architecture == nullptr) return;
   const RegisterNames reserved = reserved_registers(module);
   for (llvm::Function& function : module) {
-    if (function.isDeclaration() || !has_choices(function)) continue;
+    if (function.isDeclaration() || !has_choices(function) || !is_guarded(function)) continue;
     const std::string more = architecture->features_to_spare(function, reserved);
     if (more.empty()) continue;
     function.addFnAttr("target-features",

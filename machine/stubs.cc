@@ -114,6 +114,9 @@ void Stubs::use(const llvm::MachineOperand& stub, StubKind kind, std::span<const
   llvm::MachineBasicBlock& block = *last.getParent();
   const Architecture& architecture = architecture_of(*block.getParent());
   if (architecture.pools_stubs()) pool(*block.getParent());
+  if (const llvm::Function& user = block.getParent()->getFunction();
+      stub.isGlobal() && user.hasUWTable())
+    module_.getFunction(stub.getGlobal()->getName())->setUWTableKind(user.getUWTableKind());
   llvm::SmallVector<const llvm::MachineInstr*> replaced;
   for (const Unit& unit : place) replaced.push_back(unit.first);
   // A backtrace through a thunk shows the line of its call.

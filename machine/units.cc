@@ -62,6 +62,8 @@ class Reader {
               .bytes = static_cast<uint8_t>(sizes_.bytes(*place)),
               .live = liveness_.before(*place)};
     unit.stub_bytes = unit.bytes;
+    // An unwinder looks for a stub's return address in the usual register.
+    if (unwinds_) unit.live |= kOtherLink;
     std::string key;
     if (closed_ || atomic_.contains(place->getParent()) || !spell(*place, key)) return unit;
     unit.role = read_idiom(place, unit, key) ? Role::kPlain : role_of(unit);

@@ -75,6 +75,10 @@ struct Instruction {
   /// A tail call is one too.
   [[nodiscard]] bool is_return() const { return description->isReturn(); }
   [[nodiscard]] bool is_copy() const { return opcode() == llvm::TargetOpcode::COPY; }
+  /// Whether its name begins with any of these.
+  [[nodiscard]] bool is_among(llvm::ArrayRef<llvm::StringRef> starts) const {
+    return llvm::any_of(starts, [&](llvm::StringRef start) { return name.starts_with(start); });
+  }
   /// The first operand that is a symbol or a label, or null.
   [[nodiscard]] const Operand* named() const;
   /// Whether it calls or jumps to a symbol that begins so.

@@ -5,11 +5,6 @@ namespace {
 
 using Marks = std::vector<std::vector<bool>>;
 
-bool is_among(const Instruction& instruction, llvm::ArrayRef<llvm::StringRef> starts) {
-  return llvm::any_of(starts,
-                      [&](llvm::StringRef start) { return instruction.name.starts_with(start); });
-}
-
 /// Marks all from an instruction among `opening` to the next among `closing`, in one direction.
 Marks spread(const Code& code, bool forward, llvm::ArrayRef<llvm::StringRef> opening,
              llvm::ArrayRef<llvm::StringRef> closing) {
@@ -26,9 +21,9 @@ Marks spread(const Code& code, bool forward, llvm::ArrayRef<llvm::StringRef> ope
       bool open = entered[place];
       for (size_t step = 0; step < size; ++step) {
         const size_t index = forward ? step : size - 1 - step;
-        open = open || is_among(block.instructions[index], opening);
+        open = open || block.instructions[index].is_among(opening);
         marks[place][index] = open;
-        open = open && !is_among(block.instructions[index], closing);
+        open = open && !block.instructions[index].is_among(closing);
       }
       changed |= open != left[place];
       left[place] = open;
@@ -110,7 +105,7 @@ std::vector<std::vector<bool>> atomic_sequences(const Code& code) {
   const Rules& rules = code.target->rules;
   if (llvm::none_of(code.blocks, [&](const Block& block) {
         return llvm::any_of(block.instructions, [&](const Instruction& instruction) {
-          return instruction.description->mayLoad() && is_among(instruction, rules.atomic_loads);
+          return instruction.description->mayLoad() && instruction.is_among(rules.atomic_loads);
         });
       }))
     return {};

@@ -24,6 +24,12 @@ bool is_tail_form(const Instruction& call, const Instruction& jump, const Rules&
          !call.is_predicated && !jump.is_predicated && llvm::equal(where(call), where(jump));
 }
 
+/// A return's operands only list the registers of its result, which are compared as live ones.
+bool is_same_fixed(const Instruction& one, const Instruction& other, const Rules& rules) {
+  return one.is_spelled_as(other) || (one.name == rules.way_back && other.name == one.name &&
+                                      !one.is_predicated && !other.is_predicated);
+}
+
 /// Walks the new code of one block.
 class Walk {
  public:
@@ -213,7 +219,7 @@ class Walk {
       if (callee != nullptr) lose(target_.lost_in_jump);
       leave_call(target_.link);
       returned_ = true;
-    } else if (!found.is_spelled_as(fixed) || found.label != fixed.label ||
+    } else if (!is_same_fixed(fixed, found, rules_) || found.label != fixed.label ||
                (!is_at_home() && (!found.is_return() || found.is_predicated))) {
       fail("\"{}\" cannot stand for \"{}\"", after_.text_of(found), before_.text_of(fixed));
     }
@@ -285,10 +291,7 @@ std::set<const Code*> prove_sharing(const Code& before, const Code& after, const
       const bool is_atomic = fixed != nullptr && !atomic.empty() && atomic[place][end] &&
                              !is_transparent(*fixed, target);
       if (fixed != nullptr && !is_atomic && !is_fixed(*fixed, target)) continue;
-      const bool goes_on =
-          is_atomic && llvm::none_of(target.rules.atomic_loads, [&](llvm::StringRef load) {
-            return fixed->name.starts_with(load);
-          });
+      const bool goes_on = is_atomic && !fixed->is_among(target.rules.atomic_loads);
       const std::span<const Instruction> between = all.subspan(start, end - start);
       const bool is_empty = llvm::all_of(
           between, [&](const Instruction& one) { return is_transparent(one, target); });

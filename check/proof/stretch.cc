@@ -29,7 +29,9 @@ bool is_fixed(const Instruction& instruction, const Target& target) {
   return description.isCall() || description.isTerminator() || description.isBranch() ||
          description.isPseudo() || !llvm::isTargetSpecificOpcode(instruction.opcode()) ||
          instruction.is_opaque || instruction.is_predicated || instruction.end_label != nullptr ||
-         llvm::is_contained(target.rules.reading_address, instruction.name) ||
+         instruction.is_among(target.rules.reading_address) ||
+         instruction.is_among(target.rules.atomic_loads) ||
+         instruction.is_among(target.rules.atomic_stores) ||
          llvm::any_of(instruction.operands, [&](const Operand& operand) {
            if (operand.kind == Kind::kRegister)
              return operand.reg() != 0 && (operand.reg() == target.program_counter ||

@@ -17,6 +17,7 @@
 #include "compiler/guards/shield.h"
 #include "compiler/guards/stock_outliner.h"
 #include "compiler/link/shipping.h"
+#include "machine/arch/attributes.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
 #include "search/objective.h"
@@ -297,6 +298,7 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
       (*result.mutable_frames())[function.getName().str()] = variable_bytes(function);
     }
   }
+  if (!tools_.guards) module->addModuleFlag(llvm::Module::Max, machine::kUnguarded, 1);
   if (with_object) result.set_object(tools_.generator.compile(*module, flags, proof_));
   if (!counts_instructions) {
     const ObjectSize size = measure_object(result.object(), tools_.profile);

@@ -1,5 +1,7 @@
 #include "machine/arch/attributes.h"
 
+#include <llvm/IR/Module.h>
+
 #include <array>
 
 namespace optswarm::machine {
@@ -15,6 +17,10 @@ bool is_choice(llvm::Attribute attribute) {
 }
 
 }  // namespace
+
+bool is_guarded(const llvm::Function& function) {
+  return function.getParent()->getModuleFlag(kUnguarded) == nullptr;
+}
 
 bool has_choices(const llvm::Function& function) {
   return llvm::any_of(function.getAttributes().getFnAttrs(), is_choice);

@@ -22,6 +22,10 @@ inline constexpr llvm::StringLiteral kSkip = "optswarm-skip-";
 inline constexpr llvm::StringLiteral kSet = "optswarm-set-";
 inline constexpr llvm::StringLiteral kUse = "optswarm-use-";
 
+/// A module flag. It takes the guards off our passes, which shows what the proof finds by itself.
+inline constexpr llvm::StringLiteral kUnguarded = "optswarm-unguarded";
+bool is_guarded(const llvm::Function& function);
+
 /// Whether a search has made any choice for its machine code. The baseline has no such function.
 bool has_choices(const llvm::Function& function);
 /// Makes it one without.

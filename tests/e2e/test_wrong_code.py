@@ -295,25 +295,20 @@ BOARD_SCRIPT = """SECTIONS { .text 0 : { KEEP(*(.vectors)) *(.text* .rodata*) }
   .data 0x20000000 : { *(.data*) } /DISCARD/ : { *(.ARM.exidx*) } }"""
 
 
-def test_a_prologue_leaves_an_argument_in_a_preserved_register_alone():
+def board_with_lanes():
+    """The command that links it."""
     target = ["--target=thumbv8.1m.main-none-eabihf", "-mcpu=cortex-m55"]
     clang = ["clang-22", *target, "-Os", "-ffreestanding"]
     text = OWN + LANES + work("pick(b, x + #)", first="struct bank *b = unknown;")
     run(*clang, "-flto", "-c", small("lanes.c", text))
     run(*clang, "-c", small("board.c", BOARD))
     script = small("board.ld", BOARD_SCRIPT)
-    link = [
-        *clang,
-        "-flto",
-        "-fuse-ld=lld",
-        "-nostdlib",
-        "-T",
-        script,
-        "board.o",
-        "lanes.o",
-        "-o",
-        "app",
-    ]
+    files = ["-T", script, "board.o", "lanes.o"]
+    return [*clang, "-flto", "-fuse-ld=lld", "-nostdlib", *files, "-o", "app"]
+
+
+def test_a_prologue_leaves_an_argument_in_a_preserved_register_alone():
+    link = board_with_lanes()
     program = improved(link)
     assert "mov\tr4, sp" in code_of("app", "--disassemble-symbols=pick")
     into_r4 = {"callee": "pick", "convention": "A1"}

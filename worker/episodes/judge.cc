@@ -195,7 +195,10 @@ void Judge::score(pb::Candidate& candidate) {
 pb::Finalist Judge::build_finalist(const pb::Candidate& candidate) {
   pb::Finalist finalist;
   *finalist.mutable_recipe() = environment_->recipe(candidate);
-  const pb::Build build = environment_->build(finalist.recipe(), false);
+  // What the proof takes back counts against it.
+  const pb::Build build = environment_->program().has_link()
+                              ? environment_->build_to_ship(finalist.recipe())
+                              : environment_->build(finalist.recipe(), false);
   finalist.set_score(score_of(build, kFinalistPairs));
   finalist.set_bitcode_digest(digest_of(build.bitcode()));
   return finalist;

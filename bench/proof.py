@@ -1,0 +1,48 @@
+"""The proof of our passes on machine code: which faults it rejects."""
+
+import json
+import random
+from collections import Counter
+from pathlib import Path
+
+from daemons import OPTSWARM, run
+from harness import on_each_core, report
+from linked import Linked, programs
+from shuffles import shuffle_attributes, shuffle_conventions
+
+PLANTER = OPTSWARM.parent / "bench/plant_in_passes"
+
+
+def plant(program: Linked, faults: int) -> tuple[list[list[str]], bool]:
+    """Each fault's pass, verdict and text; and whether those that passed the proof did harm."""
+    won = program.search("--episodes", "2", "--no-compare")["programs"][0]
+    recipe = json.loads(Path(won["recipe"]).read_text())
+    # So that every pass has work in many functions.
+    chance = random.Random(0)
+    shuffle_attributes(recipe, chance)
+    shuffle_conventions(recipe, chance)
+    file, bitcode, faulty = (program.home / f"planted.{end}" for end in ("json", "bc", "obj"))
+    file.write_text(json.dumps(recipe))
+    run(OPTSWARM, "apply", file, won["input"], "-o", bitcode)
+    lines = run(PLANTER, bitcode, file, faults, faulty, timeout=None).stdout.splitlines()
+    (program.home / "planted.txt").write_text("\n".join(lines))
+    run(*program.command)
+    expected = program.output(program.stock)
+    own = [word for word in program.command if Path(word).parent == program.home]
+    rest = [word for word in program.command if word not in own and word != "-o"]
+    run(rest[0], faulty, *rest[1:], "-o", program.home / "planted")
+    return [line.split("\t") for line in lines], program.output(program.home / "planted") != expected
+
+
+def planted_in_passes(faults: int = 40) -> None:
+    """`faults` for each pass and program. Those that the proof accepts are run, all at once."""
+    chosen = [one for one in programs("m4", "rv32", "x86") if one.application.name != "duktape"]
+    results = on_each_core(lambda program: plant(program, faults), chosen)
+    counts = Counter((step, verdict) for lines, _ in results for step, verdict, *_ in lines)
+    for step in sorted({step for step, _ in counts}):
+        print(f"{step}: {counts[step, 'rejected']} rejected, {counts[step, 'accepted']} accepted")
+    for program, (_, harmed) in zip(chosen, results, strict=True):
+        if harmed:
+            print(f"{program.home.name} goes wrong: see {program.home / 'planted.txt'}")
+    report("faults planted", counts.total(), "", least=1000)
+    report("programs that accepted faults harm", sum(harmed for _, harmed in results), "", most=0)
