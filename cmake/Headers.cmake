@@ -28,8 +28,8 @@ optswarm_install_headers(actors client gateway keys messages node tls_scribe)
 optswarm_install_headers(cli command_line flags progress recipe_audit replay shared_flags summary
   watch)
 optswarm_install_headers(client csv data_set earlier hot_code inputs load_cache report results)
-optswarm_install_headers(coordinator blobs closing job job_table parts scheduler search
-  session_router soundness spread store task_queue)
+optswarm_install_headers(coordinator blobs closing deciding job job_table open_round parts preparation
+  released_names scheduler search session_router sliced_surveys soundness store task_queue)
 optswarm_install_headers(launcher launch recipes)
 optswarm_install_headers(machine/arch architecture attributes instructions liveness short_forms
   sizes stub_parts)
@@ -39,9 +39,8 @@ optswarm_install_headers(project cargo compiler_args compilers database link_rec
   linker_call options)
 optswarm_install_headers(proto comparison digest episode_range frame options planner recipe_json
   versions)
-optswarm_install_headers(search call_trials edits function_planner function_rounds inlining
-  module_planners objective race rng scores shares slices speed_model speed_planner strategies
-  work_graph)
+optswarm_install_headers(search call_trials chains edits function_planner function_rounds inlining
+  module_planners objective race rng scores shares slices speed_model speed_planner strategies)
 optswarm_install_headers(system error files instrumented lru_cache name_set network process
   resources signals text trouble units)
 optswarm_install_headers(telemetry coordinator_metrics endpoint log registry worker_metrics)
@@ -65,4 +64,6 @@ optswarm_moved(worker/search worker/episodes decision episodes head_start judge 
   stopwatch)
 optswarm_moved(worker/search search edits function_planner function_rounds inlining module_planners
   rng strategies)
+optswarm_forward(coordinator/spread.h coordinator/released_names.h)
+optswarm_forward(search/work_graph.h coordinator/released_names.h)
 optswarm_forward(worker/machine/register_costs.h machine/released_names.h)

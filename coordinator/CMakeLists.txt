@@ -1,6 +1,6 @@
 optswarm_library(coordinator
-  SOURCES blobs.cc closing.cc job.cc job_api.cc job_table.cc parts.cc scheduler.cc
-          scheduler_trouble.cc search.cc search_tasks.cc session_router.cc soundness.cc spread.cc
-          store.cc
+  SOURCES blobs.cc closing.cc job.cc job_api.cc job_table.cc open_round.cc parts.cc preparation.cc
+          scheduler.cc scheduler_trouble.cc search.cc search_tasks.cc session_router.cc
+          sliced_surveys.cc soundness.cc store.cc
   USES optswarm::planners optswarm::telemetry)
 target_link_libraries(optswarm_coordinator PRIVATE SQLite::SQLite3)

@@ -18,6 +18,21 @@ constexpr Millis kLongestSlice = 500ms;
 
 bool has_passes(const pb::FunctionPlan& function) { return !function.genome().actions().empty(); }
 
+/// The half that rejects, or else the one that ran the user's commands, with what only the other
+/// has found out.
+pb::Verdict joined_verdict(const std::array<pb::Verdict, 2>& halves) {
+  const bool first_rejects = !halves[0].rejected().empty();
+  pb::Verdict whole = halves.at(first_rejects ? 0 : 1);
+  const pb::Verdict& other = halves.at(first_rejects ? 1 : 0);
+  if (!whole.has_comparison() && other.has_comparison())
+    *whole.mutable_comparison() = other.comparison();
+  if (!whole.has_machine_comparison() && other.has_machine_comparison())
+    *whole.mutable_machine_comparison() = other.machine_comparison();
+  if (!whole.build().has_proof() && other.build().has_proof())
+    *whole.mutable_build()->mutable_proof() = other.build().proof();
+  return whole;
+}
+
 }  // namespace
 
 Closing::Closing(pb::Shortlist shortlist, TaskQueue& tasks) : shortlist_(std::move(shortlist)) {
@@ -117,11 +132,7 @@ std::optional<pb::Finalist> Closing::joined() const {
     finalist.set_score(half.build().score());
   }
   if (builds == 0) return std::nullopt;
-  if (builds == 2) {
-    *finalist.mutable_verdict() = halves_.at(halves_[0].rejected().empty() ? 1 : 0);
-    if (halves_[0].has_comparison())
-      *finalist.mutable_verdict()->mutable_comparison() = halves_[0].comparison();
-  }
+  if (builds == 2) *finalist.mutable_verdict() = joined_verdict(halves_);
   return finalist;
 }
 

@@ -1,6 +1,6 @@
 #include "coordinator/parts.h"
 
-#include "search/work_graph.h"
+#include "search/chains.h"
 
 namespace optswarm {
 namespace {

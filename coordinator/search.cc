@@ -55,12 +55,6 @@ bool Search::is_open() const {
   return record_.stage() != Record::DONE && record_.stage() != Record::FAILED;
 }
 
-const pb::Track* Search::track_at(uint64_t place) const {
-  return is_searching() && place < graph_.size()
-             ? &record_.round().tracks(static_cast<int>(graph_.track_of(place)))
-             : nullptr;
-}
-
 Brief Search::brief() {
   if (!catalog_) catalog_ = home_.blobs.get<pb::Catalog>(record_.catalog());
   Brief brief{.options = home_.job.spec().options(),
@@ -76,56 +70,43 @@ Brief Search::brief() {
 
 void Search::enter(Record::Stage stage) {
   record_.set_stage(stage);
-  record_.set_chain_us(record_.chain_us() + graph_.longest_us());
+  if (const auto* round = in<OpenRound>())
+    record_.set_chain_us(record_.chain_us() + round->chains().longest_us());
   log::trace("{}: {} at {} ms", name_, Record::Stage_Name(stage), record_.elapsed_ms());
   dirty = true;
   open_stage();
 }
 
 void Search::open_stage() {
-  stopping_ = false;
-  stopping_for_ = {};
-  losses_.clear();
-  setbacks_.clear();
-  spread_ = {};
-  graph_ = {};
-  tasks_ = {};
-  head_starts_.reset();
-  closing_.reset();
-  known_verdict_.reset();
-  if (record_.stage() == Record::SHORTLISTING) {
+  stage_ = Stage();
+  std::string identity = fmt::format("{} {}", static_cast<int>(record_.stage()),
+                                     is_searching() ? record_.first() : record_.episodes());
+  if (record_.stage() == Record::PREPARING) {
+    stage_.state.emplace<Preparation>();
+    if (is_open()) stage_.tasks.add(Preparation::kBaseline);
+  } else if (is_searching()) {
+    stage_.state.emplace<OpenRound>(record_, budget().episodes(), stage_.tasks);
+    identity += canonical_bytes(record_.round());
+  } else if (record_.stage() == Record::SHORTLISTING) {
     pb::Shortlist shortlist;
     for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
       *shortlist.add_candidates() = std::move(candidate);
     shortlist.set_steps(record_.steps());
-    closing_.emplace(std::move(shortlist), tasks_);
-  } else if (is_open() && !is_searching()) {
-    tasks_.add(0);
-  }
-  std::string identity = fmt::format("{} {}", static_cast<int>(record_.stage()),
-                                     is_searching() ? record_.first() : record_.episodes());
-  if (is_searching()) {
-    const uint64_t end = episode_count(record_.round().tracks());
-    record_.mutable_done()->resize((end + 7) / 8);
-    const uint64_t limit = budget().episodes();
-    graph_ = WorkGraph(record_.round().tracks(),
-                       limit == 0 ? end : std::min(end, limit - std::min(limit, record_.first())));
-    for (uint64_t place = 0; place < graph_.size(); ++place) {
-      if ((static_cast<uint8_t>(record_.done()[place / 8]) >> (place % 8) & 1U) == 0) continue;
-      const auto best = record_.bests().find(graph_.track_of(place));
-      graph_.finish(place, best != record_.bests().end() ? best->second.busy_us() : 0);
-    }
-    identity += canonical_bytes(record_.round());
+    stage_.state.emplace<Closing>(std::move(shortlist), stage_.tasks);
+  } else if (record_.stage() == Record::DECIDING) {
+    stage_.state.emplace<Deciding>();
+    stage_.tasks.add(0);
   }
   for (const pb::Finalist& finalist : record_.finalists()) identity += canonical_bytes(finalist);
-  stage_ = hash_of(identity);
+  stage_.id = hash_of(identity);
 }
 
 void Search::on_result(const pb::LeaseResult& result) {
   record_.set_busy_us(record_.busy_us() + result.busy_us());
-  if (result.work().stage() != stage_ || !is_open()) return;
-  if (record_.stage() == Record::PREPARING && result.work().task() != 0) {
-    if (head_starts_ && head_starts_->size() < kHeadStarts) head_starts_->push_back(result);
+  if (result.work().stage() != stage_.id || !is_open()) return;
+  if (auto* preparation = in<Preparation>();
+      preparation != nullptr && result.work().task() != Preparation::kBaseline) {
+    preparation->keep_head_start(result);
     return;
   }
   check_sound(result,
@@ -145,19 +126,19 @@ void Search::on_result(const pb::LeaseResult& result) {
 }
 
 void Search::end_task(const pb::LeaseResult& result) {
-  if (!tasks_.is_due(result.work().task())) return;
-  if (closing_) {
-    closing_->finish(result, brief(), tasks_);
-    if (!tasks_.is_done()) return;
-    record_.set_chain_us(record_.chain_us() + closing_->longest_us());
-    take_finalists(closing_->finalists());
+  if (!stage_.tasks.is_due(result.work().task())) return;
+  if (auto* closing = in<Closing>()) {
+    closing->finish(result, brief(), stage_.tasks);
+    if (!stage_.tasks.is_done()) return;
+    record_.set_chain_us(record_.chain_us() + closing->longest_us());
+    take_finalists(closing->finalists());
     return;
   }
   record_.set_chain_us(record_.chain_us() + result.busy_us());
-  if (record_.stage() == Record::DECIDING) {
+  if (in<Deciding>() != nullptr) {
     finish(result.verdict());
   } else if (result.has_prepared()) {
-    const auto early = std::exchange(head_starts_, {}).value_or(std::vector<pb::LeaseResult>());
+    const std::vector<pb::LeaseResult> early = in<Preparation>()->take_head_starts();
     begin(result.prepared());
     use_head_starts(early, result.busy_us());
   }
@@ -232,31 +213,27 @@ void Search::next_round() {
   log::trace("{}: round {} of {} episodes from {} at {} ms", name_, record_.state().rounds(),
              episode_count(record_.round().tracks()), record_.best(), record_.elapsed_ms());
   enter(Record::SEARCHING);
-  if (graph_.left() == 0) conclude();
+  if (in<OpenRound>()->chains().left() == 0) conclude();
 }
 
 void Search::count(pb::Outcome outcome) {
   const uint64_t place = outcome.episode() - record_.first();
-  if (outcome.episode() < record_.first() || !is_due(place)) return;
-  if (Spread::is_slice(place)) {
-    parts_.take(outcome);
-    if (std::optional<pb::Outcome> whole = spread_.finish(place, outcome)) count(std::move(*whole));
+  auto* round = in<OpenRound>();
+  if (round == nullptr || outcome.episode() < record_.first() || !stage_.tasks.is_due(place))
     return;
-  }
-  if (outcome.unfinished()) {
+  if (OpenRound::is_partial(place, outcome)) {
     parts_.take(outcome);
-    if (graph_.hold(place)) spread_.open(place, std::move(outcome));
+    if (std::optional<pb::Outcome> whole = round->gather(place, std::move(outcome), stage_.tasks))
+      count(std::move(*whole));
     return;
   }
   if (outcome.cut()) {
     // Half an episode counts only where the clock, not a seed, decides.
-    if (!stopping_ || budget().episodes() != 0) return;
+    if (!stage_.stopping || budget().episodes() != 0) return;
     record_.set_inexact(true);
   }
-  char& byte = (*record_.mutable_done())[place / 8];
-  byte = static_cast<char>(static_cast<uint8_t>(byte) | 1U << (place % 8));
-  graph_.finish(place, outcome.busy_us());
-  note_time(*track_at(place), outcome.busy_us());
+  round->finish(record_, place, outcome.busy_us(), stage_.tasks);
+  note_time(*round->track_at(record_, place), outcome.busy_us());
   parts_.take(outcome);
   dirty = true;
   record_.set_episodes(record_.episodes() + 1);
@@ -267,7 +244,7 @@ void Search::count(pb::Outcome outcome) {
   home_.stats.remembered_steps += outcome.remembered();
   if (outcome.has_crash()) note_crash(outcome.crash());
 
-  const uint32_t track = graph_.track_of(place);
+  const uint32_t track = round->chains().track_of(place);
   const auto rank = [](const pb::Outcome& o) {
     return std::tuple(!o.has_best(), o.best().score(), o.episode());
   };
@@ -311,9 +288,11 @@ void Search::note_best(int64_t score) {
 }
 
 void Search::close_round_if_done() {
-  if (!is_searching() || graph_.left() != 0) return;
+  const auto* round = in<OpenRound>();
+  if (round == nullptr || round->chains().left() != 0) return;
+  const uint64_t size = round->chains().size();
   // A round that the budget ends stays open, so that a larger budget goes on as if it had not.
-  if (graph_.size() == 0 || graph_.size() < episode_count(record_.round().tracks()) || stopping_) {
+  if (size == 0 || size < episode_count(record_.round().tracks()) || stage_.stopping) {
     conclude();
     return;
   }
@@ -333,14 +312,14 @@ void Search::advance(Millis elapsed, Millis reserve) {
   if (!is_open()) return;
   if (!record_.has_finished_under() && !stranded_for_)
     record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
-  if (stopping_) stopping_for_ += elapsed;
+  if (stage_.stopping) stage_.stopping_for += elapsed;
   const bool out_of_time =
       budget().time_ms() != 0 && record_.elapsed_ms() + reserve.count() >= budget().time_ms();
-  stopping_ |= is_searching() && (out_of_time || home_.job.cancelled());
+  stage_.stopping |= is_searching() && (out_of_time || home_.job.cancelled());
 }
 
 bool Search::has_waited_enough() const {
-  return stopping_for_ > std::clamp<Millis>(Millis(survey_.build_ms()), 300ms, 1600ms);
+  return stage_.stopping_for > std::clamp<Millis>(Millis(survey_.build_ms()), 300ms, 1600ms);
 }
 
 void Search::conclude() {
@@ -364,7 +343,7 @@ void Search::take_finalists(std::vector<pb::Finalist> finalists) {
     *record_.add_finalists() = std::move(finalist);
   }
   enter(Record::DECIDING);
-  known_verdict_ = std::move(known);
+  in<Deciding>()->known_verdict = std::move(known);
 }
 
 void Search::finish(const pb::Verdict& verdict) {

@@ -4,24 +4,20 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "coordinator/blobs.h"
 #include "coordinator/closing.h"
+#include "coordinator/deciding.h"
+#include "coordinator/open_round.h"
 #include "coordinator/parts.h"
-#include "coordinator/spread.h"
+#include "coordinator/preparation.h"
 #include "proto/planner.h"
-#include "search/work_graph.h"
 #include "system/units.h"
 #include "telemetry/coordinator_metrics.h"
 
 namespace optswarm {
-
-/// Places in a stage's list of tasks: a round's episodes, or one task of any other stage.
-struct Range {
-  uint64_t begin = 0;
-  uint64_t end = 0;
-};
 
 /// One program's way from its baseline through rounds of episodes to a checked result. It counts
 /// each episode once, however often and in whatever order its outcome arrives.
@@ -51,9 +47,7 @@ class Search {
   void reopen();
 
   /// Tasks that are ready and leased to nobody.
-  [[nodiscard]] uint64_t queued() const {
-    return stopping_ ? 0 : graph_.ready() + spread_.ready() + tasks_.ready();
-  }
+  [[nodiscard]] uint64_t queued() const { return stage_.stopping ? 0 : stage_.tasks.ready(); }
   /// Tells it how many slots it could have to itself.
   void offer(uint64_t slots);
   /// Whether the next task was on several workers when they were lost.
@@ -70,7 +64,7 @@ class Search {
 
   /// Notes that a worker got into trouble over one of its tasks.
   void note_setback(uint64_t worker, const std::string& complaint);
-  [[nodiscard]] const std::map<uint64_t, Setback>& setbacks() const { return setbacks_; }
+  [[nodiscard]] const std::map<uint64_t, Setback>& setbacks() const { return stage_.setbacks; }
   /// Whether that has happened so often that the worker should get no more of this stage.
   [[nodiscard]] bool shuns(uint64_t worker) const;
   /// Lets time pass in which `obstacle`, unless it is empty, keeps every worker from it. Its budget
@@ -83,7 +77,7 @@ class Search {
   /// Lets time pass. With less than `reserve` of a time budget left, or if the job is cancelled, it
   /// stops: its leases should be recalled, and then `conclude` called.
   void advance(Millis elapsed, Millis reserve);
-  [[nodiscard]] bool is_stopping() const { return stopping_; }
+  [[nodiscard]] bool is_stopping() const { return stage_.stopping; }
   [[nodiscard]] bool has_waited_enough() const;
   void conclude();
   /// Ends with the result that it has, for want of a worker to check a better one.
@@ -94,7 +88,7 @@ class Search {
   [[nodiscard]] bool is_open() const;
   [[nodiscard]] bool is_searching() const { return record_.stage() == pb::SearchRecord::SEARCHING; }
   /// Names the current stage and round.
-  [[nodiscard]] uint64_t stage() const { return stage_; }
+  [[nodiscard]] uint64_t stage() const { return stage_.id; }
   /// How long one of its tasks takes, if that is known, and how long its last stages will.
   [[nodiscard]] std::optional<Clock::duration> task_time() const;
   [[nodiscard]] Millis closing_time() const;
@@ -109,27 +103,39 @@ class Search {
   bool dirty = true;
 
  private:
-  /// So many of the first round's surveys may run beside the baseline.
-  static constexpr uint32_t kHeadStarts = 2;
+  /// All that lasts only as long as one stage or round. None of it is stored.
+  struct Stage {
+    uint64_t id = 0;
+    TaskQueue tasks{};
+    /// What its kind of stage keeps; nothing once the search has ended.
+    std::variant<std::monostate, Preparation, OpenRound, Closing, Deciding> state{};
+    Losses losses{};
+    std::map<uint64_t, Setback> setbacks{};
+    bool stopping = false;
+    Millis stopping_for{};
+  };
+
+  /// Null in another kind of stage.
+  template <class Kind>
+  [[nodiscard]] Kind* in() {
+    return std::get_if<Kind>(&stage_.state);
+  }
+  template <class Kind>
+  [[nodiscard]] const Kind* in() const {
+    return std::get_if<Kind>(&stage_.state);
+  }
 
   [[nodiscard]] const pb::Budget& budget() const { return home_.job.spec().budget(); }
-  /// Null outside a round.
-  [[nodiscard]] const pb::Track* track_at(uint64_t place) const;
   [[nodiscard]] uint64_t next() const {
-    if (tasks_.ready() > 0) return tasks_.next();
-    return spread_.ready() > 0 ? spread_.next() : graph_.next();
+    return is_searching() ? OpenRound::next(stage_.tasks) : stage_.tasks.next();
   }
-  [[nodiscard]] bool is_due(uint64_t place) const {
-    return graph_.is_due(place) || spread_.is_due(place) || tasks_.is_due(place);
-  }
-  Range take_range(uint64_t most);
-  void add_episodes(Range range, bool may_spread, pb::Lease& lease);
+  /// Writes what all of its leases have.
+  void head(pb::Lease& lease) const;
+  void describe_task(uint64_t task, std::optional<Millis> shortening, pb::Lease& lease);
   void note_time(const pb::Track& track, uint64_t busy_us);
   Brief brief();
   void enter(pb::SearchRecord::Stage stage);
   void open_stage();
-  void add_preparation(uint64_t task, pb::Lease& lease);
-  void add_decision(pb::Lease& lease) const;
   /// Takes a result outside the rounds.
   void end_task(const pb::LeaseResult& result);
   /// Counts the surveys that ran beside the baseline, which took `baseline_us`.
@@ -155,25 +161,11 @@ class Search {
   pb::Survey survey_;
   std::optional<pb::Catalog> catalog_;
 
-  uint64_t stage_ = 0;
+  Stage stage_;
   uint64_t slots_ = 0;
-  /// A round's episodes, as far as the budget allows, and the slices of its surveys.
-  WorkGraph graph_;
-  Spread spread_;
-  /// The tasks of any other stage.
-  TaskQueue tasks_;
-  /// Unset until it is settled whether there will be any.
-  std::optional<std::vector<pb::LeaseResult>> head_starts_;
-  std::optional<Closing> closing_;
-  /// Of the finalist that was built, if it has been checked too.
-  std::optional<pb::Verdict> known_verdict_;
   PartCache parts_;
-  std::map<uint64_t, int> losses_;
-  std::map<uint64_t, Setback> setbacks_;
   /// How long no worker has been fit for it, if none is.
   std::optional<Millis> stranded_for_;
-  bool stopping_ = false;
-  Millis stopping_for_{};
   /// What an episode lately took, by its ModuleEpisode.Kind; a function's come first.
   std::array<double, pb::ModuleEpisode::Kind_ARRAYSIZE> episode_us_{};
   /// What a build of the incumbent lately took.

@@ -1,8 +1,8 @@
 #include <cstring>
 
+#include "search/chains.h"
 #include "search/edits.h"
 #include "search/strategies.h"
-#include "search/work_graph.h"
 #include "system/text.h"
 #include "tests/compiler/fixture.h"
 #include "worker/episodes/episodes.h"

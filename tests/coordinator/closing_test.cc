@@ -70,6 +70,19 @@ TEST_F(ALargeProgram, IsRejectedIfEitherHalfRejectsIt) {
   }
 }
 
+TEST_F(ALargeProgram, KeepsTheProofAndTheRunOfEitherHalf) {
+  for (const auto half : {pb::Finalist::COMPARISON, pb::Finalist::COMMANDS}) {
+    const auto check = [](pb::Verdict& verdict) {
+      verdict.mutable_build()->mutable_proof()->set_proved_bytes(40);
+      verdict.mutable_machine_comparison()->add_functions()->set_bytes_run(30);
+    };
+    const pb::Verdict whole = close(2, in(half, check)).at(0).verdict();
+    EXPECT_EQ(whole.build().proof().proved_bytes(), 40) << half;
+    ASSERT_EQ(whole.machine_comparison().functions_size(), 1) << half;
+    EXPECT_EQ(whole.machine_comparison().functions(0).bytes_run(), 30);
+  }
+}
+
 TEST_F(ALargeProgram, HasNoVerdictUnlessBothHalvesBuiltIt) {
   for (const auto half : {pb::Finalist::COMPARISON, pb::Finalist::COMMANDS})
     EXPECT_FALSE(close(2, in(half, &pb::Verdict::Clear)).at(0).has_verdict()) << half;

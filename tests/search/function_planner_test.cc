@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "search/call_trials.h"
+#include "search/chains.h"
 #include "search/scores.h"
-#include "search/work_graph.h"
 #include "tests/search/toy_program.h"
 
 namespace optswarm {

@@ -1,4 +1,4 @@
-#include "coordinator/spread.h"
+#include "coordinator/sliced_surveys.h"
 
 #include <algorithm>
 
@@ -7,37 +7,32 @@
 
 namespace optswarm {
 
-void Spread::open(uint64_t place, pb::Outcome outcome) {
+void SlicedSurveys::open(uint64_t place, pb::Outcome outcome, TaskQueue& tasks) {
   const uint64_t first = kFirst + place * kMostSlices;
-  auto slices = slices_of(outcome.best(), [](const pb::FunctionPlan& function) {
+  Survey& survey = surveys_[first];
+  survey.slices = slices_of(outcome.best(), [](const pb::FunctionPlan& function) {
     return function.pending() != pb::FunctionPlan::PENDING_UNSPECIFIED;
   });
-  if (slices.empty()) slices.emplace_back();
-  for (uint64_t i = 0; i < slices.size(); ++i) {
-    due_[first + i] = std::move(slices[i]);
-    ready_.insert(first + i);
-  }
+  if (survey.slices.empty()) survey.slices.emplace_back();
+  for (uint64_t i = 0; i < survey.slices.size(); ++i) tasks.add(first + i);
   outcome.set_unfinished(false);
-  surveys_[first].outcome = std::move(outcome);
+  survey.outcome = std::move(outcome);
 }
 
-pb::Track Spread::take(uint64_t slice) {
-  ready_.erase(slice);
-  return slice_track(pb::ModuleEpisode::SLICE,
-                     surveys_.at(slice - slice % kMostSlices).outcome.best(), due_.at(slice));
+pb::Track SlicedSurveys::track_of(uint64_t slice) const {
+  const Survey& survey = surveys_.at(slice - slice % kMostSlices);
+  return slice_track(pb::ModuleEpisode::SLICE, survey.outcome.best(),
+                     survey.slices.at(slice % kMostSlices));
 }
 
-void Spread::give_back(uint64_t slice) {
-  if (is_due(slice)) ready_.insert(slice);
-}
-
-std::optional<pb::Outcome> Spread::finish(uint64_t slice, const pb::Outcome& outcome) {
-  if (!is_due(slice) || outcome.cut()) return std::nullopt;
+std::optional<pb::Outcome> SlicedSurveys::finish(uint64_t slice, const pb::Outcome& outcome,
+                                                 TaskQueue& tasks) {
+  if (!tasks.is_due(slice) || outcome.cut()) return std::nullopt;
   const uint64_t first = slice - slice % kMostSlices;
   Survey& survey = surveys_.at(first);
   pb::Outcome& whole = survey.outcome;
-  const std::vector<int> functions = due_.extract(slice).mapped();
-  ready_.erase(slice);
+  const std::vector<int>& functions = survey.slices.at(slice - first);
+  tasks.finish(slice);
   check_slice(outcome, std::ssize(functions));
   for (int i = 0; !outcome.has_crash() && i < std::ssize(functions); ++i) {
     pb::FunctionPlan& function = *whole.mutable_best()->mutable_functions(functions[i]);
@@ -53,7 +48,7 @@ std::optional<pb::Outcome> Spread::finish(uint64_t slice, const pb::Outcome& out
   whole.set_steps(whole.steps() + outcome.steps());
   whole.set_remembered(whole.remembered() + outcome.remembered());
   survey.longest_us = std::max(survey.longest_us, outcome.busy_us());
-  if (due_.lower_bound(first) != due_.lower_bound(first + kMostSlices)) return std::nullopt;
+  if (++survey.finished < survey.slices.size()) return std::nullopt;
 
   whole.set_busy_us(whole.busy_us() + survey.longest_us);
   if (whole.has_crash()) {
