@@ -1,5 +1,6 @@
 #include "machine/arguments.h"
 
+#include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 
 #include <algorithm>
@@ -76,7 +77,11 @@ struct Window {
     if (found == units.end()) return false;
     const Unit& unit = **found;
     llvm::MachineBasicBlock& block = *placed->getParent();
-    if (&unit != open.back()) block.splice(placed, &block, unit.first, std::next(Place(unit.last)));
+    if (&unit != open.back()) {
+      block.splice(placed, &block, unit.first, std::next(Place(unit.last)));
+      // Its operands may no longer be marked as the last use of their registers.
+      block.getParent()->getRegInfo().invalidateLiveness();
+    }
     placed = unit.first;
     std::erase(open, &unit);
     return true;

@@ -60,6 +60,9 @@ llvm::MachineBasicBlock& Stubs::new_function(const llvm::MachineFunction& like) 
   }
   llvm::MachineFunction& code = code_.getOrCreateMachineFunction(function);
   code.getRegInfo().freezeReservedRegs();
+  code.getRegInfo().leaveSSA();
+  code.getRegInfo().invalidateLiveness();
+  code.getProperties().set(llvm::MachineFunctionProperties::Property::NoVRegs);
   code.push_back(code.CreateMachineBasicBlock());
   return code.front();
 }
@@ -114,6 +117,8 @@ void Stubs::use(const llvm::MachineOperand& stub, StubKind kind, std::span<const
   llvm::MachineBasicBlock& block = *last.getParent();
   const Architecture& architecture = architecture_of(*block.getParent());
   if (architecture.pools_stubs()) pool(*block.getParent());
+  // The way in does not list just the registers that the stub reads and writes.
+  block.getParent()->getRegInfo().invalidateLiveness();
   llvm::SmallVector<const llvm::MachineInstr*> replaced;
   for (const Unit& unit : place) replaced.push_back(unit.first);
   // A backtrace through a thunk shows the line of its call.

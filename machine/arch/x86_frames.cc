@@ -1,6 +1,7 @@
 #include "machine/arch/x86_frames.h"
 
 #include <llvm/CodeGen/MachineFrameInfo.h>
+#include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetFrameLowering.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 
@@ -213,6 +214,7 @@ class Frames {
   Place replace(const Site& site, llvm::StringRef opcode, const llvm::MachineOperand& stub) {
     MachineInstr& first = *site.instructions[0];
     stubs_.pool(*first.getMF());
+    first.getMF()->getRegInfo().invalidateLiveness();
     MachineInstr& made = *add(*first.getParent(), first, opcode, first.getDebugLoc())
                               .add(stub)
                               .setMIFlags(first.getFlags());
