@@ -123,8 +123,10 @@ def test_each_pass_saves_bytes_and_keeps_the_output(qemu):
 @pytest.mark.parametrize("qemu", TARGETS)
 def test_nudges_at_random_keep_the_output(qemu):
     link = firmware(qemu, 2)
+    run(*link)
+    expected = run(qemu, "app").stdout
     program = searched(link)
-    expected = run(qemu, program["linked"]).stdout
+    assert run(qemu, program["linked"]).stdout == expected
     chance = random.Random(0)
 
     for _ in range(3):
