@@ -1,12 +1,13 @@
 """What `cmake --install` gives. scripts/clean-roots tries the packages on bare systems."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 from daemons import BUILD, ROOT, run
-from programs import optswarm
+from programs import optswarm, search, small
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,57 @@ def test_a_backend_builds_against_the_installed_package(prefix):
     run(*configure, "-S", ROOT / "examples/backend", "-B", "rpn")
     run("cmake", "--build", "rpn")
     assert "commute" in run("rpn/rpn", "actions").stdout
+
+
+# What a program for release 4cf665b could name, and optswarm itself no longer does.
+RELEASED_NAMES = """
+void use(optswarm::WorkGraph& graph, optswarm::Spread& spread, llvm::MachineFunction& function) {
+  graph.take(graph.next());
+  graph.finish(0, graph.ready() + graph.left());
+  spread.give_back(spread.next());
+  spread.finish(spread.take(spread.ready()).count(), {});
+  using namespace optswarm::machine;
+  if (isa_of(function) == Isa::kX86) (void)Ruler(function).bytes(function.front().front());
+  (void)Freedoms(function.getTarget()).of(function.getFunction());
+}
+"""
+
+
+def test_every_installed_header_compiles_and_so_does_every_released_path(prefix):
+    folder = prefix / "include/optswarm"
+    installed = {str(path.relative_to(folder)) for path in folder.rglob("*.*")}
+    assert set((ROOT / "tests/stored/headers.txt").read_text().split()) - installed == set()
+    includes = "".join(f'#include "{name}"\n' for name in sorted(installed) if name.endswith(".h"))
+    # Other libraries' headers are where this build found them.
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    own = (one for one in commands if one["file"].endswith(("machine/stubs.cc", "cli/search.cc")))
+    flags = re.findall(r" (-isystem \S+|-D\w+)", " ".join(one["command"] for one in own))
+    source = small("all.cc", includes + RELEASED_NAMES)
+    run("clang++-22", "-std=c++20", "-fsyntax-only", "-I", folder, *" ".join(flags).split(), source)
+
+
+def test_no_header_in_the_tree_only_forwards():
+    folders = [one for one in ROOT.iterdir() if not one.name.startswith(("build", "."))]
+    headers = [header for folder in folders for header in folder.glob("**/*.h")]
+    assert ROOT / "machine/stubs.h" in headers
+    forwards = re.compile(r"(\n|//.*\n|#pragma once\n|#include .*\n)*")
+    assert [header for header in headers if forwards.fullmatch(header.read_text())] == []
+
+
+def test_parts_that_no_longer_exist_are_not_listed_but_accepted():
+    gone = ["bandit", "crossover", "detours", "estimate", "leaps"]
+    text = optswarm("search", "--help").stdout
+    listed = (
+        re.search(r"(?s)Leave a part of auto out:(.*?)\n  --", text)[1].replace(",", " ").split()
+    )
+    assert "conventions" in listed
+    assert not set(gone) & set(listed)
+    without = [word for part in gone for word in ("--without", part)]
+    plain, other = (
+        search(small(), "--episodes", 2, "--out", out, *more)["programs"][0]
+        for out, more in (("plain", []), ("other", without))
+    )
+    assert Path(other["object"]).read_bytes() == Path(plain["object"]).read_bytes()
 
 
 def test_the_deb_names_only_packages_of_the_list():
