@@ -1,4 +1,4 @@
-"""Writes compiler/choices/learned.txt from the training programs: python3 bench/learn.py [SECONDS]."""
+"""Writes compiler/choices/learned.txt from the training programs: bench/learn.py [SECONDS]."""
 
 import subprocess
 import sys
