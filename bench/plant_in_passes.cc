@@ -197,9 +197,11 @@ class Planter final : public machine::Observer {
     if (operand.isReg() && operand.getReg().isPhysical() &&
         (!operand.isImplicit() || place.getMF()->getRegInfo().isSSA())) {
       const llvm::Register old = operand.getReg();
-      const auto& kind =
-          *place.getMF()->getSubtarget().getRegisterInfo()->getMinimalPhysRegClass(old);
-      const llvm::Register next = kind.getRegister(rng_.below(static_cast<int>(kind.getNumRegs())));
+      const auto* kind =
+          place.getMF()->getSubtarget().getRegisterInfo()->getMinimalPhysRegClass(old);
+      if (kind == nullptr) return std::nullopt;
+      const llvm::Register next =
+          kind->getRegister(rng_.below(static_cast<int>(kind->getNumRegs())));
       if (next == old) return std::nullopt;
       operand.setReg(next);
       return Fault{text, [&operand, old] { operand.setReg(old); }};

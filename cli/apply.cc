@@ -3,6 +3,7 @@
 #include "cli/command_line.h"
 #include "cli/replay.h"
 #include "compiler/llvm_backend.h"
+#include "proto/machine_checks.h"
 #include "proto/recipe_json.h"
 #include "system/text.h"
 #include "telemetry/log.h"
@@ -44,6 +45,8 @@ class ApplyCommand final : public Subcommand {
           input_, fmt::join(build.uncovered(), ", "));
     }
     for (const std::string& note : build.overruled()) log::warning("{}: {}", recipe_, note);
+    for (const pb::Doubt& doubt : build.proof().taken_back())
+      log::warning("{}: {}", recipe_, describe(doubt));
     if (recipe.compilers_own() && !program.compiler_build().object().empty())
       build.set_object(program.compiler_build().object());
     if (recipe.compilers_own() && !program.compiler_build().bitcode().empty())

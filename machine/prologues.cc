@@ -9,8 +9,11 @@
 namespace optswarm::machine {
 namespace {
 
-bool needs_scratch(const llvm::MachineBasicBlock& block) {
+bool is_unfit(const llvm::MachineBasicBlock& block) {
   const llvm::MachineFunction& function = *block.getParent();
+  if (function.getFunction().needsUnwindTableEntry() &&
+      !architecture_of(function).unwinds_late_prologue())
+    return true;
   const llvm::TargetRegisterInfo& info = *function.getSubtarget().getRegisterInfo();
   return llvm::any_of(architecture_of(function).prologue_scratch(function),
                       [&](llvm::StringRef name) {
@@ -27,12 +30,12 @@ void place_prologue_safely(llvm::MachineFunction& function) {
   llvm::MachineFrameInfo& frame = function.getFrameInfo();
 #if LLVM_VERSION_MAJOR >= 22
   if (llvm::any_of(frame.getSavePoints(),
-                   [](const auto& point) { return needs_scratch(*point.first); })) {
+                   [](const auto& point) { return is_unfit(*point.first); })) {
     frame.clearSavePoints();
     frame.clearRestorePoints();
   }
 #else
-  if (frame.getSavePoint() != nullptr && needs_scratch(*frame.getSavePoint())) {
+  if (frame.getSavePoint() != nullptr && is_unfit(*frame.getSavePoint())) {
     frame.setSavePoint(nullptr);
     frame.setRestorePoint(nullptr);
   }

@@ -1,6 +1,7 @@
 #include "machine/units.h"
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 
 #include "machine/atomic_loops.h"
@@ -42,6 +43,19 @@ bool spell(const llvm::MachineInstr& instruction, std::string& key) {
          instruction.getPostInstrSymbol() == nullptr && instruction.getPCSections() == nullptr;
 }
 
+/// An unwinder looks for a stub's return address in the usual register. It looks there for the
+/// function's own too, unless the prologue saves it, and even on a path that never returns.
+Scratch needed_by_unwinder(const llvm::MachineFunction& function) {
+  for (const ScratchRegister& scratch : architecture_of(function).scratch_registers()) {
+    if (scratch.role == kLink &&
+        llvm::none_of(function.getFrameInfo().getCalleeSavedInfo(), [&](const auto& saved) {
+          return saved.getReg() == register_named(function, scratch.name);
+        }))
+      return kOtherLink | kLink;
+  }
+  return kOtherLink;
+}
+
 /// Reads one function.
 class Reader {
  public:
@@ -52,6 +66,7 @@ class Reader {
         liveness_(function),
         atomic_(blocks_of_atomic_loops(function)),
         unwinds_(function.getFunction().hasUWTable()),
+        for_unwinder_(unwinds_ ? needed_by_unwinder(function) : 0),
         closed_(!can_outline(function)),
         stack_pointer_(register_named(function, architecture_.stack_pointer())) {}
 
@@ -62,8 +77,7 @@ class Reader {
               .bytes = static_cast<uint8_t>(sizes_.bytes(*place)),
               .live = liveness_.before(*place)};
     unit.stub_bytes = unit.bytes;
-    // An unwinder looks for a stub's return address in the usual register.
-    if (unwinds_) unit.live |= kOtherLink;
+    unit.live |= for_unwinder_;
     std::string key;
     if (closed_ || atomic_.contains(place->getParent()) || !spell(*place, key)) return unit;
     unit.role = read_idiom(place, unit, key) ? Role::kPlain : role_of(unit);
@@ -123,6 +137,7 @@ class Reader {
   Liveness liveness_;
   Blocks atomic_;
   bool unwinds_;
+  Scratch for_unwinder_;
   bool closed_;
   llvm::MCRegister stack_pointer_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/CodeGen/MachineConstantPool.h>
+#include <llvm/CodeGen/MachineJumpTableInfo.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
@@ -130,6 +131,11 @@ Operand CodeReader::read(const llvm::MachineOperand& operand,
     copy.identity = &target_->preserved(operand.getRegMask());
   } else {
     copy.number = static_cast<int64_t>(hash_value(operand));
+    if (operand.isJTI()) {
+      for (const auto* block :
+           function.getJumpTableInfo()->getJumpTables()[operand.getIndex()].MBBs)
+        copy.number = static_cast<int64_t>(llvm::hash_combine(copy.number, block->getNumber()));
+    }
     // Once constants lie among the code, an index names a copy of one.
     const auto& constants = function.getConstantPool()->getConstants();
     if (operand.isCPI() && function.getRegInfo().isSSA() &&

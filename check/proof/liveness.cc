@@ -83,6 +83,7 @@ void Liveness::step_back(const Instruction& instruction, Units& live) const {
   Units after_exit;
   if (kept_ && instruction.is_return()) {
     after_exit = *kept_;
+    for (const unsigned result : target.results) target.add(after_exit, result);
     if (!sets_counter && !instruction.goes_to(kRestoreHelper)) target.add(after_exit, target.link);
   }
   // Some paths do not come to an instruction with a condition, or to one after a branch.

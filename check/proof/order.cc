@@ -99,6 +99,14 @@ bool is_packed_form(const Instruction& old, const Instruction& now, const Rules&
          now.operands[0].function != nullptr && now.operands[0].function->hasLocalLinkage();
 }
 
+/// Nothing may be printed before its first instruction, which has to be one of Thumb's.
+bool can_run_into(const llvm::Function& function) {
+  return function.hasLocalLinkage() && !function.hasPrefixData() &&
+         !function.hasMetadata("kcfi_type") && !function.hasMetadata("func_sanitize") &&
+         !function.hasFnAttribute("patchable-function-prefix") &&
+         !function.getFnAttribute("target-features").getValueAsString().contains("-thumb-mode");
+}
+
 }  // namespace
 
 void prove_block_order(const Code& before, const Code& after) {
@@ -134,14 +142,20 @@ void prove_rows_follow_branches(const Code& code) {
   };
   const std::vector<size_t> places = code.places();
   for (const Block& block : code.blocks) {
-    const auto branch = llvm::find_if(
-        block.instructions, [](const Instruction& one) { return one.description->isBranch(); });
-    if (branch == block.instructions.end()) continue;
     for (const int number : block.successors) {
       const Block& next = code.blocks[places[number]];
-      const Row& from = code.rows[branch->row];
+      const auto backwards = llvm::reverse(block.instructions);
+      const auto way = llvm::find_if(backwards, [&](const Instruction& one) {
+        return next.is_landing_pad ? one.is_call() : one.description->isBranch();
+      });
+      // A call's pushed arguments move the stack pointer, and the unwinder takes them off.
+      if (way == backwards.end() ||
+          (next.is_landing_pad && code.rows[way->row].argument_bytes != 0))
+        continue;
+      const Row& from = code.rows[way->row];
       Row to = first_row(next);
       to.other = from.other;
+      to.argument_bytes = from.argument_bytes;
       // Nothing can unwind from a block without code.
       const bool is_empty = llvm::all_of(next.instructions, [](const Instruction& one) {
         return one.description->isMetaInstruction();
@@ -162,7 +176,7 @@ void prove_packing(const Code& before, const Code& after, const Code* next) {
       body = body.first(body.size() - 1);
       if (jump.name != rules.jump || jump.is_predicated || jump.named() == nullptr ||
           jump.named()->number != 0 || next == nullptr ||
-          jump.named()->identity != next->name.data() || !next->source->hasLocalLinkage())
+          jump.named()->identity != next->name.data() || !can_run_into(*next->source))
         fail("it runs on into another function than it jumped to");
     }
     if (old.number != now.number ||

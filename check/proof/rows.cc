@@ -40,7 +40,7 @@ uint64_t RowReader::follow(const llvm::MCCFIInstruction& directive) {
       remembered_.pop_back();
       return hash();
     case Directive::OpGnuArgsSize:
-      return row_.other = hash(directive.getOffset());
+      return hash(row_.argument_bytes = directive.getOffset());
     case Directive::OpEscape:
       return row_.other = hash(directive.getValues());
     default:

@@ -22,6 +22,8 @@ struct Row {
   int64_t cfa_register = 0;
   int64_t cfa_offset = 0;
   std::map<int64_t, Saved> saved{};
+  /// The bytes that are pushed for a call, which a landing pad does without.
+  int64_t argument_bytes = 0;
   /// A hash of the last directive that the proof does not read, such as an escape.
   uint64_t other = 0;
 

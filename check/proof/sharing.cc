@@ -69,6 +69,9 @@ class Walk {
     if (has_rows_ && found != nullptr && (unwinds_anywhere_ || !fixed->is_return()) &&
         unwound(row) != stretch.unwound_at_end())
       fail("an unwinder would go wrong at \"{}\"", after_.text_of(*found));
+    if (found != nullptr && fixed->is_call() && !fixed->is_return() &&
+        after_.rows[row].argument_bytes != before_.rows[fixed->row].argument_bytes)
+      fail("an exception from \"{}\" would leave arguments behind", before_.text_of(*fixed));
     stretch.finish(live);
     if (found != nullptr && !std::exchange(returned_, false))
       at_ = {&after_, &block_, is_at_home() ? at_.index + 1 : home_};
@@ -136,9 +139,8 @@ class Walk {
       calls_.push_back({{at_.code, at_.block, at_.index + 1}, address, way.row});
       if (!target_.calls_push()) {
         state().write(way.name == rules_.call ? target_.link : way.operands[0].reg(), address);
-      } else if (has_red_zone_ && !way.in_prologue) {
-        fail("it keeps data below the stack pointer, where the call of a stub writes");
       } else {
+        check_red_zone(way);
         state().push(address);
       }
     }
@@ -147,13 +149,31 @@ class Walk {
     return true;
   }
 
+  void check_red_zone(const Instruction& pushes) const {
+    if (has_red_zone_ && !stretch_->is_in_prologue())
+      fail("it keeps data below the stack pointer, where \"{}\" writes", after_.text_of(pushes));
+  }
+
+  [[nodiscard]] bool has_saved_link(const Instruction& way) const {
+    if (!rules_.unwinds_by_prologue)
+      return after_.rows[way.row].saved.contains(rules_.link_in_rows);
+    return llvm::any_of(before_.blocks, [&](const Block& block) {
+      return llvm::any_of(block.instructions, [&](const Instruction& one) {
+        return one.in_prologue && one.description->mayStore() &&
+               llvm::is_contained(llvm::map_range(one.operands, std::mem_fn(&Operand::reg)),
+                                  target_.link);
+      });
+    });
+  }
+
   /// Where calls do not push, a stub has the rules of a function without a frame.
   void check_unwinding_into(const Code& stub, const Instruction& way) const {
     if (!unwinds_anywhere_) return;
     if (!stub.source->hasUWTable())
       fail("it has an unwind table, and {} has none", stub.name.str());
     if (!target_.calls_push() &&
-        (way.name == rules_.linking_call || (way.name == rules_.jump && calls_.empty())))
+        (way.name == rules_.linking_call || (way.name == rules_.jump && calls_.empty()) ||
+         (is_at_home() && !has_saved_link(way))))
       fail("an unwinder would not find its frame from {}", stub.name.str());
   }
 
@@ -181,6 +201,7 @@ class Walk {
   }
 
   void run(const Instruction& instruction) {
+    if (instruction.name.starts_with("PUSH")) check_red_zone(instruction);
     const Instruction* original =
         stretch_->run(instruction, target_.calls_push() ? calls_.size() : 0);
     ++at_.index;

@@ -26,9 +26,10 @@ bool is_fixed(const Instruction& instruction, const Target& target) {
   using Kind = Operand::Kind;
   const llvm::MCInstrDesc& description = *instruction.description;
   if (is_transparent(instruction, target)) return false;
-  return description.isCall() || description.isTerminator() || description.isBranch() ||
-         description.isPseudo() || !llvm::isTargetSpecificOpcode(instruction.opcode()) ||
-         instruction.is_opaque || instruction.is_predicated || instruction.end_label != nullptr ||
+  return description.isCall() || description.isReturn() || description.isTerminator() ||
+         description.isBranch() || description.isPseudo() ||
+         !llvm::isTargetSpecificOpcode(instruction.opcode()) || instruction.is_opaque ||
+         instruction.is_predicated || instruction.end_label != nullptr ||
          instruction.is_among(target.rules.reading_address) ||
          instruction.is_among(target.rules.atomic_loads) ||
          instruction.is_among(target.rules.atomic_stores) ||
@@ -44,6 +45,7 @@ Stretch::Stretch(const Code& code, std::span<const Instruction> instructions, co
     : code_(code), target_(*code.target), state_(first_state(instructions)), end_(state_) {
   for (const Instruction& instruction : instructions) {
     if (is_transparent(instruction, target_)) continue;
+    has_prologue_ |= instruction.in_prologue;
     if (target_.calls_push()) unwound_.insert(end_.unwind(&code.rows[instruction.row], {}));
     if (end_.interpret(instruction)) continue;
     steps_.push_back({&instruction, inputs_of(instruction, end_, 0)});

@@ -39,6 +39,12 @@ class Stretch {
     return unwound_.contains(unwound);
   }
   [[nodiscard]] const Unwound& unwound_at_end() const { return last_unwound_; }
+  /// Whether the function's frame is being made, and has nothing in it yet.
+  [[nodiscard]] bool is_in_prologue() const {
+    return has_prologue_ && llvm::none_of(steps_, [](const Step& step) {
+             return step.is_done && step.instruction->description->mayStore();
+           });
+  }
   /// Throws Error unless all has been run, and the memory and `live` are as the stretch left them.
   void finish(const Units& live);
 
@@ -61,6 +67,7 @@ class Stretch {
   State end_;
   std::vector<Step> steps_;
   size_t first_open_ = 0;
+  bool has_prologue_ = false;
   std::set<Unwound> unwound_;
   Unwound last_unwound_;
 };

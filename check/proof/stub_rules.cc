@@ -36,6 +36,8 @@ bool uses_red_zone(const Code& code) {
   constexpr size_t kDisplacement = 3;
   for (const Block& block : code.blocks) {
     for (const Instruction& one : block.instructions) {
+      // A fence, which changes nothing where it writes.
+      if (one.name == "OR32mi8Locked" && one.operands[kDisplacement + 2].number == 0) continue;
       for (size_t place = 0; place + kDisplacement < one.operands.size(); ++place) {
         const Operand& displacement = one.operands[place + kDisplacement];
         if (one.operands[place + 1].kind != Operand::Kind::kNumber ||

@@ -47,11 +47,14 @@ struct Rules {
   /// How the names of load-reserved and store-conditional begin.
   std::vector<Name> atomic_loads;
   std::vector<Name> atomic_stores;
+  /// The registers of a result, where a return's operands may not list them.
+  std::vector<Name> results;
   /// Those that mean something else at another address, though no operand says so.
   std::vector<Name> reading_address;
   /// Where the first unwind row finds the frame, by DWARF's numbers.
   int first_cfa_register;
   int first_cfa_offset;
+  int link_in_rows;
   /// Whether frames are unwound by one rule for the whole function, made from its prologue.
   bool unwinds_by_prologue;
   /// Whether a call of a weak symbol that is missing does nothing, where a jump would run on.
@@ -93,6 +96,7 @@ class Target {
   unsigned block_state;
   unsigned lost_in_call;
   unsigned lost_in_jump;
+  std::vector<unsigned> results;
 
  private:
   std::vector<llvm::SmallVector<unsigned, 4>> units_;

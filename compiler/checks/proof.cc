@@ -7,6 +7,7 @@
 #include "check/proof/order.h"
 #include "check/proof/registers.h"
 #include "check/proof/sharing.h"
+#include "machine/arch/attributes.h"
 #include "system/error.h"
 #include "system/text.h"
 
@@ -85,7 +86,6 @@ void Proof::after(const machine::Scene& scene) { check(scene, findings_); }
 
 std::vector<Doubt> Proof::try_out(const machine::Scene& scene, const Proof& earlier) {
   Findings findings;
-  findings.reordered = findings_.reordered;
   check(scene, findings);
   if (findings.passings.empty()) return findings.doubts;
   std::vector<proof::Passing> all = earlier.findings_.passings;
@@ -127,14 +127,12 @@ void Proof::check_function(const machine::Scene& scene, const Code& before, cons
       proof::prove_frame(before, after, reserved_by_user(after));
       break;
     case Step::kBlockOrder:
-      if (changed) findings.reordered.insert(name);
       proof::prove_block_order(before, after);
       break;
     default:
       findings.throwing.add(after);
       if (changed) fail("its instructions have changed");
-      if (findings.reordered.contains(name) ||
-          (after.target->calls_push() && findings.rewritten.contains(name)))
+      if (machine::has_choices(*after.source) && !findings.users.contains(name))
         proof::prove_rows_follow_branches(after);
   }
 }
@@ -191,7 +189,9 @@ Proof::Outcome Proof::conclude(const pb::LinkedFile& file, std::string_view obje
   llvm::append_range(doubts, findings_.throwing.doubts());
   Outcome outcome;
   pb::Proof& proof = outcome.proof;
-  for (const ByteProof::Function& function : bytes_.check(file.content(), file.map(), object)) {
+  std::vector<ByteProof::Function> linked;
+  if (!file.content().empty()) linked = bytes_.check(file.content(), file.map(), object);
+  for (const ByteProof::Function& function : linked) {
     proof.set_compiled_bytes(proof.compiled_bytes() + function.bytes);
     // A link that an earlier release stored has no map, which says nothing against any function.
     const bool is_ours = !file.map().empty() && (findings_.rewritten.contains(function.name) ||

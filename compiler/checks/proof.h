@@ -33,7 +33,8 @@ class Proof final : public machine::Observer {
     /// Its bytes, and the other functions that are not proved.
     pb::Proof proof;
   };
-  /// Of `file`, which has its map, and was linked from the `object` that this saw being made.
+  /// Of `file`, which has its map, and was linked from the `object` that this saw being made. If
+  /// the file is empty, it is only of the steps.
   [[nodiscard]] Outcome conclude(const pb::LinkedFile& file, std::string_view object) const;
 
   /// What it would reject if the step that is under way ended now. Conventions are matched with
@@ -45,9 +46,8 @@ class Proof final : public machine::Observer {
   struct Findings {
     std::vector<proof::Doubt> doubts;
     std::vector<proof::Passing> passings;
-    /// The functions that a step has changed, and those among them whose blocks have moved.
+    /// The functions that a step has changed.
     std::set<std::string> rewritten;
-    std::set<std::string> reordered;
     /// By the name of a function that has stubs, those that use them.
     std::map<std::string, std::set<std::string>> users;
     proof::Throwing throwing;

@@ -17,8 +17,8 @@ void take_back(llvm::Module& module, const pb::Recipe& recipe);
 /// Leads one link through builds until the proof rejects nothing.
 class TakingBack {
  public:
-  /// If `proof` holds for `build`, which is linked and has its map, fills in Build.proof. If not,
-  /// adds to Recipe.taken_back and returns false; or throws FailedAudit if that cannot help.
+  /// If `proof` holds for `build`, whose link, if it has one, has its map, fills in Build.proof. If
+  /// not, adds to Recipe.taken_back and returns false; or throws FailedAudit if that cannot help.
   /// `proof` is null for a target that has none.
   bool accepts(const Proof* proof, pb::Build& build, pb::Recipe& recipe);
 

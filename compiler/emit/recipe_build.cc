@@ -186,18 +186,21 @@ void RecipeBuilder::hold_to_promises(const llvm::Module& module, const pb::Recip
 
 pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
                                const BaselineFunctions& baseline) {
-  if (!tools_.environment.program().has_link()) return compile(recipe, with_object, baseline);
+  // A link's recipe has our passes run also where it is applied to the module alone.
+  const bool links = tools_.environment.program().has_link();
+  if (!links && !recipe.link()) return compile(recipe, with_object, baseline);
   const int known = recipe.placed_size();
   TakingBack taking_back;
   for (int fencings = 0;;) {
     const std::unique_ptr<Proof> proof = proves ? Proof::for_target(tools_.triple) : nullptr;
     const llvm::SaveAndRestore watched(proof_, proof.get());
     pb::Build build = compile(recipe, with_object, baseline);
-    link(recipe, build);
+    if (links) link(recipe, build);
     if (proves) {
       tools_.monitor.enter("the proof");
       if (!taking_back.accepts(proof_, build, recipe)) continue;
     }
+    if (!links) return build;
     const std::vector<audit::Difference> differences = audit(build);
     if (differences.empty()) {
       build.mutable_placed()->Add(recipe.placed().begin() + known, recipe.placed().end());

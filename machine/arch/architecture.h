@@ -137,6 +137,9 @@ class Architecture {
                                               const Target& target) const = 0;
   /// Whether a prologue takes a preserved place to align a frame that does not need it.
   [[nodiscard]] virtual bool realigns_needlessly(const Target& target) const = 0;
+  /// Whether LLVM's unwind table is right for a prologue that only some paths run, in any order of
+  /// the blocks.
+  [[nodiscard]] virtual bool unwinds_late_prologue() const = 0;
   /// Whether a call puts its return address on the stack, and not into a register.
   [[nodiscard]] virtual bool calls_push() const = 0;
   /// Whether this return or tail call takes the return address from the stack by itself.

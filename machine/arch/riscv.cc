@@ -171,6 +171,8 @@ class RiscV final : public Architecture {
   [[nodiscard]] bool realigns_needlessly(const Target& target) const override {
     return !has_feature(target, "zve32x");
   }
+  /// A block without a frame that follows one with it gets the latter's rules.
+  [[nodiscard]] bool unwinds_late_prologue() const override { return false; }
   [[nodiscard]] bool calls_push() const override { return false; }
   [[nodiscard]] bool restores_link(const Instruction& exit) const override {
     return exit.getNumOperands() > 0 && exit.getOperand(0).isSymbol() &&

@@ -130,6 +130,8 @@ class Thumb final : public Architecture {
   [[nodiscard]] bool realigns_needlessly(const Target& target) const override {
     return has_feature(target, "mclass");
   }
+  /// Its table has one rule for the whole function.
+  [[nodiscard]] bool unwinds_late_prologue() const override { return true; }
   [[nodiscard]] bool calls_push() const override { return false; }
   [[nodiscard]] bool restores_link(const Instruction& exit) const override {
     return name_of(exit) == "tPOP_RET" || name_of(exit) == "t2LDMIA_RET";

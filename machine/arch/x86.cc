@@ -116,6 +116,7 @@ class X86 final : public Architecture {
     return kAllPlaces;
   }
   [[nodiscard]] bool realigns_needlessly(const Target& /*target*/) const override { return false; }
+  [[nodiscard]] bool unwinds_late_prologue() const override { return true; }
   [[nodiscard]] bool calls_push() const override { return true; }
   [[nodiscard]] bool restores_link(const Instruction& /*exit*/) const override { return true; }
   [[nodiscard]] bool is_frame_helper(llvm::StringRef /*symbol*/) const override { return false; }

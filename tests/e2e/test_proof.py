@@ -8,7 +8,7 @@ import pytest
 import test_wrong_code as wrong
 from daemons import run
 from programs import optswarm, small
-from test_wrong_code import RV32, RV64, THUMB, firmware, improved, output, runs_as_stock, work
+from test_wrong_code import RV32, RV64, THUMB, firmware, improved, output, repeated, runs_as_stock, work
 
 
 @pytest.mark.parametrize(
@@ -81,5 +81,67 @@ def test_each_command_takes_back_the_reload_of_a_reserved_register():
     small("recipes/app.json", recipe)
     assert "goes without our passes" in optswarm("cc", "--recipes", "recipes", *link).stderr
     assert Path("app").read_bytes() == Path(program["linked"]).read_bytes()
+    applied = optswarm("apply", "recipes/app.json", program["input"], "-o", "best.o")
+    assert "goes without our passes" in applied.stderr
+    assert Path("best.o").read_bytes() == Path(program["object"]).read_bytes()
     Path(program["recipe"]).write_text(recipe)
     assert "fails the proof" in optswarm("validate", "out", status=1).stderr
+
+
+# Each function spins on a path that needs no frame, and a signal's handler asks where it is.
+SPINS = (
+    "volatile unsigned sink, a, b; int puts(const char *);\n"
+    + repeated("""OWN void f#(unsigned n) {
+  if (n < 99) for (;; n += # + 1) { sink = n; a = n * n; b = n ^ sink; sink = a - n; a = b * sink; }
+  puts("late"); sink = #; }""")
+    + "\nvoid spin(int turn) { switch (turn) { "
+    + repeated("case #: f#(turn + sink);")
+    + " } }"
+)
+WATCHES = """#include <execinfo.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+void spin(int);
+extern volatile unsigned sink;
+static void look(int number) {
+  void *frames[32];
+  if (sink == 0) return;
+  printf("%d frames\\n", backtrace(frames, 32)); fflush(stdout); _exit(0); }
+int main(int count, char **words) { signal(SIGALRM, look); ualarm(9000, 9000); spin(count); }"""
+
+
+def test_a_path_without_a_frame_can_be_unwound():
+    qemu, target = wrong.RISCV_LINUX
+    clang = ["clang-22", target, "-w", "-Os"]
+    run(*clang, "-c", small("watches.c", WATCHES))
+    run(*clang, "-flto", "-c", small("spins.c", wrong.OWN + SPINS))
+    link = [*clang, "-flto", "-fuse-ld=lld", "watches.o", "spins.o", "-o", "app"]
+    program = improved(link, "--no-compare")
+    assert program["proof"]["taken_back"] == []
+    assert "OUTLINED_CODE" in wrong.code_of(program["linked"], "--disassemble-symbols=f1")
+    # In a stub there is one frame more.
+    stock, ours = (int(output(qemu, file).split()[0]) for file in ("./app", program["linked"]))
+    assert ours - stock in (0, 1)
+
+
+PUSHES_AND_FENCES = (
+    """struct Guard { ~Guard(); }; volatile long sink;
+void many(long, long, long, long, long, long, long, long);
+"""
+    + repeated("long f#(long v) { Guard g; many(v, 1, 2, 3, 4, 5, v, #); return v * sink; }")
+    + repeated("""void g#(long v) { sink = v * 77771; sink = v * 88881; sink = v * 99991;
+  __atomic_thread_fence(5); sink = #; }""")
+)
+
+
+@pytest.mark.parametrize("case", ["pushes and fences", "cm.popret"])
+def test_right_code_is_not_taken_back(case):
+    if case == "cm.popret":
+        link = firmware([RV32[0], "-march=rv32ima_zca_zcmp"], (wrong.PLAIN + work(),))
+    else:
+        clang = ["clang++-22", "-Os", "-flto", "-fPIC"]
+        run(*clang, "-c", small("many.cc", PUSHES_AND_FENCES))
+        link = [*clang, "-shared", "-fuse-ld=lld", "many.o", "-o", "app"]
+    proof = improved(link, "--no-compare")["proof"]
+    assert (proof["share"], proof["taken_back"]) == (1, [])

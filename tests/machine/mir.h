@@ -87,8 +87,12 @@ class Mir {
     std::string source = "ret void";
   };
 
+  enum class Verify : uint8_t { kAtTheEnd, kNever };
+
   /// `rest` is IR for what the functions name. Throws Error if the machine IR cannot be read.
-  Mir(Target target, const std::vector<Function>& functions, const std::string& rest = "") {
+  Mir(Target target, const std::vector<Function>& functions, const std::string& rest = "",
+      Verify verify = Verify::kAtTheEnd)
+      : verify_(verify) {
     initialize_llvm();
     machine_ = make_machine(llvm::Triple(target.triple), llvm::CodeGenOptLevel::Default);
     std::string text = fmt::format("--- |\n  target triple = \"{}\"\n  {}\n", target.triple, rest);
@@ -109,6 +113,7 @@ class Mir {
   Mir& operator=(const Mir&) = delete;
   /// The test fails unless every function passes the verifier.
   ~Mir() {
+    if (verify_ == Verify::kNever) return;
     for (llvm::MachineFunction* function : functions()) {
       if (const std::string faults = faults_of(*function); !faults.empty()) ADD_FAILURE() << faults;
     }
@@ -195,6 +200,7 @@ class Mir {
                        name_of(instruction).str(), uses.empty() ? "" : " ", fmt::join(uses, ", "));
   }
 
+  Verify verify_;
   Context context_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::unique_ptr<llvm::Module> module_;
