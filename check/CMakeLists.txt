@@ -1,3 +1,4 @@
 add_subdirectory(audit)
+add_subdirectory(bytes)
 add_subdirectory(ir)
 add_subdirectory(proof)
