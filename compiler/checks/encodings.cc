@@ -1,0 +1,190 @@
+#include "compiler/checks/encodings.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/CodeGen/MachineInstr.h>
+#include <llvm/MC/MCAsmInfo.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCDisassembler/MCDisassembler.h>
+#include <llvm/MC/MCInst.h>
+#include <llvm/MC/MCInstrInfo.h>
+#include <llvm/MC/MCRegisterInfo.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include <mutex>
+#include <span>
+
+#include "compiler/ir/compat.h"
+
+namespace optswarm {
+namespace {
+
+using Operand = Operations::Operand;
+
+/// A triple as the makers of the MC layer's objects take it.
+auto mc_triple_argument(const llvm::Triple& triple) {
+#if LLVM_VERSION_MAJOR >= 22
+  return triple;
+#else
+  return triple.str();
+#endif
+}
+
+}  // namespace
+
+void Operations::add(const llvm::MachineInstr& instruction) {
+  const auto first = static_cast<uint32_t>(operands.size());
+  for (const llvm::MachineOperand& operand : instruction.explicit_operands()) {
+    if (operand.isReg()) {
+      operands.push_back({Operand::Kind::kRegister, operand.getReg().id()});
+    } else if (operand.isImm()) {
+      operands.push_back({Operand::Kind::kNumber, operand.getImm()});
+    } else if (!operand.isRegMask()) {
+      operands.push_back({Operand::Kind::kOther, 0});
+    }
+  }
+  all.push_back({instruction.getOpcode(), first, static_cast<uint32_t>(operands.size()) - first});
+}
+
+class Encodings::Decoder {
+ public:
+  Decoder(const llvm::Target& target, const llvm::Triple& triple, const Operations& like)
+      : triple_(triple),
+        registers_(target.createMCRegInfo(mc_triple_argument(triple))),
+        syntax_(target.createMCAsmInfo(*registers_, mc_triple_argument(triple), options_)),
+        opcodes_(target.createMCInstrInfo()),
+        subtarget_(
+            target.createMCSubtargetInfo(mc_triple_argument(triple), like.cpu, like.features)),
+        context_(triple, syntax_.get(), registers_.get(), subtarget_.get()),
+        target_(target) {}
+
+  std::string doubt(const bytes::Function& function, const Operations& operations,
+                    std::string_view code) {
+    // Thumb's remembers the `it` block that it is in, so each function gets a new one.
+    disassembler_.reset(target_.createMCDisassembler(*subtarget_, context_));
+    if (disassembler_ == nullptr) return "this LLVM has no disassembler for it";
+    for (size_t i = 0; i < function.instructions.size(); ++i) {
+      const bytes::Instruction& one = function.instructions[i];
+      const Operations::Operation& operation = operations.all[i];
+      using enum bytes::Instruction::Kind;
+      if (one.kind == kData || one.kind == kInlineAssembly || one.size == 0) continue;
+      const auto operands =
+          std::span(operations.operands).subspan(operation.first, operation.count);
+      const bool is_whole = decode(llvm::StringRef(code).substr(one.offset, one.size));
+      if (is_whole && agrees(operation.opcode, operands)) continue;
+      return fmt::format(
+          "at +{:#x}, {} is encoded as {}", one.offset - function.start.offset,
+          opcodes_->getName(operation.opcode).str(),
+          is_whole ? opcodes_->getName(decoded_.front().getOpcode()).str() + " with other operands"
+                   : "no whole instruction");
+    }
+    return "";
+  }
+
+ private:
+  bool decode(llvm::StringRef bytes) {
+    decoded_.clear();
+    for (uint64_t size = 0; !bytes.empty(); bytes = bytes.substr(size)) {
+      if (disassembler_->getInstruction(decoded_.emplace_back(), size,
+                                        llvm::arrayRefFromStringRef(bytes), 0,
+                                        llvm::nulls()) == llvm::MCDisassembler::Fail ||
+          size == 0)
+        return false;
+    }
+    return !decoded_.empty();
+  }
+
+  /// x86 has no one way to write a constant that is narrower than a register.
+  [[nodiscard]] bool same_number(int64_t meant, int64_t decoded) const {
+    if (static_cast<uint32_t>(meant) == decoded || static_cast<int32_t>(meant) == decoded)
+      return llvm::isInt<32>(meant) || llvm::isUInt<32>(meant);
+    const auto same_in = [&](unsigned width) {
+      return (llvm::isIntN(width, meant) || llvm::isUIntN(width, meant)) &&
+             llvm::SignExtend64(meant, width) == llvm::SignExtend64(decoded, width);
+    };
+    return meant == decoded || (triple_.isX86() && (same_in(8) || same_in(16)));
+  }
+
+  [[nodiscard]] bool is_named(llvm::MCRegister meant) const {
+    const auto overlaps = [&](llvm::MCRegister one) {
+      return one && registers_->regsOverlap(one, meant);
+    };
+    return llvm::any_of(decoded_, [&](const llvm::MCInst& one) {
+      const llvm::MCInstrDesc& description = opcodes_->get(one.getOpcode());
+      return llvm::any_of(one,
+                          [&](const llvm::MCOperand& operand) {
+                            return operand.isReg() && overlaps(operand.getReg());
+                          }) ||
+             llvm::any_of(description.implicit_uses(), overlaps) ||
+             llvm::any_of(description.implicit_defs(), overlaps);
+    });
+  }
+
+  [[nodiscard]] bool has_operands(const llvm::MCInst& one, std::span<const Operand> meant) const {
+    for (size_t i = 0; i < meant.size(); ++i) {
+      const llvm::MCOperand& operand = one.getOperand(i);
+      // A literal stands for pc and the offset that follows it.
+      if (meant[i].kind == Operand::Kind::kOther && operand.isReg()) {
+        ++i;
+        continue;
+      }
+      if (meant[i].kind == Operand::Kind::kRegister &&
+          (!operand.isReg() || llvm::MCRegister(operand.getReg()).id() != meant[i].value))
+        return false;
+      if (meant[i].kind == Operand::Kind::kNumber &&
+          (!operand.isImm() || !same_number(meant[i].value, operand.getImm())))
+        return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool agrees(unsigned opcode, std::span<const Operand> meant) const {
+    const llvm::MCInst& first = decoded_.front();
+    // x86's `ret` lists the registers that hold the result.
+    if (triple_.isX86())
+      meant = meant.first(std::min<size_t>(meant.size(), opcodes_->get(opcode).getNumOperands()));
+    if (decoded_.size() == 1 && first.getOpcode() == opcode && first.size() == meant.size())
+      return has_operands(first, meant);
+    return llvm::all_of(meant, [&](const Operand& operand) {
+      if (operand.kind != Operand::Kind::kRegister || operand.value == 0) return true;
+      const llvm::MCRegister meant_register(operand.value);
+      // Short forms and pseudo-instructions imply these.
+      const llvm::StringRef name = registers_->getName(meant_register);
+      return name == "X0" || name == "CPSR" || is_named(meant_register);
+    });
+  }
+
+  llvm::Triple triple_;
+  llvm::MCTargetOptions options_;
+  std::unique_ptr<llvm::MCRegisterInfo> registers_;
+  std::unique_ptr<llvm::MCAsmInfo> syntax_;
+  std::unique_ptr<llvm::MCInstrInfo> opcodes_;
+  std::unique_ptr<llvm::MCSubtargetInfo> subtarget_;
+  llvm::MCContext context_;
+  const llvm::Target& target_;
+  std::unique_ptr<llvm::MCDisassembler> disassembler_;
+  llvm::SmallVector<llvm::MCInst, 4> decoded_;
+};
+
+Encodings::Encodings(std::string triple) : triple_(std::move(triple)) {
+  static std::once_flag once;
+  std::call_once(once, llvm::InitializeAllDisassemblers);
+}
+
+Encodings::~Encodings() = default;
+
+std::string Encodings::doubt(const bytes::Function& function, const Operations& operations,
+                             std::string_view code) {
+  std::unique_ptr<Decoder>& decoder = decoders_[{operations.cpu, operations.features}];
+  if (decoder == nullptr) {
+    const llvm::Triple triple(triple_);
+    std::string error;
+    const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple_argument(triple), error);
+    if (target == nullptr) return error;
+    decoder = std::make_unique<Decoder>(*target, triple, operations);
+  }
+  return decoder->doubt(function, operations, code);
+}
+
+}  // namespace optswarm
