@@ -180,9 +180,9 @@ void Placement::learn(const Reference& reference, Clue& clue) const {
 
 void Placement::place_referred() {
   std::map<Key, Clue> clues;
-  while (!new_parts_.empty()) {
-    for (const Part* part : std::exchange(new_parts_, {})) {
-      for (const Reference& reference : part->copy.references) {
+  while (!new_copies_.empty()) {
+    for (const Copy* copy : std::exchange(new_copies_, {})) {
+      for (const Reference& reference : copy->references) {
         const Symbol& symbol = files_.object.symbols[reference.symbol];
         const Key key = key_of(symbol, reference.addend);
         if (symbol.section == 0 || parts_.contains(key) ||
@@ -194,6 +194,11 @@ void Placement::place_referred() {
       }
     }
   }
+}
+
+void Placement::place_targets_of(const Copy& copy) {
+  new_copies_.push_back(&copy);
+  place_referred();
 }
 
 void Placement::place(Key key, uint64_t address, const audit::MapRow* row) {
@@ -219,7 +224,7 @@ void Placement::place(Key key, uint64_t address, const audit::MapRow* row) {
   if (section.alignment > 1 && part.begin % section.alignment == 0 &&
       address % section.alignment != 0 && !part.is_listed)
     fault("it has lost its alignment");
-  new_parts_.push_back(&part);
+  new_copies_.push_back(&part.copy);
 }
 
 }  // namespace optswarm::bytes

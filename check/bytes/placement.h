@@ -33,6 +33,9 @@ class Placement {
   /// The part that a symbol of the object and an addend name.
   [[nodiscard]] const Part* part_of(const Symbol& symbol, int64_t addend) const;
 
+  /// Places what a copy that is no part refers to, such as an entry for the unwinder.
+  void place_targets_of(const Copy& copy);
+
  private:
   using Key = std::pair<uint32_t, uint64_t>;
   struct Clue;
@@ -53,8 +56,8 @@ class Placement {
   std::map<Key, Part> parts_;
   /// The ends of the object's rows of the map, by their starts.
   std::map<uint64_t, uint64_t> listed_;
-  /// The parts whose references have yet to be looked at.
-  std::vector<const Part*> new_parts_;
+  /// Those whose references have yet to be looked at.
+  std::vector<const Copy*> new_copies_;
 };
 
 }  // namespace optswarm::bytes

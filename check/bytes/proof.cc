@@ -50,7 +50,6 @@ class Proof {
   }
 
   std::vector<Verdict> run() {
-    for (const auto& [key, part] : placement_.parts()) note(part, references_.check(part.copy));
     const Unwinding unwinding(placement_, references_);
     for (const auto& [section, functions] : owners_) {
       const Part* part = placement_.part_at(section, 0);
@@ -61,6 +60,7 @@ class Proof {
               verdicts_[functions[i]]);
       }
     }
+    for (const auto& [key, part] : placement_.parts()) note(part, references_.check(part.copy));
     spread();
     return std::move(verdicts_);
   }

@@ -127,7 +127,7 @@ std::optional<Fault> check_calls(const LinkedFunction& linked, std::optional<uin
 
 }  // namespace
 
-Unwinding::Unwinding(const Placement& placement, const References& references)
+Unwinding::Unwinding(Placement& placement, const References& references)
     : placement_(placement), references_(references), files_(placement.files()) {
   read_object();
   const auto [frames, frames_end] = extent_of(files_.image, ".eh_frame");
@@ -210,15 +210,22 @@ bool Unwinding::is_indexed(uint64_t start, const Frame& frame) const {
   return word(low, 0) == start && word(low, 4) == frame.record.address;
 }
 
+/// Only such an entry leads to a call-site table that the linker has folded into another.
+Findings Unwinding::compare(const Section& section, uint64_t begin, uint64_t end,
+                            uint64_t address) const {
+  const Copy copy = Walk::compare(files_, section, begin, end, address, files_.image.from(address));
+  placement_.place_targets_of(copy);
+  return references_.check(copy);
+}
+
 /// The linker may change the padding at a record's end, which is zeros.
 void Unwinding::compare(const Section& section, uint64_t offset, const Record& record,
                         Findings& findings) const {
   const std::string_view own =
       part_of(section.bytes, offset, 4 + number_at(section.bytes, offset, 4));
   const uint64_t shared = std::max(std::min(own.size(), record.bytes.size()), kRecordHead);
-  const Copy copy = Walk::compare(files_, section, offset + kRecordHead, offset + shared,
-                                  record.address + kRecordHead, part_of(record.bytes, kRecordHead));
-  const Findings found = references_.check(copy);
+  const Findings found =
+      compare(section, offset + kRecordHead, offset + shared, record.address + kRecordHead);
   const auto has_more = [&](std::string_view bytes) {
     return bytes.find_first_not_of('\0', shared) != std::string_view::npos;
   };
@@ -270,8 +277,7 @@ std::optional<uint64_t> Unwinding::check_index(const LinkedFunction& linked,
     return std::nullopt;
   }
   const auto [entry_start, address] = *std::prev(after);
-  const Findings found = references_.check(
-      Walk::compare(files_, section, offset, offset + 4, address, files_.image.from(address)));
+  const Findings found = compare(section, offset, offset + 4, address);
   findings.dependences = found.dependences;
   // Otherwise the word is a distance to .ARM.extab, and the call sites count from the entry's
   // start.

@@ -10,10 +10,10 @@ namespace optswarm::bytes {
 /// them. A table that the link has dropped as a whole asks for nothing.
 class Unwinding {
  public:
-  Unwinding(const Placement& placement, const References& references);
+  Unwinding(Placement& placement, const References& references);
 
   /// Its entry must cover it and be the object's. Each call with a landing pad, and each that may
-  /// throw, must have that pad or none in the call-site table.
+  /// throw, must have that pad or none in the call-site table. It may place more parts.
   [[nodiscard]] Findings check(const LinkedFunction& linked) const;
 
  private:
@@ -35,13 +35,15 @@ class Unwinding {
   void read_frames(uint64_t begin, uint64_t end);
   void read_index(uint64_t begin, uint64_t end);
   [[nodiscard]] bool is_indexed(uint64_t start, const Frame& frame) const;
+  [[nodiscard]] Findings compare(const Section& section, uint64_t begin, uint64_t end,
+                                 uint64_t address) const;
   void compare(const Section& section, uint64_t offset, const Record& record,
                Findings& findings) const;
   /// Both return the address of the call-site table, if there is one.
   std::optional<uint64_t> check_frame(const LinkedFunction& linked, Findings& findings) const;
   std::optional<uint64_t> check_index(const LinkedFunction& linked, Findings& findings) const;
 
-  const Placement& placement_;
+  Placement& placement_;
   const References& references_;
   const Files& files_;
   /// By the start of their function, the object's entries.

@@ -141,6 +141,8 @@ class Encodings::Decoder {
 
   [[nodiscard]] bool agrees(unsigned opcode, std::span<const Operand> meant) const {
     const llvm::MCInst& first = decoded_.front();
+    // Thumb's keeps the index only so that it could become a `tbb`.
+    if (opcodes_->getName(opcode) == "t2BR_JT") meant = meant.first(1);
     // x86's `ret` lists the registers that hold the result.
     if (triple_.isX86())
       meant = meant.first(std::min<size_t>(meant.size(), opcodes_->get(opcode).getNumOperands()));

@@ -34,6 +34,7 @@ inline constexpr const char* kPlainProgram = R"(
     return choose(ticks) + hook(1) + first(ticks) + (real != 0);
   })";
 
+/// Two of its call-site tables are the same, so they may be folded.
 inline constexpr const char* kThrowingProgram = R"(
   extern "C" {
   void say(const char*), far(int);
@@ -45,7 +46,9 @@ inline constexpr const char* kThrowingProgram = R"(
     try { far(a); } catch (int caught) { return caught; }
     return 0;
   }
-  int start() { return guarded(3) + 1; }
+  __attribute__((noinline)) void alike(int a) { Guard guard; far(a + 1); }
+  __attribute__((noinline)) void other_alike(int a) { Guard guard; far(a + 2); }
+  int start() { alike(1); other_alike(2); return guarded(3) + 1; }
   })";
 
 inline constexpr const char* kThreadProgram = R"(
