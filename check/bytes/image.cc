@@ -1,5 +1,7 @@
 #include "check/bytes/image.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "check/bytes/instruction_set.h"
 
 namespace optswarm::bytes {
@@ -18,8 +20,10 @@ bool is_marked_executable(const Elf& file) {
 
 }  // namespace
 
-Image::Image(const Elf& file, std::span<const audit::MapRow> rows, const InstructionSet& set)
-    : file_(file), rows_(rows), is_library_(moves() && !is_marked_executable(file)) {
+Image::Image(const Elf& file, std::string_view map, const InstructionSet& set)
+    : file_(file),
+      rows_(audit::read_map(map)),
+      is_library_(moves() && !is_marked_executable(file)) {
   for (const Segment& segment : file.segments) {
     if (segment.type == elf::PT_TLS) thread_segment_ = segment;
   }
@@ -28,6 +32,7 @@ Image::Image(const Elf& file, std::span<const audit::MapRow> rows, const Instruc
     if (section.has(elf::SHF_ALLOC) && !section.bytes.empty()) stored_.push_back(&section);
   }
   read_slots(set);
+  if (file.symbols.empty()) read_assignments(map);
   read_definitions();
 }
 
@@ -65,6 +70,18 @@ void Image::read_packed_slots(const Section& table) {
     for (uint64_t bit = 1; bit < 8 * word; ++bit, next += word) {
       if ((entry >> bit) % 2 != 0) add(next);
     }
+  }
+}
+
+/// What a script defines, for a stripped file. GNU ld prints the value, and lld only where it was.
+void Image::read_assignments(std::string_view map) {
+  for (const llvm::StringRef line : llvm::split(map, '\n')) {
+    auto [left, value] = line.split(" = ");
+    const llvm::StringRef name = left.substr(left.find_last_of(" (") + 1);
+    left = left.ltrim(' ');
+    const bool is_value = left.consume_front("0x") || value.rtrim(" );") == ".";
+    if (uint64_t address = 0; !value.empty() && is_value && !left.consumeInteger(16, address))
+      definitions_[name] = {.address = address, .is_from_map = true};
   }
 }
 
@@ -121,6 +138,13 @@ std::optional<uint64_t> Image::changed_in(uint64_t begin, uint64_t end) const {
 
 std::optional<Definition> Image::definition(std::string_view name) const {
   if (const auto found = definitions_.find(name); found != definitions_.end()) return found->second;
+  // The linker marks the ends of a section whose name is an identifier.
+  if (const bool starts = name.starts_with("__start_"); starts || name.starts_with("__stop_")) {
+    const auto found =
+        std::ranges::find(file_.sections, name.substr(name.find('_', 2) + 1), &Section::name);
+    if (found != file_.sections.end())
+      return Definition{found->address + (starts ? 0 : found->size)};
+  }
   if (name == "_GLOBAL_OFFSET_TABLE_") {
     for (const std::string_view table : {".got.plt", ".got"}) {
       const auto found = std::ranges::find(file_.sections, table, &Section::name);

@@ -44,8 +44,10 @@ struct Definition {
 
 class Image {
  public:
-  /// `file` and `rows` must outlive it.
-  Image(const Elf& file, std::span<const audit::MapRow> rows, const InstructionSet& set);
+  /// `file` and the text of its map must outlive it.
+  Image(const Elf& file, std::string_view map, const InstructionSet& set);
+  Image(const Image&) = delete;
+  Image& operator=(const Image&) = delete;
 
   [[nodiscard]] const Elf& file() const { return file_; }
   [[nodiscard]] std::span<const audit::MapRow> rows() const { return rows_; }
@@ -71,10 +73,11 @@ class Image {
  private:
   void read_slots(const InstructionSet& set);
   void read_packed_slots(const Section& table);
+  void read_assignments(std::string_view map);
   void read_definitions();
 
   const Elf& file_;
-  std::span<const audit::MapRow> rows_;
+  std::vector<audit::MapRow> rows_;
   bool is_library_ = false;
   Segment thread_segment_;
   std::vector<const Section*> stored_;

@@ -88,15 +88,11 @@ std::vector<const audit::MapRow*> Placement::own_rows() const {
 }
 
 /// The map does not tell sections of the same name apart, but their symbols and bytes do.
-uint32_t Placement::section_for(const audit::MapRow& row,
-                                const std::vector<uint32_t>& candidates) const {
+uint32_t Placement::section_for(const audit::MapRow& row, const std::vector<uint32_t>& candidates,
+                                const Hints& hints) const {
   if (candidates.size() == 1) return candidates.front();
-  for (const audit::MapSymbol& named : row.symbols) {
-    if (named.name.starts_with('$') || named.name.starts_with(".L")) continue;
-    const auto symbol = std::ranges::find(files_.object.symbols, named.name, &Symbol::name);
-    if (symbol != files_.object.symbols.end() &&
-        std::ranges::binary_search(candidates, symbol->section))
-      return symbol->section;
+  for (auto [hint, end] = hints.equal_range(row.address); hint != end; ++hint) {
+    if (std::ranges::binary_search(candidates, hint->second)) return hint->second;
   }
   const std::string_view bytes = files_.image.from(row.address, row.output);
   for (const uint32_t index : candidates) {
@@ -117,10 +113,17 @@ void Placement::place_listed() {
       unplaced[section.name].push_back(index);
     ++index;
   }
+  Hints hints;
+  for (const Symbol& symbol : files_.object.symbols) {
+    if (symbol.type == elf::STT_NOTYPE || symbol.type == elf::STT_SECTION) continue;
+    const uint64_t bit = symbol.type == elf::STT_FUNC ? files_.set.code_bit : 0;
+    if (const auto definition = files_.image.definition(symbol.name))
+      hints.emplace((definition->address | bit) - symbol.value, symbol.section);
+  }
   for (const audit::MapRow* row : own_rows()) {
     const auto found = unplaced.find(row->section);
     if (row->size == 0 || found == unplaced.end() || found->second.empty()) continue;
-    const uint32_t section = section_for(*row, found->second);
+    const uint32_t section = section_for(*row, found->second, hints);
     std::erase(found->second, section);
     place({section, 0}, row->address, row);
     listed_[row->address] = std::max(listed_[row->address], row->address + row->size);

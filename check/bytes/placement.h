@@ -38,13 +38,16 @@ class Placement {
 
  private:
   using Key = std::pair<uint32_t, uint64_t>;
+  /// Sections, by the addresses that their symbols suggest.
+  using Hints = std::multimap<uint64_t, uint32_t>;
   struct Clue;
 
   [[nodiscard]] Key key_of(uint32_t section, uint64_t offset) const;
   [[nodiscard]] Key key_of(const Symbol& symbol, int64_t addend) const;
   [[nodiscard]] std::vector<const audit::MapRow*> own_rows() const;
   [[nodiscard]] uint32_t section_for(const audit::MapRow& row,
-                                     const std::vector<uint32_t>& candidates) const;
+                                     const std::vector<uint32_t>& candidates,
+                                     const Hints& hints) const;
   [[nodiscard]] bool is_listed(uint64_t address) const;
   void place_listed();
   void place_named();

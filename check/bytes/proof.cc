@@ -41,8 +41,10 @@ class Proof {
     for (size_t i = 0; i < listing.functions.size(); ++i) {
       const Function& function = listing.functions[i];
       verdicts_[i].doubt = function.doubt;
-      if (function.start.section < sections_.size() && sections_[function.start.section] != 0) {
-        owners_[sections_[function.start.section]].push_back(i);
+      const uint32_t section =
+          function.start.section < sections_.size() ? sections_[function.start.section] : 0;
+      if (section != 0 && function.end <= files.object.sections[section].bytes.size()) {
+        owners_[section].push_back(i);
       } else if (function.doubt.empty()) {
         verdicts_[i].doubt = "the object lacks its section";
       }
@@ -166,8 +168,7 @@ std::vector<Verdict> try_to_prove(const Listing& listing, std::string_view objec
     for (Relocation& one : section.relocations)
       one.addend = set.addend(one, part_of(section.bytes, one.offset));
   }
-  const std::vector<audit::MapRow> rows = audit::read_map(map);
-  const Image image(linked, rows, set);
+  const Image image(linked, map, set);
   const Files files{object, image, set};
   return Proof(listing, files).run();
 }

@@ -95,15 +95,15 @@ class Encodings::Decoder {
     return !decoded_.empty();
   }
 
-  /// x86 has no one way to write a constant that is narrower than a register.
+  /// There is no one way to write a constant that is narrower than a register.
   [[nodiscard]] bool same_number(int64_t meant, int64_t decoded) const {
-    if (static_cast<uint32_t>(meant) == decoded || static_cast<int32_t>(meant) == decoded)
-      return llvm::isInt<32>(meant) || llvm::isUInt<32>(meant);
+    if (meant == decoded) return true;
+    if (llvm::isUInt<32>(meant)) meant = llvm::SignExtend64<32>(meant);
     const auto same_in = [&](unsigned width) {
       return (llvm::isIntN(width, meant) || llvm::isUIntN(width, meant)) &&
              llvm::SignExtend64(meant, width) == llvm::SignExtend64(decoded, width);
     };
-    return meant == decoded || (triple_.isX86() && (same_in(8) || same_in(16)));
+    return same_in(32) || (triple_.isX86() && (same_in(8) || same_in(16)));
   }
 
   [[nodiscard]] bool is_named(llvm::MCRegister meant) const {
@@ -122,6 +122,11 @@ class Encodings::Decoder {
   }
 
   [[nodiscard]] bool has_operands(const llvm::MCInst& one, std::span<const Operand> meant) const {
+    // Arm's vector instructions round an alignment down, and have several codes for a constant.
+    const llvm::StringRef name = opcodes_->getName(one.getOpcode());
+    const bool has_exact_numbers =
+        !name.starts_with("MVE_VMOVimm") &&
+        !((name.starts_with("VLD") || name.starts_with("VST")) && llvm::isDigit(name[3]));
     for (size_t i = 0; i < meant.size(); ++i) {
       const llvm::MCOperand& operand = one.getOperand(i);
       // A literal stands for pc and the offset that follows it.
@@ -132,11 +137,21 @@ class Encodings::Decoder {
       if (meant[i].kind == Operand::Kind::kRegister &&
           (!operand.isReg() || llvm::MCRegister(operand.getReg()).id() != meant[i].value))
         return false;
-      if (meant[i].kind == Operand::Kind::kNumber &&
+      if (meant[i].kind == Operand::Kind::kNumber && has_exact_numbers &&
           (!operand.isImm() || !same_number(meant[i].value, operand.getImm())))
         return false;
     }
     return true;
+  }
+
+  /// x86's printer swaps two sources if that gives a shorter prefix.
+  [[nodiscard]] bool has_commuted_operands(llvm::MCInst one, std::span<const Operand> meant) const {
+    if (!triple_.isX86() || one.size() < 3 ||
+        !opcodes_->getName(one.getOpcode()).starts_with("V") ||
+        !opcodes_->get(one.getOpcode()).isCommutable())
+      return false;
+    std::swap(one.getOperand(1), one.getOperand(2));
+    return has_operands(one, meant);
   }
 
   [[nodiscard]] bool agrees(unsigned opcode, std::span<const Operand> meant) const {
@@ -144,10 +159,19 @@ class Encodings::Decoder {
     // Thumb's keeps the index only so that it could become a `tbb`.
     if (opcodes_->getName(opcode) == "t2BR_JT") meant = meant.first(1);
     // x86's `ret` lists the registers that hold the result.
+    const llvm::MCInstrDesc& description = opcodes_->get(opcode);
     if (triple_.isX86())
-      meant = meant.first(std::min<size_t>(meant.size(), opcodes_->get(opcode).getNumOperands()));
+      meant = meant.first(std::min<size_t>(meant.size(), description.getNumOperands()));
+    // What predicates the lanes of a vector is in an instruction before this one.
+    if (opcodes_->getName(opcode).starts_with("MVE_") && first.getOpcode() == opcode) {
+      const auto* lanes = llvm::find_if(description.operands(), [](const llvm::MCOperandInfo& one) {
+        return one.OperandType >= llvm::MCOI::OPERAND_FIRST_TARGET;
+      });
+      const size_t count = lanes - description.operands().begin();
+      return count <= first.size() && has_operands(first, meant.first(count));
+    }
     if (decoded_.size() == 1 && first.getOpcode() == opcode && first.size() == meant.size())
-      return has_operands(first, meant);
+      return has_operands(first, meant) || has_commuted_operands(first, meant);
     return llvm::all_of(meant, [&](const Operand& operand) {
       if (operand.kind != Operand::Kind::kRegister || operand.value == 0) return true;
       const llvm::MCRegister meant_register(operand.value);

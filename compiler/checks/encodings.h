@@ -42,7 +42,8 @@ class Encodings {
   ~Encodings();
 
   /// Each instruction must be whole instructions that name its registers. One that has kept its
-  /// opcode must have the same operands. `code` is the function's section in the object.
+  /// opcode must have the same operands, but for the numbers of a few vector instructions. `code`
+  /// is the function's section in the object.
   std::string doubt(const bytes::Function& function, const Operations& operations,
                     std::string_view code);
 

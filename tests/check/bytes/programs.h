@@ -59,6 +59,12 @@ inline constexpr const char* kThreadProgram = R"(
   int* leak(int a) { return a ? hidden : &more; }
   int start(void) { return ++other + ++own + ++hidden[1] + ++more + ++initial; })";
 
+inline constexpr const char* kMarkingProgram = R"(
+  extern char mark[], __start_list[], __stop_list[];
+  __attribute__((section("list"))) const int entry = 1;
+  const void* volatile kept = &entry;
+  const void* start(int a) { return a ? mark : a == (int)kept ? __start_list : __stop_list; })";
+
 /// What the programs need, as an object that is not ours.
 inline constexpr const char* kLibrary = R"(
   #define EMPTY(name) void name(void) {}
