@@ -122,11 +122,8 @@ class Encodings::Decoder {
   }
 
   [[nodiscard]] bool has_operands(const llvm::MCInst& one, std::span<const Operand> meant) const {
-    // Arm's vector instructions round an alignment down, and have several codes for a constant.
-    const llvm::StringRef name = opcodes_->getName(one.getOpcode());
-    const bool has_exact_numbers =
-        !name.starts_with("MVE_VMOVimm") &&
-        !((name.starts_with("VLD") || name.starts_with("VST")) && llvm::isDigit(name[3]));
+    // A vector's constant has several codes.
+    const bool has_exact_numbers = !opcodes_->getName(one.getOpcode()).starts_with("MVE_VMOVimm");
     for (size_t i = 0; i < meant.size(); ++i) {
       const llvm::MCOperand& operand = one.getOperand(i);
       // A literal stands for pc and the offset that follows it.
@@ -156,28 +153,33 @@ class Encodings::Decoder {
 
   [[nodiscard]] bool agrees(unsigned opcode, std::span<const Operand> meant) const {
     const llvm::MCInst& first = decoded_.front();
+    const llvm::StringRef name = opcodes_->getName(opcode);
     // Thumb's keeps the index only so that it could become a `tbb`.
-    if (opcodes_->getName(opcode) == "t2BR_JT") meant = meant.first(1);
+    if (name == "t2BR_JT") meant = meant.first(1);
     // x86's `ret` lists the registers that hold the result.
     const llvm::MCInstrDesc& description = opcodes_->get(opcode);
     if (triple_.isX86())
       meant = meant.first(std::min<size_t>(meant.size(), description.getNumOperands()));
     // What predicates the lanes of a vector is in an instruction before this one.
-    if (opcodes_->getName(opcode).starts_with("MVE_") && first.getOpcode() == opcode) {
+    if (name.starts_with("MVE_") && first.getOpcode() == opcode) {
       const auto* lanes = llvm::find_if(description.operands(), [](const llvm::MCOperandInfo& one) {
         return one.OperandType >= llvm::MCOI::OPERAND_FIRST_TARGET;
       });
       const size_t count = lanes - description.operands().begin();
       return count <= first.size() && has_operands(first, meant.first(count));
     }
-    if (decoded_.size() == 1 && first.getOpcode() == opcode && first.size() == meant.size())
+    // The disassembler gives NEON's loads and stores other operands than the machine IR does.
+    const bool is_neon =
+        (name.starts_with("VLD") || name.starts_with("VST")) && llvm::isDigit(name[3]);
+    if (decoded_.size() == 1 && first.getOpcode() == opcode && first.size() == meant.size() &&
+        !is_neon)
       return has_operands(first, meant) || has_commuted_operands(first, meant);
     return llvm::all_of(meant, [&](const Operand& operand) {
       if (operand.kind != Operand::Kind::kRegister || operand.value == 0) return true;
       const llvm::MCRegister meant_register(operand.value);
       // Short forms and pseudo-instructions imply these.
-      const llvm::StringRef name = registers_->getName(meant_register);
-      return name == "X0" || name == "CPSR" || is_named(meant_register);
+      const llvm::StringRef spelt = registers_->getName(meant_register);
+      return spelt == "X0" || spelt == "CPSR" || is_named(meant_register);
     });
   }
 

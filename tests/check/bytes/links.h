@@ -57,6 +57,7 @@ class ByteProofTest : public testing::Test {
     const std::string clang = "clang -w -Oz -ffreestanding -c " + platform.compile;
     shell(clang + (source == kThrowingProgram ? " -xc++" : " -xc") + " -emit-llvm own -o own.bc");
     if (std::exchange(platform_, platform).name == platform.name) return;
+    write_scratch(folder_ / "far.ld", kFarScript);
     write_scratch(folder_ / "library.c", kLibrary);
     shell(clang + " library.c");
   }

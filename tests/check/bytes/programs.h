@@ -65,6 +65,19 @@ inline constexpr const char* kMarkingProgram = R"(
   const void* volatile kept = &entry;
   const void* start(int a) { return a ? mark : a == (int)kept ? __start_list : __stop_list; })";
 
+/// It puts one section out of a branch's reach.
+inline constexpr const char* kFarScript = R"(
+  MEMORY { FLASH : ORIGIN = 0x1000, LENGTH = 64K  RAM : ORIGIN = 0x20000000, LENGTH = 64K }
+  SECTIONS {
+    .text : { *(.text*) } >FLASH
+    .rodata : { *(.rodata* .ARM.extab*) } >FLASH
+    .ARM.exidx : { *(.ARM.exidx*) } >FLASH
+    .far : { *(.far) } >RAM
+    .tdata : { *(.tdata*) } >RAM
+    .tbss : { *(.tbss*) } >RAM
+    .data : { *(.data*) } >RAM
+    .bss : { *(.bss*) } >RAM })";
+
 /// What the programs need, as an object that is not ours.
 inline constexpr const char* kLibrary = R"(
   #define EMPTY(name) void name(void) {}

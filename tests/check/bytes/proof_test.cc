@@ -30,8 +30,7 @@ const std::string kRv32 = "--target=riscv32-unknown-elf -march=rv32imc";
 const std::string kRv64 = "--target=riscv64-linux-gnu -march=rv64imac -mabi=lp64";
 const std::string kX86 = "--target=x86_64-linux-gnu";
 const std::string kLld = "ld.lld --icf=all -O2 --eh-frame-hdr";
-/// Out of a branch's reach.
-const std::string kFar = " -Ttext=0x200000 --section-start=.far=0x20000000";
+const std::string kFar = " -T far.ld";
 const std::string kGp = " --defsym='__global_pointer$=ticks+64'";
 
 const Platform kThumb{"m4", kM4, kLld + kFar};
