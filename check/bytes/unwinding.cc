@@ -70,12 +70,17 @@ std::pair<uint64_t, uint64_t> extent_of(const Image& image, std::string_view nam
   uint64_t begin = UINT64_MAX;
   uint64_t end = 0;
   for (const audit::MapRow& row : image.rows()) {
-    if (!row.section.starts_with(name) || part_of(row.section, name.size()).starts_with('_') ||
+    // gold names what it has rebuilt "** eh_frame".
+    const std::string_view section = row.section.starts_with("** ") ? row.output : row.section;
+    if (!section.starts_with(name) || part_of(section, name.size()).starts_with('_') ||
         row.size == 0)
       continue;
     begin = std::min(begin, row.address);
     end = std::max(end, row.address + row.size);
   }
+  const auto whole = std::ranges::find(image.file().sections, name, &Section::name);
+  if (end == 0 && whole != image.file().sections.end() && whole->has(elf::SHF_ALLOC))
+    return {whole->address, whole->address + whole->size};
   // A script may give an output section no place in memory.
   if (image.from(begin).empty()) return {};
   return {begin, end};

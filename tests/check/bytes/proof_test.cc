@@ -249,6 +249,10 @@ TEST_F(ByteProofTest, DoubtsADamagedUnwindTable) {
               Contains(HasSubstr(".eh_frame_hdr")));
   EXPECT_THAT(doubts_with_flip(offset_of_section(".gcc_except_table") + 7, 0),
               Contains(StartsWith("guarded")));
+  // A map that does not list the table hides nothing.
+  map_ = replace_all(map_, ":(.eh_frame+", ":(.other+");
+  EXPECT_THAT(doubts(), IsEmpty());
+  EXPECT_THAT(doubts_with_flip(offset_of_section(".eh_frame") + 15, 1), Not(IsEmpty()));
   build(kThumb, kThrowingProgram);
   EXPECT_THAT(doubts_with_flip(offset_of_section(".ARM.exidx") + 4, 2),
               Contains(HasSubstr(".ARM.exidx")));
@@ -271,7 +275,7 @@ TEST_F(ByteProofTest, DoubtsAllThatItCannotRead) {
 }
 
 TEST_F(ByteProofTest, SurvivesAnyDamageToTheLinkedFile) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (const Platform& platform : {{"thumb_shared", kArmLinux, kLld + " -shared"}, kRiscV, kPie}) {
     build({platform.name, platform.compile, replace_all(platform.link, kGp, "") + " -N"},
           kThrowingProgram);
