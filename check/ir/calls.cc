@@ -12,9 +12,11 @@ namespace {
 using llvm::Attribute;
 
 /// The most that a call writes through one pointer.
-constexpr uint64_t kLongestScramble = 1024;
+constexpr uint64_t kLongestScramble = 32'768;
 /// The type of an exception that no handler names.
 constexpr uint64_t kOtherType = 2;
+
+}  // namespace
 
 void add_to(Demand& demand, llvm::AttributeSet attributes) {
   demand.nonnull |= attributes.hasAttribute(Attribute::NonNull) ||
@@ -28,24 +30,6 @@ void add_to(Demand& demand, llvm::AttributeSet attributes) {
   const llvm::ConstantRange& range = attributes.getAttribute(Attribute::Range).getRange();
   demand.range = demand.range ? demand.range->intersectWith(range) : range;
 }
-
-bool is_dead_on_return(llvm::AttributeSet attributes) {
-  return llvm::any_of(attributes, [](Attribute one) {
-    return !one.isStringAttribute() &&
-           Attribute::getNameFromAttrKind(one.getKindAsEnum()) == "dead_on_return";
-  });
-}
-
-/// Whether passes have found that no caller looks at what `function` returns.
-bool returns_nothing_useful(const llvm::Function& function) {
-  return function.hasLocalLinkage() && llvm::any_of(function, [](const llvm::BasicBlock& block) {
-           const auto* exit = llvm::dyn_cast<llvm::ReturnInst>(block.getTerminator());
-           return exit != nullptr &&
-                  llvm::isa_and_nonnull<llvm::UndefValue>(exit->getReturnValue());
-         });
-}
-
-}  // namespace
 
 bool Machine::Call::has(Attribute::AttrKind kind) const {
   return site.hasFnAttr(kind) || (callee != nullptr && callee->hasFnAttribute(kind)) ||
@@ -66,7 +50,9 @@ Cell Machine::generated(uint64_t key, const Leaf& leaf, const Demand& demand,
 void Machine::settle() {
   if (!strict_) return;
   trace_.certain = trace_.events.size();
-  observer_->commit();
+  trace_.certain_visits = trace_.visits.size();
+  path_.certain_blocks = path_.blocks.size();
+  path_.certain_decisions = path_.decisions.size();
 }
 
 void Machine::hold_to(llvm::AttributeSet attributes, const Cell* cells, const Shape& shape) const {
@@ -78,6 +64,8 @@ void Machine::hold_to(llvm::AttributeSet attributes, const Cell* cells, const Sh
     const Cell& cell = cells[i];
     require(cell.is_defined() || !attributes.hasAttribute(Attribute::NoUndef));
     if (!cell.is_defined()) continue;
+    if (cell.bits == 0 && demand.nonnull)
+      tape_.miss({tape_.term_of(cell, shape[i].width), World::kFreshPointer, World::kFreshPointer});
     require((cell.bits != 0 || !demand.nonnull) &&
             (cell.word() % alignment == 0 || attributes.hasAttribute(Attribute::ByVal)));
     require(!demand.range || demand.range->contains(integer_of(cell.bits, shape[i].width)));
@@ -88,55 +76,10 @@ void Machine::hold_to(llvm::AttributeSet attributes, const Cell* cells, const Sh
   }
 }
 
-void Machine::enter(const llvm::Function& function, const llvm::Function& other) {
-  if (layout_.needs_constructors) {
-    for (const llvm::Function* constructor : constructors_of(*layout_.modules[side_])) {
-      if (!constructor->isDeclaration() && constructor->arg_empty()) run(*constructor, {}, 0);
-      require(!exception_);
-    }
-  }
-  Cells arguments;
-  for (const llvm::Argument& argument : function.args()) {
-    const unsigned number = argument.getArgNo();
-    const llvm::AttributeSet own = function.getAttributes().getParamAttrs(number);
-    // What passes have learned from its callers.
-    const llvm::AttributeSet learned =
-        other.hasLocalLinkage() ? other.getAttributes().getParamAttrs(number) : own;
-    Demand demand;
-    add_to(demand, own);
-    add_to(demand, learned);
-    const Shape& shape = code_.shape_of(argument.getType());
-    for (const Leaf& leaf : shape) {
-      const Cell& cell =
-          arguments.emplace_back(generated(mix(0, arguments.size()), leaf, demand, &argument));
-      Span* span = strict_ && demand.unshared && leaf.type->isPointerTy()
-                       ? world_.span_at(cell.word())
-                       : nullptr;
-      if (span == nullptr) continue;
-      span->temporary = is_dead_on_return(own);
-      span->read_only = own.hasAttribute(Attribute::ReadOnly);
-    }
-    hold_to(learned, arguments.end() - shape.size(), shape);
-  }
-  const Cells result = run(function, arguments, 0);
-  Event event{.verb = exception_ ? "throws" : "returns"};
-  const Shape& shape = code_.shape_of(function.getReturnType());
-  const bool counts =
-      !exception_ && !returns_nothing_useful(function) && !returns_nothing_useful(other);
-  for (size_t i = 0; counts && i < shape.size(); ++i) {
-    event.values.push_back({.cell = result[i], .leaf = &shape[i]});
-    if (shape[i].type->isPointerTy())
-      outside.look_through(event.values.back(), UINT64_MAX, /*deep=*/true);
-  }
-  if (exception_) outside.look_at_writes(event);
-  outside.show(std::move(event));
-  trace_.complete = true;
-  settle();
-}
-
 void Machine::call(Frame& frame, const Step& step) {
   const auto& site = llvm::cast<llvm::CallBase>(*step.instruction);
   Call call{.site = site, .step = step, .frame = frame, .callee = site.getCalledFunction()};
+  world_.site = context_ + step.id;
   if (call.callee != nullptr && call.callee->isIntrinsic()) {
     if (call_intrinsic(call))
       return hold_to(site.getAttributes().getRetAttrs(), call.result(), *step.shape);
@@ -167,8 +110,9 @@ void Machine::call(Frame& frame, const Step& step) {
       call.twin->hasAvailableExternallyLinkage())
     body = call.twin;
   if (body != nullptr && !body->isDeclaration()) {
-    call_inside(call, *body);
-  } else if (body == nullptr || !call_library(call)) {
+    Counterpart* pair = site.getCalledFunction() == body ? pairing_.of(body) : nullptr;
+    if (pair == nullptr || !call_counterpart(call, *pair)) call_inside(call, *body);
+  } else if (body == nullptr || step.unmodelled || !call_library(call)) {
     call_outside(call);
   }
   if (exception_) return require(!site.doesNotThrow());
@@ -214,8 +158,22 @@ void Machine::call_inside(const Call& call, const llvm::Function& body) {
   }
   if (!fits) throw Stop{Stop::kUndefined};
   require(body.getFunctionType() == site.getFunctionType());
+  const unsigned foreign = strict_ && cuts_->is_called(&body) ? 1 : 0;
+  const uint64_t context = std::exchange(context_, mix(context_, call.step.id));
+  const unsigned restricted = strict_ && llvm::any_of(body.args(), [&](const llvm::Argument& one) {
+    return site.paramHasAttr(one.getArgNo(), Attribute::NoAlias) && world_.is_shared(call.argument(one.getArgNo()).word());
+  }) ? 1 : 0;
+  foreign_ += foreign;
+  restricted_ += restricted;
   const Cells result = run(body, arguments, digest_of_arguments(call, body.arg_size()));
+  foreign_ -= foreign;
+  restricted_ -= restricted;
+  context_ = context;
   std::ranges::copy(result, call.result());
+}
+
+bool Machine::is_restricted(const Call& call) const {
+  return restricted_ > 0 || call.site.hasMetadata(llvm::LLVMContext::MD_noalias);
 }
 
 void Machine::scramble(const Cell& pointer, uint64_t key, uint64_t at_least) {
@@ -227,7 +185,7 @@ void Machine::scramble(const Cell& pointer, uint64_t key, uint64_t at_least) {
     if (size > 0) memory.access(pointer, size, 1, /*writes=*/true);
     world_.extents[key] = size;
   }
-  spend(world_.extents.lookup(key) / 16);
+  spend(world_.extents.lookup(key) / 64);
   memory.scramble(pointer.word(), world_.extents.lookup(key), key);
 }
 
@@ -250,19 +208,24 @@ void Machine::answer(const Call& call, uint64_t key, llvm::ModRefInfo on_argumen
     // The second version writes what the first did, whatever its own attributes say.
     if (writes || !strict_) scramble(call.argument(i), mix(key, i + 1000), filled);
   }
+  make_result(call, key);
+  for (unsigned i = 0; i < site.arg_size(); ++i) {
+    if (call.has(i, Attribute::Returned)) *call.result() = call.argument(i);
+  }
+}
+
+void Machine::make_result(const Call& call, uint64_t key) {
+  if (call.step.shape->empty()) return;
   Demand demand;
-  add_to(demand, site.getAttributes().getRetAttrs());
+  add_to(demand, call.site.getAttributes().getRetAttrs());
   for (const llvm::Function* declaration : {call.callee, call.twin}) {
-    if (declaration != nullptr && declaration->getReturnType() == site.getType())
+    if (declaration != nullptr && declaration->getReturnType() == call.site.getType())
       add_to(demand, declaration->getAttributes().getRetAttrs());
   }
   for (size_t i = 0; i < call.step.shape->size(); ++i) {
-    call.result()[i] = generated(mix(key, i), (*call.step.shape)[i], demand, &site);
+    call.result()[i] = generated(mix(key, i), (*call.step.shape)[i], demand, &call.site);
     if (Span* span = strict_ && demand.unshared ? world_.span_at(call.result()[i].word()) : nullptr)
       span->temporary = true;
-  }
-  for (unsigned i = 0; i < site.arg_size(); ++i) {
-    if (call.has(i, Attribute::Returned)) *call.result() = call.argument(i);
   }
 }
 
@@ -310,25 +273,30 @@ void Machine::call_outside(const Call& call) {
           reads_all);
     }
   }
-  if (reads_all && isRefSet(on_arguments)) outside.look_at_writes(event);
+  if (reads_all && isRefSet(on_arguments) && !is_restricted(call)) outside.look_at_writes(event);
   Event& shown = outside.show(std::move(event));
-  key = mix(key, outside.count());
   if (!returns) settle();
-  if (strict_) shown.thrown = choose_exception(call, key);
-  if (shown.thrown) {
-    exception_ = {
-        .pointer = generated(mix(key, 999),
-                             code_.shape_of(llvm::PointerType::getUnqual(site.getContext()))[0],
-                             {.nonnull = true, .unshared = true}, nullptr),
-        .type = *shown.thrown};
-    exception_types_[exception_->pointer.word() / 2] = exception_->type;
-    return;
-  }
-  if (strict_ && call.has(Attribute::NoReturn)) throw Stop{Stop::kEnded};
-  answer(call, key, on_arguments);
+  if (!throws(call, shown, call.has(Attribute::NoReturn))) answer(call, shown.key, on_arguments);
 }
 
-std::optional<uint64_t> Machine::choose_exception(const Call& call, uint64_t key) {
+bool Machine::throws(const Call& call, Event& shown, bool never_returns) {
+  if (strict_) {
+    shown.key = world_.next_key();
+    shown.thrown = choose_exception(call, shown.key, never_returns);
+  }
+  if (!shown.thrown) {
+    if (strict_ && never_returns) throw Stop{Stop::kEnded};
+    return false;
+  }
+  const Leaf& pointer = code_.shape_of(llvm::PointerType::getUnqual(call.site.getContext()))[0];
+  exception_ = {
+      .pointer = generated(mix(shown.key, 999), pointer, {.nonnull = true, .unshared = true}, nullptr),
+      .type = *shown.thrown};
+  exception_types_[exception_->pointer.word() / 2] = exception_->type;
+  return true;
+}
+
+std::optional<uint64_t> Machine::choose_exception(const Call& call, uint64_t key, bool never_returns) {
   if (pads_.empty() || call.has(Attribute::NoUnwind)) return std::nullopt;
   llvm::SmallVector<uint64_t> types{kOtherType};
   for (const llvm::LandingPadInst* pad : pads_) {
@@ -338,7 +306,7 @@ std::optional<uint64_t> Machine::choose_exception(const Call& call, uint64_t key
     }
   }
   const uint64_t choice = world_.choose(mix(key, 998), types.size() + 1, &call.site);
-  if (choice == 0 && !call.has(Attribute::NoReturn)) return std::nullopt;
+  if (choice == 0 && !never_returns) return std::nullopt;
   return types[choice % types.size()];
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/ADT/APInt.h>
+#include <llvm/ADT/ArrayRef.h>
 
 #include <array>
 #include <cstdint>
@@ -43,7 +44,7 @@ struct Cell {
   Bits bits = 0;
   /// The bits that are undefined.
   Bits vague = 0;
-  /// The generated value that it comes from, counted from 1.
+  /// The term of the tape that it comes from, or 0.
   uint16_t origin = 0;
   bool poison = false;
   /// It may rightly be another number in the other version, as a local variable's address is.
@@ -56,6 +57,13 @@ struct Cell {
 };
 
 inline constexpr Cell kPoison{.poison = true};
+
+/// A byte of a variable's initialiser.
+struct InitialByte {
+  uint8_t value = 0;
+  bool own = false;
+  bool undefined = true;
+};
 
 /// Ends a run early.
 struct Stop {

@@ -10,6 +10,7 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include "check/ir/arithmetic.h"
+#include "proto/digest.h"
 
 namespace optswarm::check {
 namespace {
@@ -50,6 +51,19 @@ bool is_plain_variable(const llvm::Instruction& instruction) {
                     store->getValueOperand()->getType() == type;
            return llvm::cast<llvm::Instruction>(user)->isLifetimeStartOrEnd();
          });
+}
+
+bool is_watched(const llvm::Instruction& instruction) {
+  const unsigned opcode = instruction.getOpcode();
+  if (isa<llvm::SExtInst, llvm::ZExtInst>(instruction) || instruction.isIntDivRem() ||
+      opcode == llvm::Instruction::LShr || opcode == llvm::Instruction::AShr) {
+    return !instruction.getOperand(0)->getType()->isIntegerTy(1) &&
+           !(opcode == llvm::Instruction::ZExt && instruction.hasNonNeg());
+  }
+  const auto* comparison = dyn_cast<llvm::CmpInst>(&instruction);
+  return comparison != nullptr && !comparison->getType()->isVectorTy() &&
+         ((isa<llvm::ICmpInst>(comparison) && !comparison->isEquality()) ||
+          !llvm::all_of(comparison->users(), llvm::IsaPred<llvm::BranchInst>));
 }
 
 bool has_parts(llvm::Type* type) {
@@ -234,6 +248,18 @@ void Code::fill(Step& step, Plan& plan, llvm::DenseMap<const llvm::Value*, uint3
   }
   if (instruction.getNumOperands() > 0)
     step.given = &shape_of(instruction.getOperand(0)->getType());
+  if (const auto* options = dyn_cast<llvm::SwitchInst>(&instruction)) {
+    for (const auto& option : options->cases())
+      step.cases.push_back({bits_of(option.getCaseValue()->getValue()),
+                            places.lookup(option.getCaseSuccessor())});
+  }
+  step.watched = is_watched(instruction);
+  using Kind = llvm::LLVMContext;
+  step.is_invariant = instruction.hasMetadata(Kind::MD_invariant_load) ||
+                      instruction.hasMetadata(Kind::MD_invariant_group);
+  step.promises = llvm::any_of(std::array{Kind::MD_nonnull, Kind::MD_dereferenceable, Kind::MD_range,
+                                          Kind::MD_align, Kind::MD_noundef},
+                               [&](unsigned kind) { return instruction.hasMetadata(kind); });
   step.shape = &shape_of(instruction.getType());
 }
 
@@ -258,6 +284,7 @@ const Plan& Code::plan_of(const llvm::Function& function) {
   for (const llvm::Argument& argument : function.args()) {
     plan.arguments.push_back(places[&argument] = plan.frame_size);
     plan.frame_size += shape_of(argument.getType()).size();
+    plan.has_copied_arguments |= argument.hasByValAttr();
   }
   for (const llvm::BasicBlock& block : function) {
     places[&block] = plan.blocks.size();
@@ -278,11 +305,15 @@ const Plan& Code::plan_of(const llvm::Function& function) {
     for (const llvm::User* user : instruction.users())
       variables[user] = places.lookup(&instruction);
   }
+  const uint64_t name = hash_of(function.getName().str());
+  uint64_t count = 0;
   for (Plan::Block& block : plan.blocks) {
     for (const llvm::Instruction& instruction : *block.source) {
       if (instruction.isDebugOrPseudoInst()) continue;
       Step& step = (isa<llvm::PHINode>(instruction) ? block.phis : block.steps)
                        .emplace_back(Step{.instruction = &instruction,
+                                          .id = mix(name, ++count),
+                                          .opcode = instruction.getOpcode(),
                                           .result = places.lookup(&instruction)});
       if (const auto variable = variables.find(&instruction); variable != variables.end())
         step.variable = variable->second;

@@ -29,7 +29,24 @@ struct Step {
     unsigned width;
   };
 
+  struct Case {
+    Bits value;
+    uint32_t block;
+  };
+
   const llvm::Instruction* instruction;
+  /// The same in each process, and beside any other version.
+  uint64_t id = 0;
+  unsigned opcode = 0;
+  /// Whether it can go wrong in ways that taking each branch does not show: a comparison at its
+  /// boundary, and an extension, shift or division on a negative number.
+  bool watched = false;
+  /// For a load: whether its metadata says anything of the value.
+  bool promises = false;
+  /// For a load or a store: whether its metadata says that no call changes the value.
+  bool is_invariant = false;
+  /// For a call by name: the library has been found to have no model of it.
+  mutable bool unmodelled = false;
   /// Null if the check cannot run it.
   const Shape* shape = nullptr;
   /// That of its first operand.
@@ -38,6 +55,7 @@ struct Step {
   /// Places in the frame or, from kConstant on, in Plan.constants; for a block, its number.
   llvm::SmallVector<uint32_t, 3> operands{};
   llvm::SmallVector<Index, 2> indexes{};
+  llvm::SmallVector<Case, 0> cases{};
   /// For a load or a store: what its metadata says that it cannot alias.
   uint16_t tag = 0;
   /// If it concerns a variable whose address goes nowhere: the place that holds its value.
@@ -58,15 +76,9 @@ struct Plan {
   /// Where each argument starts; the first values of the frame are theirs.
   std::vector<uint32_t> arguments;
   uint32_t frame_size = 0;
+  bool has_copied_arguments = false;
   /// The numbers that it compares with.
   std::vector<Bits> dictionary;
-};
-
-/// A byte of a variable's initialiser.
-struct InitialByte {
-  uint8_t value = 0;
-  bool own = false;
-  bool undefined = true;
 };
 
 class Code {
@@ -78,6 +90,8 @@ class Code {
   const std::vector<Bits>& dictionary_of(const llvm::Function& first, const llvm::Function& second);
   /// Throws Stop for a type that is too wide or too large.
   const Shape& shape_of(llvm::Type* type);
+  /// Appends its cells. Throws Stop for an unusual one.
+  void evaluate(const llvm::Constant& constant, std::vector<Cell>& cells);
   /// Empty if it is all zero.
   const std::vector<InitialByte>& image_of(const llvm::GlobalVariable& variable);
   /// Whether accesses with these tags promise not to meet.
@@ -89,7 +103,6 @@ class Code {
 
  private:
   void add_leaves(llvm::Type* type, uint64_t offset, Shape& shape) const;
-  void evaluate(const llvm::Constant& constant, std::vector<Cell>& cells);
   Cell evaluate_expression(const llvm::ConstantExpr& expression);
   void draw_image(const llvm::Constant& constant, uint64_t offset, std::vector<InitialByte>& image);
   void fill(Step& step, Plan& plan, llvm::DenseMap<const llvm::Value*, uint32_t>& places);

@@ -21,9 +21,22 @@ constexpr uint64_t kLeastWork = 12'000;
 constexpr uint64_t kWorkPerInstruction = 200;
 /// Runs without news after which a fixed check goes on to the next function.
 constexpr uint32_t kPatience = 48;
-/// Under a deadline, the first round does less, and each further one twice as much.
-constexpr double kFirstRound = 0.25;
+/// The most that a fixed check of a module does, which is about 7 s of one core.
+constexpr uint64_t kMostWork = 90'000'000;
+/// A fixed check may do its functions' shares three times over, and so much for each instruction that only
+/// the runs of a caller can reach.
+constexpr uint64_t kWorkPerInlined = 6'000;
+/// Of that work, the most that goes to the program's own run.
+constexpr uint64_t kOwnRunParts = 12;
+/// The share of the first round. Each further one does twice as much.
+constexpr double kFirstRound = 0.5;
+constexpr int kFixedRounds = 7;
+/// Rounds without a new block after which a fixed check gives a function up.
+constexpr uint32_t kBarrenRounds = 3;
 constexpr int kMostRounds = 13;
+/// Runs that enter every callee get this much of what the others do. They find less, but they alone
+/// see a pass that is wrong about a callee.
+constexpr double kUncutShare = 0.125;
 
 /// Stock passes that learn from a function's callers. None of the first two inlines.
 constexpr std::array kWitnesses{
@@ -33,60 +46,9 @@ constexpr std::array kWitnesses{
     "function(sroa),ipsccp,cgscc(function-attrs,argpromotion),deadargelim,ipsccp", "default<Oz>",
     "lto<O2>"};
 
-uint64_t work_for(const llvm::Function& function) {
-  return kLeastWork + kWorkPerInstruction * function.getInstructionCount();
-}
-
-bool have_one_signature(Code& code, const llvm::Function& first, const llvm::Function& second) {
-  const auto alike = [&](llvm::Type* one, llvm::Type* other) {
-    return std::ranges::equal(code.shape_of(one), code.shape_of(other), {}, &Leaf::type,
-                              &Leaf::type);
-  };
-  return first.arg_size() == second.arg_size() &&
-         alike(first.getReturnType(), second.getReturnType()) &&
-         llvm::all_of(first.args(), [&](const llvm::Argument& argument) {
-           const llvm::Argument& other = *second.getArg(argument.getArgNo());
-           return alike(argument.getType(), other.getType()) &&
-                  argument.hasByValAttr() == other.hasByValAttr();
-         });
-}
-
-/// Whether `second` has stopped looking at an argument for which its callers pass a constant.
-bool is_specialised(const llvm::Function& first, const llvm::Function& second) {
-  return second.hasLocalLinkage() && !second.hasAddressTaken() &&
-         llvm::any_of(second.args(), [&](const llvm::Argument& argument) {
-           return argument.use_empty() && !first.getArg(argument.getArgNo())->use_empty() &&
-                  llvm::all_of(second.users(), [&](const llvm::User* user) {
-                    const auto* call = llvm::dyn_cast<llvm::CallBase>(user);
-                    return call == nullptr || call->getFunction() == &second ||
-                           llvm::isa<llvm::Constant>(call->getArgOperand(argument.getArgNo()));
-                  });
-         });
-}
-
-/// Whether `second` is given what an argument of `first` points at, which may be of the same type.
-/// argpromotion names such an argument so.
-bool is_promoted(const llvm::Function& first, const llvm::Function& second) {
-  return second.hasLocalLinkage() &&
-         llvm::any_of(second.args(), [&](const llvm::Argument& argument) {
-           return argument.getName().contains(".val") &&
-                  argument.getName() != first.getArg(argument.getArgNo())->getName();
-         });
-}
-
-/// The function of `module` that can stand in for `function`, or null.
-const llvm::Function* counterpart(Code& code, const llvm::Function& function,
-                                  const llvm::Module& module) {
-  const llvm::GlobalValue* named =
-      function.hasName() ? module.getNamedValue(function.getName()) : nullptr;
-  const auto* other = named != nullptr
-                          ? llvm::dyn_cast_or_null<llvm::Function>(named->getAliaseeObject())
-                          : nullptr;
-  return other != nullptr && !other->isDeclaration() &&
-                 have_one_signature(code, function, *other) && !is_specialised(function, *other) &&
-                 !is_promoted(function, *other)
-             ? other
-             : nullptr;
+uint64_t work_for(uint64_t instructions) { return kLeastWork + kWorkPerInstruction * instructions; }
+uint64_t fuel_for(const llvm::Function& function) {
+  return 1200 + 3 * function.getInstructionCount();
 }
 
 /// A block that only says that it cannot be reached is none to run.
@@ -106,28 +68,30 @@ bool has_assembly(const llvm::Function& function) {
 }
 
 pb::FunctionComparison verdict_on(const llvm::Function& function, const Blocks& covered,
-                                  const Explorer* explorer, std::string obstacle) {
+                                  llvm::ArrayRef<const Explorer*> explorers, std::string obstacle) {
   pb::FunctionComparison result;
   result.set_name(valid_utf8(function.getName()));
   for (const llvm::BasicBlock& block : function) {
     if (can_run(block)) result.set_blocks(result.blocks() + 1);
     if (can_run(block) && covered.contains(&block)) result.set_blocks_run(result.blocks_run() + 1);
   }
-  if (explorer != nullptr) result.set_runs(explorer->compared);
-  if (explorer != nullptr && explorer->difference) {
-    result.set_verdict("differs");
-    result.set_input(valid_utf8(explorer->difference->input));
-    result.set_first(valid_utf8(explorer->difference->difference.first));
-    result.set_second(valid_utf8(explorer->difference->difference.second));
-    return result;
+  for (const Explorer* explorer : explorers) {
+    result.set_runs(result.runs() + explorer->compared);
+    if (explorer->difference) {
+      result.set_verdict("differs");
+      result.set_input(valid_utf8(explorer->difference->input));
+      result.set_first(valid_utf8(explorer->difference->difference.first));
+      result.set_second(valid_utf8(explorer->difference->difference.second));
+      return result;
+    }
+    if (obstacle.empty() && explorer == explorers[0]) obstacle = explorer->unsupported;
   }
-  if (explorer != nullptr && !explorer->unsupported.empty()) obstacle = explorer->unsupported;
   if (has_assembly(function)) obstacle = "assembly";
   if (!obstacle.empty()) {
     result.set_reason(valid_utf8("the check cannot run " + obstacle));
   } else if (result.blocks_run() == 0) {
     result.set_reason(
-        explorer != nullptr
+        !explorers.empty() && explorers[0]->work_done > 0
             ? "each run had undefined behaviour, or did not end"
             : "it was inlined or changed in signature, and no run of a caller came to it");
   }
@@ -143,31 +107,45 @@ class ModuleComparer {
         second_(second),
         options_(options),
         layout_(first, second, /*lone=*/false),
-        code_(layout_) {
+        code_(layout_),
+        pairing_(code_) {
+    llvm::DenseSet<const llvm::Function*> seen;
     for (const llvm::Function& function : first) {
-      if (!function.isDeclarationForLinker()) add(function);
+      if (!function.isDeclarationForLinker()) add_with_callees(function, seen);
     }
   }
 
   pb::Comparison compare() {
-    double effort = options_.deadline ? kFirstRound : 1;
-    for (int round = 0; round < (options_.deadline ? kMostRounds : 1) &&
-                        (round == 0 || has_time()) && !has_difference();
-         ++round, effort *= 2) {
-      for (Entry& entry : entries_) {
-        if (!entry.explorer || (round > 0 && !has_time())) continue;
-        if (options_.progress) options_.progress(entry.function.getName());
-        // Later rounds go mostly to the functions that still have blocks to reach.
-        const double share =
-            round > 1 && entry.explorer->is_saturated() ? std::sqrt(effort) : effort;
-        entry.explorer->explore(static_cast<uint64_t>(share * static_cast<double>(entry.work)),
-                                static_cast<uint32_t>(share * kPatience));
-      }
-    }
-    pb::Comparison comparison;
+    uint64_t all = 0;
+    uint64_t inlined = 0;
     for (const Entry& entry : entries_) {
+      all += entry.work;
+      if (!entry.explorer) inlined += entry.function.getInstructionCount();
+    }
+    const uint64_t fixed = std::min(kMostWork, 3 * all + kWorkPerInlined * inlined);
+    double effort = kFirstRound * std::min(1.0, static_cast<double>(kMostWork) / static_cast<double>(all + 1));
+    // Under a deadline, each function is to have its turn soon.
+    if (options_.deadline) effort /= 2;
+    most_work_ = options_.deadline ? UINT64_MAX : fixed;
+    for (int round = 0; round < (options_.deadline ? kMostRounds : kFixedRounds) &&
+                        (round == 0 || can_go_on()) && !has_difference();
+         ++round, effort *= 2)
+    {
+      run_round(round, effort);
+      if (round == 1 && can_go_on()) run_main(fixed / kOwnRunParts);
+    }
+    llvm::DenseMap<const llvm::Function*, const Entry*> by_function;
+    for (const Entry& entry : entries_) by_function[&entry.function] = &entry;
+    pb::Comparison comparison;
+    for (const llvm::Function& function : first_) {
+      if (function.isDeclarationForLinker()) continue;
+      const Entry& entry = *by_function[&function];
+      llvm::SmallVector<const Explorer*, 2> explorers;
+      for (const Explorer* one : {entry.explorer.get(), entry.uncut.get()}) {
+        if (one != nullptr) explorers.push_back(one);
+      }
       pb::FunctionComparison& result = *comparison.add_functions() =
-          verdict_on(entry.function, covered_, entry.explorer.get(), entry.obstacle);
+          verdict_on(function, covered_, explorers, entry.obstacle);
       if (!entry.missing) continue;
       result.set_verdict("differs");
       result.clear_reason();
@@ -181,6 +159,8 @@ class ModuleComparer {
   struct Entry {
     const llvm::Function& function;
     std::unique_ptr<Explorer> explorer{};
+    /// Null if the other one cuts no call.
+    std::unique_ptr<Explorer> uncut{};
     uint64_t work = 0;
     std::string obstacle{};
     bool missing = false;
@@ -189,55 +169,115 @@ class ModuleComparer {
   /// The first version after stock passes.
   struct Witness {
     Witness(const llvm::Module& first, std::unique_ptr<llvm::Module> changed)
-        : module(std::move(changed)), layout(first, *module, /*lone=*/false), code(layout) {}
+        : module(std::move(changed)), layout(first, *module, /*lone=*/false), code(layout), pairing(code) {}
 
     std::unique_ptr<llvm::Module> module;
     Layout layout;
     Code code;
+    Pairing pairing;
   };
 
-  [[nodiscard]] bool has_time() const {
-    return !options_.deadline || Clock::now() < *options_.deadline;
+  [[nodiscard]] bool can_go_on() const {
+    return work_done_ < most_work_ && (!options_.deadline || Clock::now() < *options_.deadline);
   }
 
   [[nodiscard]] bool has_difference() const {
-    return llvm::any_of(
-        entries_, [](const Entry& entry) { return entry.explorer && entry.explorer->difference; });
+    return llvm::any_of(entries_, [](const Entry& entry) {
+      return (entry.explorer && entry.explorer->difference) ||
+             (entry.uncut && entry.uncut->difference);
+    });
   }
 
-  /// Its own work, and that for the callees which can be reached only through it.
-  uint64_t work_with_callees(const llvm::Function& function) {
-    std::set<const llvm::Function*> seen{&function};
-    uint64_t instructions = 0;
+  void explore(const Entry& entry, Explorer& explorer, double share) {
+    if (options_.progress) options_.progress(entry.function.getName());
+    work_done_ -= explorer.work_done;
+    explorer.explore(static_cast<uint64_t>(share * static_cast<double>(entry.work)),
+                     static_cast<uint32_t>(std::ceil((options_.deadline ? share : std::min(share, 1.0)) * kPatience)));
+    work_done_ += explorer.work_done;
+  }
+
+  void run_round(int round, double effort) {
+    // Callers come first, since their runs tell how to start their callees.
+    for (const Entry& entry : llvm::reverse(entries_)) {
+      if (!entry.explorer || (round > 0 && !can_go_on())) continue;
+      // Later rounds go mostly to the functions that still have blocks to reach.
+      const bool is_done = round > 0 && entry.explorer->is_saturated();
+      if (!options_.deadline && round > 1 &&
+          entry.explorer->barren_rounds >= (is_done && !entry.explorer->was_cut_short ? 1 : kBarrenRounds))
+        continue;
+      explore(entry, *entry.explorer, is_done ? std::sqrt(effort) : effort);
+    }
+    if (has_difference() || (round > 0 && !options_.deadline)) return;
+    for (const Entry& entry : llvm::reverse(entries_)) {
+      if (entry.uncut && (round == 0 || can_go_on()))
+        explore(entry, *entry.uncut, 2 * kUncutShare * effort);
+    }
+  }
+
+  /// What is inlined into main may lie behind long loops, which only the program's own run gets by.
+  void run_main(uint64_t fuel) {
+    for (const Entry& entry : entries_) {
+      if (entry.function.getName() != "main" || !entry.explorer || entry.explorer->is_saturated() ||
+          has_difference())
+        continue;
+      Explorer& explorer = entry.uncut ? *entry.uncut : *entry.explorer;
+      work_done_ -= explorer.work_done;
+      explorer.run_from_start(fuel);
+      work_done_ += explorer.work_done;
+    }
+  }
+
+  /// Its own instructions, and those of the callees that only the runs of callers can reach.
+  uint64_t size_with_callees(const llvm::Function& function) {
+    llvm::DenseSet<const llvm::Function*> seen{&function};
+    uint64_t instructions = function.getInstructionCount();
     for (std::vector open{&function}; !open.empty();) {
       const llvm::Function& next = *open.back();
       open.pop_back();
-      for (const llvm::Instruction& instruction : llvm::instructions(next)) {
-        const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-        const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-        if (callee == nullptr || callee->isDeclaration() || !seen.insert(callee).second ||
-            counterpart(code_, *callee, second_) != nullptr)
-          continue;
-        instructions += callee->getInstructionCount() / std::min(callee->getNumUses(), 8U);
+      for (const llvm::Function* callee : pairing_.callees_of(next)) {
+        if (pairing_.of(callee) != nullptr || !seen.insert(callee).second) continue;
+        instructions += callee->getInstructionCount();
         open.push_back(callee);
       }
     }
-    return work_for(function) + kWorkPerInstruction * instructions;
+    return instructions;
+  }
+
+  /// Adds each function after its callees, as far as recursion allows.
+  void add_with_callees(const llvm::Function& top, llvm::DenseSet<const llvm::Function*>& seen) {
+    if (!seen.insert(&top).second) return;
+    for (std::vector<std::pair<const llvm::Function*, size_t>> open{{&top, 0}}; !open.empty();) {
+      auto& [function, done] = open.back();
+      const auto& callees = pairing_.callees_of(*function);
+      if (done == callees.size()) {
+        if (!function->isDeclarationForLinker()) add(*function);
+        open.pop_back();
+      } else if (const llvm::Function* callee = callees[done++]; seen.insert(callee).second) {
+        open.emplace_back(callee, 0);
+      }
+    }
   }
 
   void add(const llvm::Function& function) {
     Entry& entry = entries_.emplace_back(Entry{.function = function});
     try {
-      const llvm::Function* other = counterpart(code_, function, second_);
-      entry.missing = other == nullptr && !function.isDiscardableIfUnused();
-      if (other == nullptr) return;
+      code_.shape_of(function.getReturnType());
       code_.plan_of(function);
-      entry.work = work_with_callees(function);
-      entry.explorer = std::make_unique<Explorer>(
-          code_, function, *other, covered_,
-          [this, &function](const Input& input, const Trial& trial, uint64_t fuel) {
-            return is_possible(function, input, trial, fuel);
-          });
+      Counterpart* pair = pairing_.of(&function);
+      entry.missing = pair == nullptr && !function.isDiscardableIfUnused();
+      if (pair == nullptr) return;
+      // A larger function has both more ways and longer runs.
+      const uint64_t size = size_with_callees(function);
+      entry.work = work_for(size) + size * size / 16;
+      const auto explorer_with = [&](const Cuts& cuts) {
+        return std::make_unique<Explorer>(Trials(pairing_, *pair, cuts), fuel_for(function), covered_,
+                                          std::bind_front(&ModuleComparer::is_possible, this));
+      };
+      Cuts cuts(pairing_, *pair);
+      entry.explorer = explorer_with(cuts);
+      if (cuts.is_empty()) return;
+      cuts.open_all();
+      entry.uncut = explorer_with(cuts);
     } catch (const Stop& stop) {
       entry.obstacle = stop.detail;
     }
@@ -256,11 +296,17 @@ class ModuleComparer {
   /// An internal function's arguments and an internal variable's values may be ones that the
   /// program never has, and that passes rightly rule out. If stock passes do so too, the input is
   /// dropped.
-  bool is_possible(const llvm::Function& function, const Input& input, const Trial& trial,
-                   uint64_t fuel) {
-    if ((!function.hasLocalLinkage() || function.hasAddressTaken()) && trial.assumed.empty())
+  bool is_possible(const Trials& trials, const Input& input, const Trial& trial, uint64_t fuel) {
+    const llvm::Function& function = *trials.root().first;
+    if ((!function.hasLocalLinkage() || function.hasAddressTaken()) && trial.assumed.empty() &&
+        trial.trace.matches.empty())
       return true;
-    for (size_t number = 0; number < kWitnesses.size(); ++number) {
+    Input pinned = input;
+    for (const Draw& draw : trial.draws) pinned.chosen[draw.key] = draw.value;
+    const bool is_cut = !trials.cuts().is_empty();
+    // Only the first leaves each call as it is.
+    const size_t count = is_cut && trial.assumed.empty() ? 1 : kWitnesses.size();
+    for (size_t number = 0; number < count; ++number) {
       Witness& stock = witness(number);
       for (const std::string& name : trial.assumed) {
         const llvm::GlobalValue* variable = first_.getNamedValue(name);
@@ -269,9 +315,16 @@ class ModuleComparer {
                                   : nullptr;
         if (place == nullptr || place->own || !place->varies) return false;
       }
-      const llvm::Function* other = counterpart(stock.code, function, *stock.module);
-      if (other != nullptr &&
-          try_input(stock.code, function, *other, input, fuel).result != Trial::kSame)
+      Counterpart* pair = stock.pairing.of(&function);
+      if (pair == nullptr || pair->signatures.size() > 1) continue;
+      // What the witness ignores has the value that it had in the trial.
+      pair->passed.emplace(trial.trace.passed);
+      const Trial other = try_input(stock.pairing, *pair, trials.cuts(), pinned, fuel);
+      if (other.result == Trial::kDropped && !is_cut) return false;
+      // A witness that merely lacks a cut call says nothing.
+      if (other.result == Trial::kDiffers &&
+          (other.trace.events[other.parted_at].cut.callee == nullptr ||
+           (number == 0 && other.difference.second == trial.difference.second)))
         return false;
     }
     return true;
@@ -282,7 +335,10 @@ class ModuleComparer {
   const CompareOptions& options_;
   Layout layout_;
   Code code_;
+  Pairing pairing_;
   Blocks covered_;
+  uint64_t work_done_ = 0;
+  uint64_t most_work_ = 0;
   std::list<Entry> entries_;
   std::array<std::unique_ptr<Witness>, kWitnesses.size()> witnesses_;
 };
@@ -315,11 +371,12 @@ LoneComparison compare_functions(const llvm::Function& first, const llvm::Functi
   try {
     code.plan_of(first);
   } catch (const Stop& stop) {
-    return {.result = verdict_on(first, covered, nullptr, stop.detail)};
+    return {.result = verdict_on(first, covered, {}, stop.detail)};
   }
-  Explorer explorer(code, first, second, covered,
-                    [](const Input&, const Trial&, uint64_t) { return true; });
-  explorer.explore(work_for(first), kPatience);
+  Pairing pairing(code, first, second);
+  Explorer explorer(Trials(pairing, *pairing.of(&first), Cuts()), fuel_for(first), covered,
+                    [](const auto&...) { return true; });
+  explorer.explore(work_for(first.getInstructionCount()), kPatience);
   std::multiset<uint64_t> unchanged;
   for (const llvm::BasicBlock& block : second) unchanged.insert(outline_of(block));
   std::multiset<uint64_t> before;
@@ -330,7 +387,7 @@ LoneComparison compare_functions(const llvm::Function& first, const llvm::Functi
     return covered.contains(&block) || !can_run(block) ||
            (seen && unchanged.count(outline) >= before.count(outline));
   });
-  return {.result = verdict_on(first, covered, &explorer, ""),
+  return {.result = verdict_on(first, covered, {&explorer}, ""),
           .ran_changes = ran_changes && !has_assembly(first)};
 }
 

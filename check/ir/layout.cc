@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Operator.h>
 
 #include <algorithm>
 
@@ -56,6 +58,24 @@ bool have_one_shape(const llvm::GlobalObject& first, const llvm::GlobalObject& s
                                                 first.getValueType() == second.getValueType()));
 }
 
+bool is_stored(const llvm::GlobalObject& object) {
+  return llvm::any_of(object.users(), [&](const llvm::User* user) {
+    const auto* store = dyn_cast<llvm::StoreInst>(user);
+    return store != nullptr && store->getValueOperand() == &object;
+  });
+}
+
+bool is_only_written(const llvm::Value& pointer) {
+  return llvm::all_of(pointer.users(), [&](const llvm::User* user) {
+    if (const auto* store = dyn_cast<llvm::StoreInst>(user))
+      return store->getValueOperand() != &pointer && !store->isVolatile();
+    const auto* call = dyn_cast<llvm::IntrinsicInst>(user);
+    return (llvm::isa<llvm::GEPOperator>(user) ||
+            (call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::threadlocal_address)) &&
+           is_only_written(*user);
+  });
+}
+
 const llvm::GlobalObject* counterpart(const llvm::GlobalObject& object, const llvm::Module& other) {
   const auto* found =
       object.hasName()
@@ -70,7 +90,7 @@ Layout::Layout(const llvm::Module& first, const llvm::Module& second, bool lone)
     : modules{&first, &second},
       data(first.getDataLayout()),
       pointer_width(data.getPointerSizeInBits()),
-      span_bits(pointer_width > 32 ? 32 : (pointer_width > 16 ? 20 : 7)),
+      span_bits(pointer_width > 32 ? 32 : (pointer_width > 16 ? 18 : 7)),
       needs_constructors(constructors_of(first).size() != constructors_of(second).size()),
       lone_(lone),
       next_(sixteenth(8)) {
@@ -116,6 +136,8 @@ void Layout::place_first(const llvm::GlobalObject& object) {
   global.own = !object.hasName() ||
                (!lone_ && (may_merge || (other == nullptr && !object.isDeclarationForLinker())));
   global.internal = !lone_ && object.hasLocalLinkage();
+  global.escapes = other != nullptr && is_stored(object) && is_stored(*other);
+  global.unread = global.internal && other != nullptr && is_only_written(*other);
   const auto is_open = [](const llvm::GlobalObject* one) {
     const auto* open = llvm::dyn_cast_or_null<GlobalVariable>(one);
     return open == nullptr || !open->isConstant() || !open->hasInitializer();

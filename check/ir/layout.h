@@ -24,6 +24,10 @@ struct Global {
   bool internal = false;
   /// A run may begin with any value in it.
   bool varies = false;
+  /// Both versions store its address, so a pointer in memory may be to it even if it is internal.
+  bool escapes = false;
+  /// The second version only ever writes it, so passes may have dropped any of those writes.
+  bool unread = false;
 
   [[nodiscard]] const llvm::GlobalObject& in(int side) const {
     return *objects[objects[side] != nullptr ? side : 1 - side];

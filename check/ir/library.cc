@@ -64,23 +64,6 @@ std::string Machine::string_at(const Cell& pointer, uint64_t most) {
   return text;
 }
 
-void Machine::suggest_equality(const Call& call, uint64_t size, bool ends_at_zero) {
-  constexpr uint64_t kLongest = 32;
-  if (!strict_) return;
-  uint64_t open = call.argument(0).word();
-  uint64_t wanted = call.argument(1).word();
-  if (layout_.at(open) != nullptr) std::swap(open, wanted);
-  size = std::min({size, kLongest, memory.extent(wanted, kLongest), memory.extent(open, kLongest)});
-  const Leaf& leaf = code_.shape_of(llvm::Type::getInt8Ty(call.site.getContext()))[0];
-  llvm::SmallVector<Cell, kLongest> bytes;
-  while (bytes.size() < size && !(ends_at_zero && !bytes.empty() && bytes.back().bits == 0)) {
-    const uint64_t i = bytes.size();
-    bytes.push_back(
-        {.bits = memory.read(wanted + i, leaf).bits, .origin = memory.read(open + i, leaf).origin});
-  }
-  observer_->suggest(call.site, bytes);
-}
-
 void Machine::put_bytes(const Cell& pointer, std::string_view bytes) {
   if (bytes.empty()) return;
   uint64_t address = memory.access(pointer, bytes.size(), 1, /*writes=*/true);
@@ -117,7 +100,8 @@ bool Machine::call_allocator(const Call& call, llvm::StringRef name) {
   } else if (old.bits != 0) {
     Span* span = world_.span_at(old.word());
     require(span != nullptr && !span->freed && !span->read_only);
-    if (strict_) span->freed = true;
+    require(!world_.has_crossed_spans);
+    if (strict_) span->freed = world_.has_freed = true;
     if (span == nullptr || !span->temporary) {
       outside.show({.verb = "frees", .values = {{.cell = old, .leaf = call.step.given->data()}}});
     }
@@ -136,6 +120,8 @@ bool Machine::call_on_memory(const Call& call, llvm::StringRef name) {
   const Cell& second = call.argument(1);
   const uint64_t size = plain(call.argument(2));
   Cell result = moved(first, name == "mempcpy" ? size : 0);
+  constexpr uint64_t kShort = 16;
+  if (strict_ && size > kShort) tape_.miss({tape_.term_of(call.argument(2), layout_.pointer_width), 1, kShort});
   if (name != "memchr" && size > 0) {
     spend(size / 4);
     memory.access(first, size, call.site.getParamAlign(0).valueOrOne().value(),
@@ -153,7 +139,7 @@ bool Machine::call_on_memory(const Call& call, llvm::StringRef name) {
     for (uint64_t i = 0; i < size && difference == 0; ++i)
       difference = character(first, i) - character(second, i);
     result = order_of(difference);
-    if (difference != 0) suggest_equality(call, size, /*ends_at_zero=*/false);
+    if (difference != 0) record_equality(call, size, /*ends_at_zero=*/false, result);
   } else if (name == "memset") {
     for (uint64_t i = 0; i < size; ++i) memory.write(first.word() + i, second, 8);
   } else {
@@ -184,7 +170,7 @@ bool Machine::call_on_strings(const Call& call, llvm::StringRef name) {
   } else if (is("strcmp", "pp") || is("strncmp", "ppi")) {
     const std::string first = string_at(call.argument(0), limit(2));
     result = order_of(first.compare(string_at(call.argument(1), limit(2))));
-    if (result.bits != 0) suggest_equality(call, limit(2), /*ends_at_zero=*/true);
+    if (result.bits != 0) record_equality(call, limit(2), /*ends_at_zero=*/true, result);
   } else if (is("strchr", "pi") || is("strrchr", "pi")) {
     const auto wanted = static_cast<char>(plain(call.argument(1)));
     result =
@@ -363,9 +349,10 @@ bool Machine::call_library(const Call& call) {
   }
   if (!call_allocator(call, name) && !call_on_memory(call, name) && !call_on_strings(call, name) &&
       !call_for_output(call, name)) {
-    const bool folds = takes(call.site, "p.") && layout_.at(call.argument(0).word()) != nullptr &&
-                       kParsers.contains(name.str());
+    const bool parses = takes(call.site, "p.") && kParsers.contains(name.str());
+    const bool folds = parses && layout_.at(call.argument(0).word()) != nullptr;
     if (folds || kUnmodelled.contains(name.str())) unsupported("a call of " + name.str());
+    call.step.unmodelled = !parses && call.site.getCalledFunction() != nullptr;
     return false;
   }
   if (!call.step.shape->empty()) call.result()->bits &= mask_of((*call.step.shape)[0].width);

@@ -83,18 +83,20 @@ llvm::AtomicOrdering ordering_of(const Instruction& access) {
 
 }  // namespace
 
-Machine::Machine(Code& code, World& world, Trace& trace, int side, uint64_t fuel,
-                 Observer* observer)
-    : memory(code, world, side),
-      outside(trace, memory, world, code.layout, side),
-      code_(code),
-      layout_(code.layout),
-      world_(world),
-      trace_(trace),
+Machine::Machine(const Stage& stage, int side, uint64_t fuel)
+    : memory(stage.pairing.code, stage.world, side),
+      outside(stage.trace, memory, stage.world, stage.pairing.code.layout, side),
+      pairing_(stage.pairing),
+      cuts_(&stage.cuts),
+      code_(stage.pairing.code),
+      layout_(code_.layout),
+      world_(stage.world),
+      trace_(stage.trace),
       side_(side),
       strict_(side == 0),
       fuel_(fuel),
-      observer_(observer) {}
+      path_(stage.path),
+      tape_(stage.world.tape) {}
 
 void Machine::spend(uint64_t steps) {
   if (steps > fuel_ - steps_) throw Stop{Stop::kOutOfFuel};
@@ -112,6 +114,7 @@ Cells Machine::run(const llvm::Function& function, llvm::ArrayRef<Cell> argument
   stack_top_ += plan.frame_size;
   std::ranges::copy(arguments, frame.cells);
   for (const llvm::Argument& argument : function.args()) {
+    if (!strict_ && !plan.has_copied_arguments) break;
     Cell* cell = frame.cells + plan.arguments[argument.getArgNo()];
     if (strict_)
       hold_to(function.getAttributes().getParamAttrs(argument.getArgNo()), cell,
@@ -161,7 +164,7 @@ void Machine::take_phis(Frame& frame, const Plan::Block& block, uint32_t from) {
 
 std::optional<uint32_t> Machine::run_block(Frame& frame, const Plan::Block& block) {
   spend(block.steps.size());
-  if (observer_ != nullptr) observer_->enter(*block.source, world_.draws.size());
+  if (strict_) path_.blocks.push_back(block.source);
   for (const Step& step : block.steps) {
     if (step.shape == nullptr) unsupported("a value of an unusual type");
     if (&step == &block.steps.back()) break;
@@ -173,24 +176,30 @@ std::optional<uint32_t> Machine::run_block(Frame& frame, const Plan::Block& bloc
 
 std::optional<uint32_t> Machine::branch(Frame& frame, const Step& step) {
   const Instruction& instruction = *step.instruction;
-  switch (instruction.getOpcode()) {
-    case Instruction::Br:
+  switch (step.opcode) {
+    case Instruction::Br: {
       if (step.operands.size() == 1) return step.operands[0];
-      require(frame.operand(step, 0)->is_plain());
+      const Cell& condition = *frame.operand(step, 0);
+      require(condition.is_plain());
+      if (strict_) {
+        const uint16_t term = tape_.term_of(condition, 1);
+        decide(frame, step, condition.word(), term);
+        tape_.hold({term, condition.word(), condition.word()});
+      }
       // LLVM keeps the two ways in reverse.
-      return step.operands[frame.operand(step, 0)->bits != 0 ? 2 : 1];
+      return step.operands[condition.bits != 0 ? 2 : 1];
+    }
     case Instruction::Switch: {
       const Cell& value = *frame.operand(step, 0);
       require(value.is_plain());
-      if (observer_ != nullptr)
-        observer_->compare(instruction, value, value, (*step.given)[0].width);
-      // Before LLVM 22, each case also has its value among the operands.
-      const size_t stride = step.operands.size() > 1 + instruction.getNumSuccessors() ? 2 : 1;
-      for (const auto& option : cast<llvm::SwitchInst>(instruction).cases()) {
-        if (bits_of(option.getCaseValue()->getValue()) == value.bits)
-          return step.operands[1 + stride * option.getSuccessorIndex()];
+      const auto taken = std::ranges::find(step.cases, value.bits, &Step::Case::value);
+      const uint32_t next = taken != step.cases.end() ? taken->block : step.operands[1];
+      if (strict_) {
+        const uint16_t term = tape_.term_of(value, (*step.given)[0].width);
+        decide(frame, step, next, term);
+        if (taken != step.cases.end()) tape_.hold({term, value.word(), value.word()});
       }
-      return step.operands[1];
+      return next;
     }
     case Instruction::IndirectBr:
       for (unsigned way = 1; way < step.operands.size(); ++way) {
@@ -231,7 +240,7 @@ void Machine::execute(Frame& frame, const Step& step) {
   Cell* result = frame.cells + step.result;
   if (step.variable) {
     Cell& value = frame.cells[*step.variable];
-    if (llvm::isa<llvm::LoadInst>(instruction)) {
+    if (step.opcode == Instruction::Load) {
       *result = value;
       result->vague &= mask_of((*step.shape)[0].width);
     } else if (llvm::isa<llvm::StoreInst>(instruction)) {
@@ -241,7 +250,7 @@ void Machine::execute(Frame& frame, const Step& step) {
     }
     return;
   }
-  switch (instruction.getOpcode()) {
+  switch (step.opcode) {
     case Instruction::Load:
       return load(frame, step);
     case Instruction::Store:
@@ -290,7 +299,6 @@ Cell Machine::compare(const llvm::CmpInst& comparison, const Cell& left, const C
                       unsigned width) {
   Cell result = integer_comparison(comparison, left, right, width);
   if (!strict_) return result;
-  observer_->compare(comparison, left, right, width);
   if (!left.own && !right.own) return result;
   const uint64_t first = memory.object_of(left.word());
   const uint64_t second = memory.object_of(right.word());
@@ -305,7 +313,8 @@ Cell Machine::compare(const llvm::CmpInst& comparison, const Cell& left, const C
                              (other.bits == 1 || other.bits == mask_of(width)));
   const bool apart = comparison.isEquality() && memory.extent(left.word(), 1) != 0 &&
                      memory.extent(right.word(), 1) != 0;
-  result.poison |= !of_sign && !(addresses && (first == second || apart));
+  // A generated number can be the address of a variable only by luck, and in one version.
+  result.poison |= !of_sign && !(addresses && (first == second ? other.own : apart));
   return result;
 }
 
@@ -313,7 +322,7 @@ void Machine::compute(Frame& frame, const Step& step) {
   const Instruction& instruction = *step.instruction;
   if (step.given == nullptr || step.given->empty())
     unsupported(std::string("the instruction ") + instruction.getOpcodeName());
-  const unsigned opcode = instruction.getOpcode();
+  const unsigned opcode = step.opcode;
   const Cell* first = frame.operand(step, 0);
   const Cell* second = frame.operand(step, step.operands.size() > 1 ? 1 : 0);
   const unsigned width = (*step.given)[0].width;
@@ -325,7 +334,6 @@ void Machine::compute(Frame& frame, const Step& step) {
       const Cell& condition = first[step.given->size() > 1 ? lane : 0];
       result = frame.operand(step, condition.bits != 0 ? 1 : 2)[lane];
       result.poison |= !condition.is_plain();
-      if (result.origin == 0) result.origin = condition.origin;
     } else if (opcode == Instruction::Freeze) {
       result = first[lane];
       if (std::exchange(result.poison, false)) result.vague = mask_of((*step.shape)[lane].width);
@@ -339,6 +347,7 @@ void Machine::compute(Frame& frame, const Step& step) {
     } else {
       if (instruction.isIntDivRem()) {
         const bool is_signed = opcode == Instruction::SDiv || opcode == Instruction::SRem;
+        if (strict_ && second[lane].bits == 0) tape_.miss({tape_.term_of(second[lane], width), 1, 8});
         require(second[lane].is_plain() && second[lane].bits != 0);
         require(!is_signed || second[lane].bits != mask_of(width) ||
                 (first[lane].is_plain() && first[lane].bits != Bits{1} << (width - 1)));
@@ -352,6 +361,7 @@ void Machine::compute(Frame& frame, const Step& step) {
       }
     }
   }
+  if (strict_ && step.shape->size() == 1) record(frame, step, *first, *second);
 }
 
 void Machine::rearrange(Frame& frame, const Step& step) {
@@ -423,6 +433,7 @@ Cell Machine::address(const Frame& frame, const Step& step) {
         index_width == 0 ? scale : signed_of(index.bits, std::min(index_width, width)) * scale;
     if (offset == 0 && index.is_plain()) continue;
     moved = true;
+    const Cell before = result;
     result.bits = (result.bits + offset) & mask_of(width);
     if (!strict_) continue;
     // Each step on the way has to stay within the object, if the instruction promises that.
@@ -431,13 +442,21 @@ Cell Machine::address(const Frame& frame, const Step& step) {
                      (index_width > width &&
                       signed_of(index.bits, index_width) != signed_of(index.bits, width)) ||
                      (flags.hasNoUnsignedSignedWrap() &&
-                      (base == 0 || memory.object_of(result.word()) != memory.object_of(base)));
-    if (index.origin != 0) result.origin = index.origin;
+                      (base == 0 || !memory.is_one_object(base, result.word())));
+    if (result.poison && !before.poison && offset < 0 && !index.poison)
+      tape_.miss({tape_.term_of(index, index_width), 0, 7});
+    if ((before.origin | index.origin) != 0) record_move(before, index, step.indexes[i], offset, result);
   }
   if (strict_ && moved) {
     result.poison |=
         result.vague != 0 || (!flags.hasNoUnsignedSignedWrap() && base != 0 &&
-                              memory.object_of(result.word()) != memory.object_of(base));
+                              !memory.is_one_object(base, result.word()));
+    if (result.poison && !frame.operand(step, 0)->poison) {
+      // A null base needs mending itself.
+      const Cell& culprit = base == 0 ? *frame.operand(step, 0) : result;
+      const Guard bounds = memory.bounds_of(base, tape_.term_of(culprit, width), 1, 1);
+      if (!bounds.admits(culprit.word())) tape_.miss(bounds);
+    }
   }
   return result;
 }
@@ -472,6 +491,7 @@ void Machine::load(Frame& frame, const Step& step) {
   const Cell& pointer = *frame.operand(step, 0);
   const Shape& shape = *step.shape;
   if (shape.empty()) return;
+  world_.site = context_ + step.id;
   const uint64_t address =
       memory.access(pointer, shape.back().offset + (shape.back().width + 7) / 8,
                     load.getAlign().value(), /*writes=*/false);
@@ -479,12 +499,16 @@ void Machine::load(Frame& frame, const Step& step) {
   const bool shared = !load.isSimple() && show_access(step, pointer, nullptr, shape) &&
                       load.isVolatile() &&
                       !(world_.input.from_start && layout_.at(address) != nullptr);
-  const bool promises = strict_ && load.hasMetadataOtherThanDebugLoc();
+  if (shared && strict_) trace_.events.back().key = world_.next_key();
+  const bool promises = strict_ && step.promises;
   const Demand demand = promises ? demand_of(load) : Demand();
   for (size_t i = 0; i < shape.size(); ++i) {
     Cell& cell = frame.cells[step.result + i];
-    cell = shared ? generated(mix(outside.count(), i + 1), shape[i], demand, nullptr, address)
+    cell = shared ? generated(mix(outside.last()->key, i), shape[i], demand, nullptr, address)
                   : memory.read(address + shape[i].offset, shape[i], step.tag, demand);
+    if (strict_ && cell.origin == 0 && pointer.origin != 0 && shape.size() == 1)
+      record_lookup(pointer, shape[i], cell);
+    if (strict_ && cuts_->may_cut() && !step.is_invariant) note_number(address + shape[i].offset, shape[i]);
     if (!promises) continue;
     cell.poison |= (demand.nonnull && cell.bits == 0) ||
                    (demand.range && (cell.vague != 0 ||
@@ -512,11 +536,13 @@ void Machine::store(Frame& frame, const Step& step) {
   if (!store.isSimple()) show_access(step, pointer, value, shape);
   for (size_t i = 0; i < shape.size(); ++i)
     memory.write(address + shape[i].offset, value[i], shape[i].width, step.tag);
+  if (strict_ && cuts_->may_cut() && !step.is_invariant) note_number(address, shape[0]);
 }
 
 void Machine::update(Frame& frame, const Step& step) {
   const Cell& pointer = *frame.operand(step, 0);
   const Leaf& leaf = (*step.shape)[0];
+  world_.site = context_ + step.id;
   const uint64_t address = memory.access(pointer, leaf.width / 8, leaf.width / 8, /*writes=*/true);
   show_access(step, pointer, nullptr, *step.shape);
   Cell* result = frame.cells + step.result;

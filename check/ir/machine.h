@@ -13,30 +13,52 @@ namespace optswarm::check {
 
 using Cells = llvm::SmallVector<Cell, 2>;
 
-/// Is told where the first version goes.
-class Observer {
- public:
-  virtual ~Observer() = default;
-  /// `draws` values have been generated before.
-  virtual void enter(const llvm::BasicBlock& block, size_t draws) = 0;
-  /// `instruction` is a comparison or a switch.
-  virtual void compare(const llvm::Instruction& instruction, const Cell& left, const Cell& right,
-                       unsigned width) = 0;
-  /// `call` would find its two texts equal if the values with these origins were these bytes.
-  virtual void suggest(const llvm::Instruction& /*call*/, llvm::ArrayRef<Cell> /*bytes*/) {}
-  /// All so far has been shown to the outside.
-  virtual void commit() = 0;
+/// A branch, a select or a watched step of the first version, or the start of its run.
+struct Decision {
+  /// Null for the start.
+  const Step* step;
+  const Plan* plan;
+  /// The step, with the calls that led to it; for a switch, also with where it went before.
+  uint64_t site;
+  /// For a switch, the number of the block that comes next. Otherwise 0 or 1, with kAtBoundary.
+  uint32_t outcome;
+  /// What it hangs on.
+  uint16_t term;
+  /// It is in a callee that has runs of its own.
+  bool foreign;
+  /// How many of each came before it.
+  uint32_t guards, draws, steps;
+
+  /// The two sides of a comparison were as near as its outcome allows.
+  static constexpr uint32_t kAtBoundary = 2;
+};
+
+/// Where the first version went.
+struct Path {
+  std::vector<const llvm::BasicBlock*> blocks;
+  std::vector<Decision> decisions;
+  /// So many of each came before the last thing that was shown to the outside for certain.
+  size_t certain_blocks = 0;
+  size_t certain_decisions = 0;
+};
+
+/// What the two machines of one input share.
+struct Stage {
+  Pairing& pairing;
+  const Cuts& cuts;
+  World& world;
+  Trace& trace;
+  Path& path;
 };
 
 class Machine {
  public:
-  /// The first version, `side` 0, needs an observer, and stops at undefined behaviour. The second
-  /// runs as a processor would.
-  Machine(Code& code, World& world, Trace& trace, int side, uint64_t fuel, Observer* observer);
+  /// The first version, `side` 0, stops at undefined behaviour. The second runs as a processor would.
+  Machine(const Stage& stage, int side, uint64_t fuel);
 
-  /// Calls `function` with generated arguments, and shows how it ends. `other` is its counterpart.
-  /// Throws Stop unless it returns or throws.
-  void enter(const llvm::Function& function, const llvm::Function& other);
+  /// Calls its version of `root` with generated arguments, and shows how it ends. Throws Stop unless
+  /// it returns or throws.
+  void enter(const Counterpart& root);
 
   [[nodiscard]] uint64_t steps() const { return steps_; }
   [[nodiscard]] bool has_thrown() const { return exception_.has_value(); }
@@ -104,17 +126,50 @@ class Machine {
   /// Shows a volatile or atomic access, and returns whether the outside can take part in it.
   bool show_access(const Step& step, const Cell& pointer, const Cell* value, const Shape& shape);
 
+  // recording.cc: for the first version, each notes a step on the path or the tape.
+  void decide(const Frame& frame, const Step& step, uint32_t outcome, uint16_t term);
+  void record(Frame& frame, const Step& step, const Cell& left, const Cell& right);
+  void record_sign(const Frame& frame, const Step& step, const Cell& operand);
+  void record_move(const Cell& pointer, const Cell& index, Step::Index scale, SignedBits offset,
+                   Cell& result);
+  void record_lookup(const Cell& pointer, const Leaf& leaf, Cell& result);
+  /// Gives `order`, of the call's first two arguments, a term that is 0 if they are equal.
+  void record_equality(const Call& call, uint64_t size, bool ends_at_zero, Cell& order);
+
+  // boundary.cc
+  Cells first_arguments(const Counterpart& root);
+  Cells second_arguments(const Counterpart& root);
+  /// With kFreshPointer for each pointer to this run's memory.
+  std::vector<Cell> for_another_run(const llvm::Function& function, llvm::ArrayRef<Cell> arguments);
+  /// Returns false if the call is to be entered.
+  bool call_counterpart(const Call& call, Counterpart& callee);
+  Arguments arguments_of(const Call& call, Counterpart& callee);
+  /// A bit for each signature under which the second version's call passes what the first's did.
+  uint32_t fitting(const Call& call, const Arguments& expected);
+  /// The first version has loaded or stored this.
+  void note_number(uint64_t address, const Leaf& leaf);
+  void visit(const Call& call, Counterpart& callee);
+  void cut_first(const Call& call, Counterpart& callee);
+  void cut_second(const Call& call, const Event& expected);
+  /// `arguments` are in the first version's order.
+  void answer_cut(const Call& call, const Event& event, const Cells& arguments);
+
   // calls.cc
   Cell generated(uint64_t key, const Leaf& leaf, const Demand& demand, const llvm::Value* source,
                  uint64_t address = 0);
   void hold_to(llvm::AttributeSet attributes, const Cell* cells, const Shape& shape) const;
   void call(Frame& frame, const Step& step);
   void call_inside(const Call& call, const llvm::Function& body);
+  /// Ends a call that was an event, if it throws or never returns. Returns whether it throws.
+  bool throws(const Call& call, Event& shown, bool never_returns);
+  /// Whether passes may know of generated memory that the call does not touch.
+  [[nodiscard]] bool is_restricted(const Call& call) const;
+  void make_result(const Call& call, uint64_t key);
   void call_outside(const Call& call);
   [[nodiscard]] uint64_t digest_of_arguments(const Call& call, unsigned first) const;
   void answer(const Call& call, uint64_t key, llvm::ModRefInfo on_arguments);
   void scramble(const Cell& pointer, uint64_t key, uint64_t at_least);
-  std::optional<uint64_t> choose_exception(const Call& call, uint64_t key);
+  std::optional<uint64_t> choose_exception(const Call& call, uint64_t key, bool never_returns);
   /// The landing pad's selector, if the exception stops there.
   std::optional<uint64_t> selector_at(const llvm::LandingPadInst& pad);
   void settle();
@@ -134,8 +189,6 @@ class Machine {
   [[nodiscard]] uint64_t plain(const Cell& cell) const;
   uint8_t character(const Cell& pointer, uint64_t index);
   std::string string_at(const Cell& pointer, uint64_t most = UINT64_MAX);
-  /// Tells the observer how the call's first two arguments could be equal.
-  void suggest_equality(const Call& call, uint64_t size, bool ends_at_zero);
   void put_bytes(const Cell& pointer, std::string_view bytes);
   /// What printf makes of its arguments. Passes fold only `%s`, `%c` and `%%`, so those are filled
   /// in. Other conversions keep their spelling, and their arguments follow the text.
@@ -152,6 +205,8 @@ class Machine {
     uint64_t type;
   };
 
+  Pairing& pairing_;
+  const Cuts* cuts_;
   Code& code_;
   const Layout& layout_;
   World& world_;
@@ -159,7 +214,17 @@ class Machine {
   int side_;
   bool strict_;
   uint64_t fuel_;
-  Observer* observer_;
+  Path& path_;
+  Tape& tape_;
+  /// The calls under way, as one number, and those of them whose callees have runs of their own.
+  uint64_t context_ = 0;
+  unsigned foreign_ = 0;
+  /// And those with a noalias argument.
+  unsigned restricted_ = 0;
+  /// Where each switch last went.
+  llvm::SmallDenseMap<uint64_t, uint32_t> switched_;
+  /// Since the last call that changed them: the addresses and sizes of numbers in generated memory.
+  llvm::SmallVector<std::pair<uint64_t, uint64_t>, 0> numbers_used_;
   uint64_t steps_ = 0;
   unsigned depth_ = 0;
   size_t stack_top_ = 0;
@@ -169,5 +234,8 @@ class Machine {
   llvm::SmallDenseMap<uint64_t, uint64_t> exception_types_;
   uint64_t selector_ = 0;
 };
+
+/// Adds what the attributes of an argument or a result ask for.
+void add_to(Demand& demand, llvm::AttributeSet attributes);
 
 }  // namespace optswarm::check

@@ -3,8 +3,7 @@
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
-
-#include <deque>
+#include <llvm/Support/Allocator.h>
 
 #include "check/ir/world.h"
 
@@ -22,6 +21,8 @@ struct Byte {
   bool poison : 1 = false;
   bool own : 1 = false;
   bool written : 1 = false;
+  /// Which byte of its origin it is.
+  uint8_t lane : 4 = 0;
 };
 
 /// A variable on the stack, or a block of the heap.
@@ -31,10 +32,14 @@ struct Local {
   bool zeroed = false;
   bool alive = true;
   bool used = false;
+  /// Where a call has filled it from and to, and with which key; the latest last.
+  llvm::SmallVector<std::array<uint64_t, 3>, 1> scrambled{};
 };
 
 class Memory {
  public:
+  static constexpr uint64_t kChunk = 16;
+
   /// Only the first version, `side` 0, is held to the rules: an access that breaks one throws Stop.
   Memory(Code& code, World& world, int side)
       : code_(code), layout_(code.layout), world_(world), side_(side) {}
@@ -47,6 +52,11 @@ class Memory {
 
   /// Equal for two addresses of one object.
   uint64_t object_of(uint64_t address);
+  /// Whether a pointer may be moved from one address to the other. All shared generated memory may
+  /// be one array, for all that passes know.
+  bool is_one_object(uint64_t from, uint64_t to);
+  /// Where a pointer like this one can be used for an access.
+  Guard bounds_of(uint64_t address, uint16_t term, uint64_t size, uint64_t alignment);
   /// The bytes from `address` to the end of its object, or `otherwise` if that has no end.
   uint64_t extent(uint64_t address, uint64_t otherwise);
 
@@ -60,6 +70,8 @@ class Memory {
 
   /// Without making anything up.
   Byte peek(uint64_t address) { return at(address); }
+  /// Whether nothing has touched the `kChunk` bytes around `address`.
+  [[nodiscard]] bool is_untouched(uint64_t address) const { return !chunks_.contains(address / kChunk); }
   [[nodiscard]] uint8_t value_of(const Byte& byte) const;
   /// Whether code outside can see the byte: during a call, or after the function has returned.
   bool is_visible(uint64_t address, bool at_end);
@@ -71,12 +83,16 @@ class Memory {
   llvm::SmallSetVector<const Global*, 4> assumed;
 
  private:
-  static constexpr uint64_t kChunk = 16;
   using Chunk = std::array<Byte, kChunk>;
 
   Byte& at(uint64_t address);
   Byte& change(uint64_t address);
   void fill(Chunk& chunk, uint64_t base);
+  void check_access(const Cell& pointer, uint64_t size, uint64_t alignment, bool writes);
+  void draw(Byte& byte, const Leaf& leaf, const Demand& demand, unsigned lane, uint64_t address,
+            std::optional<Cell>& drawn);
+  /// The term for `cell`, which was read from these bytes.
+  uint16_t origin_of(const Cell& cell, uint64_t address, const Leaf& leaf);
   void note_tag(Byte& byte, uint16_t tag, bool writes);
 
   Code& code_;
@@ -85,10 +101,12 @@ class Memory {
   int side_;
   std::vector<Local> locals_;
   llvm::DenseMap<uint64_t, Chunk*> chunks_;
-  std::deque<Chunk> storage_;
+  llvm::BumpPtrAllocator storage_;
   uint64_t last_index_ = ~uint64_t{0};
   Chunk* last_ = nullptr;
   std::vector<uint64_t> recent_;
+  /// Of the pointer of the last access.
+  uint16_t last_term_ = 0;
 };
 
 }  // namespace optswarm::check

@@ -6,9 +6,12 @@
 namespace optswarm::check {
 namespace {
 
-constexpr uint64_t kLongestSnapshot = 192;
+constexpr uint64_t kLongestSnapshot = 32'768;
+/// Further on, only what the first version has touched counts.
+constexpr uint64_t kFullSnapshot = 64;
 /// How much of generated memory a call is taken to read.
 constexpr uint64_t kUsualExtent = 48;
+constexpr size_t kMostUnseen = 256;
 constexpr int kDepth = 2;
 
 uint64_t pointer_at(Memory& memory, const Layout& layout, uint64_t address) {
@@ -36,11 +39,15 @@ Snapshot Outside::snapshot(Memory& memory, const Layout& layout, uint64_t addres
                            int depth) {
   Snapshot taken;
   const uint64_t size = std::min({memory.extent(address, kUsualExtent), most, kLongestSnapshot});
-  taken.bytes.reserve(size);
   for (uint64_t i = 0; i < size; ++i) {
-    taken.bytes.push_back(memory.peek(address + i));
-    if (depth == 0 || !taken.bytes.back().own || taken.links.size() >= 4 ||
-        !leads_on(memory, layout, address + i))
+    if (i >= kFullSnapshot && (address + i) % Memory::kChunk == 0 &&
+        memory.is_untouched(address + i)) {
+      i += Memory::kChunk - 1;
+      continue;
+    }
+    const Byte byte = memory.peek(address + i);
+    if (!byte.poison && !byte.own && byte.vague != UINT8_MAX) taken.bytes.emplace_back(i, byte);
+    if (depth == 0 || !byte.own || taken.links.size() >= 4 || !leads_on(memory, layout, address + i))
       continue;
     taken.links.push_back(snapshot(memory, layout, pointer_at(memory, layout, address + i),
                                    kLongestSnapshot, depth - 1));
@@ -60,11 +67,21 @@ void Outside::look_through(Shown& value, uint64_t most, bool deep) {
     value.content = snapshot(memory_, layout_, address, most, deep ? kDepth : 0);
 }
 
-void Outside::look_at_writes(Event& event) {
+void Outside::look_at_writes(Event& event, llvm::function_ref<bool(const Global&)> reads) {
   for (const uint64_t address : memory_.take_recent_writes()) {
-    if (memory_.is_visible(address, /*at_end=*/false))
+    if (memory_.is_visible(address, /*at_end=*/false)) {
       event.writes.emplace_back(address, memory_.peek(address));
+    } else if (unseen_.size() < kMostUnseen && layout_.at(address) != nullptr &&
+               memory_.is_visible(address, /*at_end=*/true)) {
+      unseen_.insert(address);
+    }
   }
+  if (!reads) return;
+  unseen_.remove_if([&](uint64_t address) {
+    if (!reads(*layout_.at(address))) return false;
+    event.writes.emplace_back(address, memory_.peek(address));
+    return true;
+  });
 }
 
 void Outside::differ(std::string first, std::string second) {
@@ -74,6 +91,7 @@ void Outside::differ(std::string first, std::string second) {
 
 void Outside::part(const std::string& deed) {
   if (count_ >= trace_.events.size()) throw Stop{Stop::kEnded};
+  parted_at = count_;
   differ(describe(trace_.events[count_]), deed);
 }
 
@@ -91,6 +109,7 @@ std::string Outside::describe(const Event& event) const {
 
 bool Outside::is_matched(const Byte& expected, const Byte& found) const {
   return expected.poison || expected.own ||
+         (expected.pending && found.pending && expected.identity == found.identity) ||
          ((memory_.value_of(expected) ^ memory_.value_of(found)) & ~expected.vague) == 0;
 }
 
@@ -100,17 +119,21 @@ void Outside::match_byte(const Byte& expected, uint64_t address, const std::stri
     return fmt::format("{}, and the byte at {} is {:#04x}", deed, world_.describe_address(address),
                        memory_.value_of(byte));
   };
-  if (!is_matched(expected, found)) differ(with(expected), with(found));
+  if (is_matched(expected, found)) return;
+  if (const Global* global = layout_.at(address); global != nullptr && global->internal)
+    parted_in = global;
+  differ(with(expected), with(found));
 }
 
 void Outside::match(const Snapshot& expected, uint64_t address, const std::string& deed) {
-  for (size_t i = 0; i < expected.bytes.size(); ++i) {
+  for (const auto& entry : expected.bytes) {
+    const uint64_t i = entry.first;
     const Byte found = memory_.peek(address + i);
     const auto with = [&](const Byte& byte) {
       return fmt::format("{}, and byte {} behind a pointer that it hands over is {:#04x}", deed, i,
                          memory_.value_of(byte));
     };
-    if (!is_matched(expected.bytes[i], found)) differ(with(expected.bytes[i]), with(found));
+    if (!is_matched(entry.second, found)) differ(with(entry.second), with(found));
   }
   for (const Snapshot& link : expected.links)
     match(link, pointer_at(memory_, layout_, address + link.offset), deed);
@@ -122,8 +145,10 @@ Event& Outside::show(Event event) {
     return trace_.events.emplace_back(std::move(event));
   }
   if (count_ >= trace_.events.size()) throw Stop{Stop::kEnded};
+  parted_at = count_;
   Event& expected = trace_.events[count_++];
   bool same = std::string_view(expected.verb) == event.verb && expected.subject == event.subject &&
+              expected.cut.callee == event.cut.callee &&
               expected.values.size() == event.values.size();
   for (size_t i = 0; same && i < event.values.size(); ++i) {
     const Cell& cell = expected.values[i].cell;
@@ -144,23 +169,25 @@ Event& Outside::show(Event event) {
 }
 
 void Outside::match_final_memory(Memory& first) {
-  // Passes may drop writes to an internal variable, which excuses no other difference.
   const auto match_written = [&](uint64_t address) {
-    const Global* global = layout_.at(address);
-    if (global != nullptr && global->internal &&
-        !is_matched(first.peek(address), memory_.peek(address)))
-      first.assumed.insert(global);
     match_byte(first.peek(address), address, "returns");
   };
   for (const uint64_t address : first.all_writes()) {
     if (!first.is_visible(address, /*at_end=*/true)) continue;
     match_written(address);
-    if (first.peek(address).own && leads_on(first, layout_, address)) {
+    if (first.peek(address).own && leads_on(first, layout_, address) &&
+        first.extent(pointer_at(first, layout_, address), 0) != 0) {
       if (const Global* global = layout_.at(address); global != nullptr && global->internal)
         first.assumed.insert(global);
+      const uint64_t found = pointer_at(memory_, layout_, address);
+      // Passes may make a variable of a block of the heap, but nothing that was there before.
+      if (found == 0 || world_.span_at(found) != nullptr) {
+        const std::string deed = "returns, and the pointer at " + world_.describe_address(address);
+        differ(deed + " is to its own memory", deed + " is " + world_.describe_address(found));
+      }
       match(snapshot(first, layout_, pointer_at(first, layout_, address), kLongestSnapshot,
                      kDepth - 1),
-            pointer_at(memory_, layout_, address), "returns");
+            found, "returns");
     }
   }
   for (const uint64_t address : memory_.all_writes()) {

@@ -41,6 +41,10 @@ Bits real_number(uint64_t roll, const llvm::Type& type, bool wild) {
   return bits_of(real.bitcastToAPInt());
 }
 
+bool is_reachable(const Global& global) {
+  return !global.own && (!global.internal || global.escapes);
+}
+
 /// Some inputs have nearly only small numbers, which keep loops short and indexes in bounds.
 bool is_wild(uint64_t seed, uint64_t roll) {
   constexpr std::array<uint64_t, 4> kPercent{3, 15, 45, 85};
@@ -49,30 +53,41 @@ bool is_wild(uint64_t seed, uint64_t roll) {
 
 }  // namespace
 
-Bits World::fresh_pointer(uint64_t key) {
-  const uint64_t first = layout_.sixteenth(6) >> layout_.span_bits;
-  const uint64_t count = (layout_.sixteenth(8) >> layout_.span_bits) - first - 1;
+Bits World::fresh_pointer(uint64_t key, bool unshared) {
+  // In the middle half, so that the distance of two pointers, added to a third, stays within.
+  const uint64_t start = layout_.sixteenth(6) >> layout_.span_bits;
+  const uint64_t all = (layout_.sixteenth(8) >> layout_.span_bits) - start - 1;
+  const uint64_t count = layout_.pointer_width > 16 ? all / 2 : all;
+  const uint64_t first = start + (all - count) / 2;
   if (spans_.size() * 2 > count) throw Stop{Stop::kOutOfFuel};
-  uint64_t place = key % count;
-  while (!spans_.try_emplace(first + place, Span{.number = spans_.size() + 1}).second)
+  uint64_t place = mix(key, input.seed) % count;
+  while (!spans_.try_emplace(first + place, Span{.number = spans_.size() + 1, .unshared = unshared}).second)
     place = (place + 1) % count;
   return ((first + place) << layout_.span_bits) + (uint64_t{1} << (layout_.span_bits - 1));
+}
+
+bool World::is_shared(uint64_t address) {
+  if (address < layout_.sixteenth(6) || address >= layout_.sixteenth(8)) return false;
+  const Span* span = span_at(address);
+  return span == nullptr || !span->unshared;
 }
 
 Bits World::pointer(uint64_t key, uint64_t roll, const Demand& demand) {
   Bits wanted = kFreshPointer;
   if (roll % 100 < ((input.seed >> 2) % 2 == 0 ? 2 : 15)) wanted = 0;
-  if (roll % 100 >= 96 && last_pointer_ != 0) wanted = last_pointer_ + 8 * ((roll >> 8) % 4);
+  if (roll % 100 >= 90 && (input.seed >> 4) % 3 == 2 && last_pointer_ != 0) wanted = last_pointer_ + 8 * ((roll >> 8) % 4);
   if (const auto chosen = input.chosen.find(key); chosen != input.chosen.end())
     wanted = chosen->second & mask_of(layout_.pointer_width);
   if (wanted == 0 && !demand.nonnull) return 0;
-  const Span* span = span_at(static_cast<uint64_t>(wanted));
-  const Global* global = layout_.at(static_cast<uint64_t>(wanted));
-  const bool reachable = (span != nullptr && !span->unshared) ||
-                         (global != nullptr && !global->own && !global->internal);
-  if (reachable && !demand.unshared) return wanted;
-  const auto fresh = static_cast<uint64_t>(fresh_pointer(key));
-  span_at(fresh)->unshared = demand.unshared;
+  const auto address = static_cast<uint64_t>(wanted);
+  if (!demand.unshared && is_shared(address)) {
+    spans_.try_emplace(address >> layout_.span_bits,
+                       Span{.number = spans_.size() + 1});
+    return wanted;
+  }
+  const Global* global = demand.unshared ? nullptr : layout_.at(address);
+  if (global != nullptr && is_reachable(*global)) return wanted;
+  const auto fresh = static_cast<uint64_t>(fresh_pointer(key, demand.unshared));
   if (!demand.unshared) last_pointer_ = fresh;
   return fresh;
 }
@@ -96,7 +111,7 @@ Bits World::integer(uint64_t key, uint64_t roll, unsigned width) {
       return dictionary_.empty() ? near : dictionary_[(roll >> 8) % dictionary_.size()] + near;
     case 6:
       // Passes copy pointers as integers.
-      if (width == layout_.pointer_width && (roll >> 8) % 2 == 0) return fresh_pointer(key);
+      if (width == layout_.pointer_width && (roll >> 8) % 2 == 0) return fresh_pointer(key, /*unshared=*/false);
       [[fallthrough]];
     default:
       return (Bits{mix(roll, 1)} << 96) ^ (Bits{mix(roll, 2)} << 48) ^ mix(roll, 3);
@@ -105,7 +120,8 @@ Bits World::integer(uint64_t key, uint64_t roll, unsigned width) {
 
 Cell World::draw(uint64_t key, const Leaf& leaf, const Demand& demand, const llvm::Value* source,
                  uint64_t address) {
-  if (const auto known = values_.find(key); known != values_.end()) return known->second;
+  if (const auto known = values_.find(key); known != values_.end())
+    return {.bits = draws[known->second.first].value, .origin = known->second.second};
   if (draws.size() >= kMostDraws) throw Stop{Stop::kOutOfFuel};
   const uint64_t roll = mix(input.seed, key);
   Bits bits = 0;
@@ -113,6 +129,10 @@ Cell World::draw(uint64_t key, const Leaf& leaf, const Demand& demand, const llv
     bits = pointer(key, roll, demand);
   } else if (const auto chosen = input.chosen.find(key); chosen != input.chosen.end()) {
     bits = chosen->second;
+    // Passes copy pointers as integers, so those too must keep away from what nothing else reaches.
+    const Span* span = span_at(static_cast<uint64_t>(bits));
+    const Global* global = layout_.at(static_cast<uint64_t>(bits));
+    if ((span != nullptr && span->unshared) || (global != nullptr && !is_reachable(*global))) bits = 0;
   } else {
     bits = leaf.type->isIntegerTy() ? integer(key, roll, leaf.width)
                                     : real_number(roll, *leaf.type, is_wild(input.seed, roll));
@@ -124,13 +144,20 @@ Cell World::draw(uint64_t key, const Leaf& leaf, const Demand& demand, const llv
     bits = bits_of(lower + integer_of(bits, leaf.width).urem(demand.range->getUpper() - lower));
   }
   draws.push_back({.key = key, .value = bits, .leaf = &leaf, .source = source, .address = address});
-  return values_[key] = {.bits = bits, .origin = static_cast<uint16_t>(draws.size())};
+  const bool is_real = leaf.type->isFloatTy() || leaf.type->isDoubleTy();
+  const uint16_t origin = tape.add(
+      {.width = static_cast<uint8_t>(leaf.width),
+       .kind = leaf.type->isPointerTy() ? Term::kPointer : (is_real ? Term::kReal : Term::kUnsigned),
+       .given = {draws.size() - 1},
+       .value = static_cast<uint64_t>(bits)});
+  values_[key] = {draws.size() - 1, origin};
+  return {.bits = bits, .origin = origin};
 }
 
 Cell World::recall(uint64_t key, const Leaf& leaf) const {
   const auto known = values_.find(key);
   return {.bits =
-              (known != values_.end() ? known->second.bits : mix(key, 1)) & mask_of(leaf.width)};
+              (known != values_.end() ? draws[known->second.first].value : mix(key, 1)) & mask_of(leaf.width)};
 }
 
 uint64_t World::choose(uint64_t key, uint64_t count, const llvm::Value* source) {

@@ -4,24 +4,26 @@
 
 #include <llvm/IR/ConstantRange.h>
 
-#include <map>
 #include <optional>
 #include <vector>
 
 #include "check/ir/code.h"
+#include "check/ir/tape.h"
 
 namespace optswarm::check {
 
 /// A test input: a seed, and the values that were chosen in place of the seed's.
 struct Input {
   uint64_t seed = 0;
-  std::map<uint64_t, Bits> chosen{};
+  llvm::DenseMap<uint64_t, Bits> chosen{};
   /// Variables begin with their initialisers, not with generated values.
   bool from_start = false;
   /// The seed gives this number for every integer, which tends to end a run soon.
   std::optional<uint8_t> flat{};
-  /// How many times the usual fuel it gets.
-  uint64_t stamina = 1;
+  /// Once so many values have been made up, cut calls change the numbers that it has used in memory.
+  size_t quiet_draws = SIZE_MAX;
+  /// The instructions that it may run beyond the usual number.
+  uint64_t more_fuel = 0;
 };
 
 /// What a generated value has to be.
@@ -52,6 +54,9 @@ struct Span {
   bool temporary = false;
   bool read_only = false;
   bool freed = false;
+  /// The second version does not get the pointer, and passes may know what lies behind it. Nothing
+  /// more may be made up there.
+  bool sealed = false;
 };
 
 class World {
@@ -62,6 +67,9 @@ class World {
   World(const Layout& layout, const Input& given, const std::vector<Bits>& dictionary)
       : input(given), layout_(layout), dictionary_(dictionary) {}
 
+  /// A key for the next value that the instruction at `site` needs. Values keep their keys when an
+  /// address changes, so that a run with other pointers can still go the same way.
+  uint64_t next_key() { return mix(site, keys_at_[site]++); }
   /// The value with this key, which is made up if it is new.
   Cell draw(uint64_t key, const Leaf& leaf, const Demand& demand, const llvm::Value* source,
             uint64_t address = 0);
@@ -72,6 +80,8 @@ class World {
 
   /// Null unless a generated pointer is in the same span as `address`.
   Span* span_at(uint64_t address);
+  /// Whether a generated pointer that others may share could have this address.
+  bool is_shared(uint64_t address);
   /// Such as "p2+8" or "&table+4".
   [[nodiscard]] std::string describe_address(uint64_t address) const;
   [[nodiscard]] std::string describe(const Cell& cell, const Leaf& leaf) const;
@@ -80,24 +90,34 @@ class World {
 
   struct KnownByte {
     uint8_t value;
+    uint8_t lane;
     uint16_t origin;
   };
 
   const Input& input;
   std::vector<Draw> draws;
+  Tape tape;
+  /// The instruction that the first version is at, with the calls that led there.
+  uint64_t site = 0;
+  /// What the first version has done.
+  bool has_read_sealed = false;
+  bool has_freed = false;
+  bool has_crossed_spans = false;
   /// The bytes of generated memory, by Byte.identity.
   llvm::DenseMap<uint64_t, KnownByte> bytes;
   /// How many bytes a call wrote through a pointer.
   llvm::DenseMap<uint64_t, uint64_t> extents;
 
  private:
-  Bits fresh_pointer(uint64_t key);
+  Bits fresh_pointer(uint64_t key, bool unshared);
   Bits pointer(uint64_t key, uint64_t roll, const Demand& demand);
   Bits integer(uint64_t key, uint64_t roll, unsigned width);
 
   const Layout& layout_;
   const std::vector<Bits>& dictionary_;
-  llvm::DenseMap<uint64_t, Cell> values_;
+  /// By key: the place among the draws, and the term.
+  llvm::DenseMap<uint64_t, std::pair<uint32_t, uint16_t>> values_;
+  llvm::DenseMap<uint64_t, uint32_t> keys_at_;
   llvm::DenseMap<uint64_t, Span> spans_;
   uint64_t last_pointer_ = 0;
 };
