@@ -59,7 +59,8 @@ Cells Machine::first_arguments(const Counterpart& root) {
     const Shape& shape = code_.shape_of(argument.getType());
     for (const Leaf& leaf : shape) {
       const bool is_pointer = leaf.type->isPointerTy();
-      if (ignored && !(is_pointer && (*root.passed)[arguments.size()].bits == World::kFreshPointer)) {
+      if (ignored &&
+          !(is_pointer && (*root.passed)[arguments.size()].bits == World::kFreshPointer)) {
         arguments.push_back((*root.passed)[arguments.size()]);
         continue;
       }
@@ -213,7 +214,8 @@ void Machine::visit(const Call& call, Counterpart& callee) {
 
 void Machine::note_number(uint64_t address, const Leaf& leaf) {
   const std::pair<uint64_t, uint64_t> place{address, (leaf.width + 7) / 8};
-  if (leaf.type->isPointerTy() || !world_.is_shared(address) || llvm::is_contained(numbers_used_, place))
+  if (leaf.type->isPointerTy() || !world_.is_shared(address) ||
+      llvm::is_contained(numbers_used_, place))
     return;
   if (numbers_used_.size() == kMostChanges) numbers_used_.erase(numbers_used_.begin());
   numbers_used_.push_back(place);
@@ -241,7 +243,8 @@ void Machine::cut_first(const Call& call, Counterpart& callee) {
   const llvm::CallBase& site = call.site;
   const llvm::MemoryEffects effects = site.getMemoryEffects() & callee.second->getMemoryEffects();
   const bool reads_arguments = isRefSet(effects.getModRef(llvm::IRMemLocation::ArgMem));
-  const bool reads_all = !is_restricted(call) && isRefSet(effects.getModRef(llvm::IRMemLocation::Other));
+  const bool reads_all =
+      !is_restricted(call) && isRefSet(effects.getModRef(llvm::IRMemLocation::Other));
   Event event{.verb = "calls",
               .subject = callee.first->getName().str(),
               .cut = arguments_of(call, callee),
@@ -260,13 +263,13 @@ void Machine::cut_first(const Call& call, Counterpart& callee) {
       continue;
     outside.look_through(
         event.values.back(),
-        copied ? layout_.data.getTypeAllocSize(site.getParamByValType(i)).getFixedValue() : UINT64_MAX,
+        copied ? layout_.data.getTypeAllocSize(site.getParamByValType(i)).getFixedValue()
+               : UINT64_MAX,
         reads_all);
   }
   if (reads_all) {
-    outside.look_at_writes(event, [&](const Global& variable) {
-      return pairing_.reads(*callee.second, variable);
-    });
+    outside.look_at_writes(
+        event, [&](const Global& variable) { return pairing_.reads(*callee.second, variable); });
   }
   for (unsigned i = 0; i < callee.uses.size(); ++i) {
     // Passes drop the writes that the callee is sure to repeat.
@@ -329,10 +332,12 @@ void Machine::cut_second(const Call& call, const Event& expected) {
 void Machine::answer_cut(const Call& call, const Event& event, const Cells& arguments) {
   const Counterpart& callee = *event.cut.callee;
   const std::vector<uint32_t>& starts = code_.plan_of(*callee.first).arguments;
-  const bool writes = !strict_ || isModSet((call.site.getMemoryEffects() & callee.second->getMemoryEffects())
-                                               .getModRef(llvm::IRMemLocation::ArgMem));
+  const bool writes =
+      !strict_ || isModSet((call.site.getMemoryEffects() & callee.second->getMemoryEffects())
+                               .getModRef(llvm::IRMemLocation::ArgMem));
   make_result(call, event.key);
-  for (const auto& [address, size] : event.changes) memory.scramble(address, size, mix(event.key, address));
+  for (const auto& [address, size] : event.changes)
+    memory.scramble(address, size, mix(event.key, address));
   for (const llvm::Argument& argument : callee.first->args()) {
     const unsigned i = argument.getArgNo();
     const Counterpart::Use& use = callee.uses[i];

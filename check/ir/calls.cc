@@ -160,9 +160,14 @@ void Machine::call_inside(const Call& call, const llvm::Function& body) {
   require(body.getFunctionType() == site.getFunctionType());
   const unsigned foreign = strict_ && cuts_->is_called(&body) ? 1 : 0;
   const uint64_t context = std::exchange(context_, mix(context_, call.step.id));
-  const unsigned restricted = strict_ && llvm::any_of(body.args(), [&](const llvm::Argument& one) {
-    return site.paramHasAttr(one.getArgNo(), Attribute::NoAlias) && world_.is_shared(call.argument(one.getArgNo()).word());
-  }) ? 1 : 0;
+  const unsigned restricted =
+      strict_ && llvm::any_of(body.args(),
+                              [&](const llvm::Argument& one) {
+                                return site.paramHasAttr(one.getArgNo(), Attribute::NoAlias) &&
+                                       world_.is_shared(call.argument(one.getArgNo()).word());
+                              })
+          ? 1
+          : 0;
   foreign_ += foreign;
   restricted_ += restricted;
   const Cells result = run(body, arguments, digest_of_arguments(call, body.arg_size()));
@@ -289,14 +294,15 @@ bool Machine::throws(const Call& call, Event& shown, bool never_returns) {
     return false;
   }
   const Leaf& pointer = code_.shape_of(llvm::PointerType::getUnqual(call.site.getContext()))[0];
-  exception_ = {
-      .pointer = generated(mix(shown.key, 999), pointer, {.nonnull = true, .unshared = true}, nullptr),
-      .type = *shown.thrown};
+  exception_ = {.pointer = generated(mix(shown.key, 999), pointer,
+                                     {.nonnull = true, .unshared = true}, nullptr),
+                .type = *shown.thrown};
   exception_types_[exception_->pointer.word() / 2] = exception_->type;
   return true;
 }
 
-std::optional<uint64_t> Machine::choose_exception(const Call& call, uint64_t key, bool never_returns) {
+std::optional<uint64_t> Machine::choose_exception(const Call& call, uint64_t key,
+                                                  bool never_returns) {
   if (pads_.empty() || call.has(Attribute::NoUnwind)) return std::nullopt;
   llvm::SmallVector<uint64_t> types{kOtherType};
   for (const llvm::LandingPadInst* pad : pads_) {

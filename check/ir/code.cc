@@ -250,15 +250,15 @@ void Code::fill(Step& step, Plan& plan, llvm::DenseMap<const llvm::Value*, uint3
     step.given = &shape_of(instruction.getOperand(0)->getType());
   if (const auto* options = dyn_cast<llvm::SwitchInst>(&instruction)) {
     for (const auto& option : options->cases())
-      step.cases.push_back({bits_of(option.getCaseValue()->getValue()),
-                            places.lookup(option.getCaseSuccessor())});
+      step.cases.push_back(
+          {bits_of(option.getCaseValue()->getValue()), places.lookup(option.getCaseSuccessor())});
   }
   step.watched = is_watched(instruction);
   using Kind = llvm::LLVMContext;
   step.is_invariant = instruction.hasMetadata(Kind::MD_invariant_load) ||
                       instruction.hasMetadata(Kind::MD_invariant_group);
-  step.promises = llvm::any_of(std::array{Kind::MD_nonnull, Kind::MD_dereferenceable, Kind::MD_range,
-                                          Kind::MD_align, Kind::MD_noundef},
+  step.promises = llvm::any_of(std::array{Kind::MD_nonnull, Kind::MD_dereferenceable,
+                                          Kind::MD_range, Kind::MD_align, Kind::MD_noundef},
                                [&](unsigned kind) { return instruction.hasMetadata(kind); });
   step.shape = &shape_of(instruction.getType());
 }

@@ -3,13 +3,13 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 #include <cmath>
 #include <list>
 #include <set>
 
 #include "check/ir/explorer.h"
+#include "check/ir/witnesses.h"
 #include "system/text.h"
 
 namespace optswarm::check {
@@ -21,10 +21,11 @@ constexpr uint64_t kLeastWork = 12'000;
 constexpr uint64_t kWorkPerInstruction = 200;
 /// Runs without news after which a fixed check goes on to the next function.
 constexpr uint32_t kPatience = 48;
-/// The most that a fixed check of a module does, which is about 7 s of one core.
+/// The most that a fixed check of a module does, which is about 8 s of one core.
 constexpr uint64_t kMostWork = 90'000'000;
-/// A fixed check may do its functions' shares three times over, and so much for each instruction that only
-/// the runs of a caller can reach.
+/// A fixed check may do its functions' shares three times over, and so much for each instruction
+/// that only the runs of a caller can reach. That leaves the largest linked benchmark just under
+/// the most.
 constexpr uint64_t kWorkPerInlined = 6'000;
 /// Of that work, the most that goes to the program's own run.
 constexpr uint64_t kOwnRunParts = 12;
@@ -34,17 +35,9 @@ constexpr int kFixedRounds = 7;
 /// Rounds without a new block after which a fixed check gives a function up.
 constexpr uint32_t kBarrenRounds = 3;
 constexpr int kMostRounds = 13;
-/// Runs that enter every callee get this much of what the others do. They find less, but they alone
-/// see a pass that is wrong about a callee.
-constexpr double kUncutShare = 0.125;
-
-/// Stock passes that learn from a function's callers. None of the first two inlines.
-constexpr std::array kWitnesses{
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>),ipsccp,globalopt,"
-    "function(instcombine<no-verify-fixpoint>,simplifycfg,gvn),cgscc(function-attrs),ipsccp,"
-    "globalopt",
-    "function(sroa),ipsccp,cgscc(function-attrs,argpromotion),deadargelim,ipsccp", "default<Oz>",
-    "lto<O2>"};
+/// Runs that enter every callee get this much of what the others do in a round. They find less, but
+/// they alone see a pass that is wrong about a callee.
+constexpr double kUncutShare = 0.25;
 
 uint64_t work_for(uint64_t instructions) { return kLeastWork + kWorkPerInstruction * instructions; }
 uint64_t fuel_for(const llvm::Function& function) {
@@ -104,11 +97,11 @@ class ModuleComparer {
   ModuleComparer(const llvm::Module& first, const llvm::Module& second,
                  const CompareOptions& options)
       : first_(first),
-        second_(second),
         options_(options),
         layout_(first, second, /*lone=*/false),
         code_(layout_),
-        pairing_(code_) {
+        pairing_(code_),
+        witnesses_(layout_, options.run_passes) {
     llvm::DenseSet<const llvm::Function*> seen;
     for (const llvm::Function& function : first) {
       if (!function.isDeclarationForLinker()) add_with_callees(function, seen);
@@ -116,24 +109,7 @@ class ModuleComparer {
   }
 
   pb::Comparison compare() {
-    uint64_t all = 0;
-    uint64_t inlined = 0;
-    for (const Entry& entry : entries_) {
-      all += entry.work;
-      if (!entry.explorer) inlined += entry.function.getInstructionCount();
-    }
-    const uint64_t fixed = std::min(kMostWork, 3 * all + kWorkPerInlined * inlined);
-    double effort = kFirstRound * std::min(1.0, static_cast<double>(kMostWork) / static_cast<double>(all + 1));
-    // Under a deadline, each function is to have its turn soon.
-    if (options_.deadline) effort /= 2;
-    most_work_ = options_.deadline ? UINT64_MAX : fixed;
-    for (int round = 0; round < (options_.deadline ? kMostRounds : kFixedRounds) &&
-                        (round == 0 || can_go_on()) && !has_difference();
-         ++round, effort *= 2)
-    {
-      run_round(round, effort);
-      if (round == 1 && can_go_on()) run_main(fixed / kOwnRunParts);
-    }
+    run_rounds();
     llvm::DenseMap<const llvm::Function*, const Entry*> by_function;
     for (const Entry& entry : entries_) by_function[&entry.function] = &entry;
     pb::Comparison comparison;
@@ -166,64 +142,74 @@ class ModuleComparer {
     bool missing = false;
   };
 
-  /// The first version after stock passes.
-  struct Witness {
-    Witness(const llvm::Module& first, std::unique_ptr<llvm::Module> changed)
-        : module(std::move(changed)), layout(first, *module, /*lone=*/false), code(layout), pairing(code) {}
-
-    std::unique_ptr<llvm::Module> module;
-    Layout layout;
-    Code code;
-    Pairing pairing;
-  };
-
   [[nodiscard]] bool can_go_on() const {
     return work_done_ < most_work_ && (!options_.deadline || Clock::now() < *options_.deadline);
   }
 
-  [[nodiscard]] bool has_difference() const {
-    return llvm::any_of(entries_, [](const Entry& entry) {
-      return (entry.explorer && entry.explorer->difference) ||
-             (entry.uncut && entry.uncut->difference);
-    });
+  /// Does `work` with one of the entry's explorers.
+  void use(const Entry& entry, Explorer& explorer, llvm::function_ref<void()> work) {
+    // A search needs only one difference. A user is told of each that the first turns show.
+    if (has_difference_ && !options_.deadline) return;
+    if (options_.progress) options_.progress(entry.function.getName());
+    const uint64_t before = explorer.work_done;
+    work();
+    work_done_ += explorer.work_done - before;
+    has_difference_ |= explorer.difference.has_value();
   }
 
   void explore(const Entry& entry, Explorer& explorer, double share) {
-    if (options_.progress) options_.progress(entry.function.getName());
-    work_done_ -= explorer.work_done;
-    explorer.explore(static_cast<uint64_t>(share * static_cast<double>(entry.work)),
-                     static_cast<uint32_t>(std::ceil((options_.deadline ? share : std::min(share, 1.0)) * kPatience)));
-    work_done_ += explorer.work_done;
+    const double patience = (options_.deadline ? share : std::min(share, 1.0)) * kPatience;
+    use(entry, explorer, [&] {
+      explorer.explore(static_cast<uint64_t>(share * static_cast<double>(entry.work)),
+                       static_cast<uint32_t>(std::ceil(patience)));
+    });
   }
 
   void run_round(int round, double effort) {
     // Callers come first, since their runs tell how to start their callees.
     for (const Entry& entry : llvm::reverse(entries_)) {
       if (!entry.explorer || (round > 0 && !can_go_on())) continue;
+      Explorer& explorer = *entry.explorer;
       // Later rounds go mostly to the functions that still have blocks to reach.
-      const bool is_done = round > 0 && entry.explorer->is_saturated();
-      if (!options_.deadline && round > 1 &&
-          entry.explorer->barren_rounds >= (is_done && !entry.explorer->was_cut_short ? 1 : kBarrenRounds))
-        continue;
-      explore(entry, *entry.explorer, is_done ? std::sqrt(effort) : effort);
+      const bool is_done = round > 0 && explorer.is_saturated();
+      const uint32_t most_barren = is_done && !explorer.was_cut_short ? 1 : kBarrenRounds;
+      if (options_.deadline || round < 2 || explorer.barren_rounds < most_barren)
+        explore(entry, explorer, is_done ? std::sqrt(effort) : effort);
     }
-    if (has_difference() || (round > 0 && !options_.deadline)) return;
+    if (has_difference_ || (round > 0 && !options_.deadline)) return;
     for (const Entry& entry : llvm::reverse(entries_)) {
       if (entry.uncut && (round == 0 || can_go_on()))
-        explore(entry, *entry.uncut, 2 * kUncutShare * effort);
+        explore(entry, *entry.uncut, kUncutShare * effort);
     }
   }
 
   /// What is inlined into main may lie behind long loops, which only the program's own run gets by.
   void run_main(uint64_t fuel) {
     for (const Entry& entry : entries_) {
-      if (entry.function.getName() != "main" || !entry.explorer || entry.explorer->is_saturated() ||
-          has_difference())
+      if (entry.function.getName() != "main" || !entry.explorer || entry.explorer->is_saturated())
         continue;
       Explorer& explorer = entry.uncut ? *entry.uncut : *entry.explorer;
-      work_done_ -= explorer.work_done;
-      explorer.run_from_start(fuel);
-      work_done_ += explorer.work_done;
+      use(entry, explorer, [&] { explorer.run_from_start(fuel); });
+    }
+  }
+
+  void run_rounds() {
+    uint64_t shares = 1;
+    uint64_t inlined = 0;
+    for (const Entry& entry : entries_) {
+      shares += entry.work;
+      if (!entry.explorer) inlined += entry.function.getInstructionCount();
+    }
+    const uint64_t fixed = std::min(kMostWork, 3 * shares + kWorkPerInlined * inlined);
+    most_work_ = options_.deadline ? UINT64_MAX : fixed;
+    double effort = kFirstRound * std::min(1.0, kMostWork / static_cast<double>(shares));
+    // Under a deadline, each function is to have its turn soon.
+    if (options_.deadline) effort /= 2;
+    for (int round = 0; round < (options_.deadline ? kMostRounds : kFixedRounds) &&
+                        (round == 0 || can_go_on()) && !has_difference_;
+         ++round, effort *= 2) {
+      run_round(round, effort);
+      if (round == 1 && can_go_on() && !has_difference_) run_main(fixed / kOwnRunParts);
     }
   }
 
@@ -270,8 +256,9 @@ class ModuleComparer {
       const uint64_t size = size_with_callees(function);
       entry.work = work_for(size) + size * size / 16;
       const auto explorer_with = [&](const Cuts& cuts) {
-        return std::make_unique<Explorer>(Trials(pairing_, *pair, cuts), fuel_for(function), covered_,
-                                          std::bind_front(&ModuleComparer::is_possible, this));
+        return std::make_unique<Explorer>(Trials(pairing_, *pair, cuts), fuel_for(function),
+                                          covered_,
+                                          std::bind_front(&Witnesses::is_possible, &witnesses_));
       };
       Cuts cuts(pairing_, *pair);
       entry.explorer = explorer_with(cuts);
@@ -283,55 +270,7 @@ class ModuleComparer {
     }
   }
 
-  Witness& witness(size_t number) {
-    if (!witnesses_[number]) {
-      // A linker's passes follow the compiler's.
-      auto module = llvm::CloneModule(number == 3 ? *witness(2).module : first_);
-      options_.run_passes(kWitnesses[number], *module);
-      witnesses_[number] = std::make_unique<Witness>(first_, std::move(module));
-    }
-    return *witnesses_[number];
-  }
-
-  /// An internal function's arguments and an internal variable's values may be ones that the
-  /// program never has, and that passes rightly rule out. If stock passes do so too, the input is
-  /// dropped.
-  bool is_possible(const Trials& trials, const Input& input, const Trial& trial, uint64_t fuel) {
-    const llvm::Function& function = *trials.root().first;
-    if ((!function.hasLocalLinkage() || function.hasAddressTaken()) && trial.assumed.empty() &&
-        trial.trace.matches.empty())
-      return true;
-    Input pinned = input;
-    for (const Draw& draw : trial.draws) pinned.chosen[draw.key] = draw.value;
-    const bool is_cut = !trials.cuts().is_empty();
-    // Only the first leaves each call as it is.
-    const size_t count = is_cut && trial.assumed.empty() ? 1 : kWitnesses.size();
-    for (size_t number = 0; number < count; ++number) {
-      Witness& stock = witness(number);
-      for (const std::string& name : trial.assumed) {
-        const llvm::GlobalValue* variable = first_.getNamedValue(name);
-        const Global* place = variable != nullptr
-                                  ? stock.layout.at(stock.layout.address_of(*variable).word())
-                                  : nullptr;
-        if (place == nullptr || place->own || !place->varies) return false;
-      }
-      Counterpart* pair = stock.pairing.of(&function);
-      if (pair == nullptr || pair->signatures.size() > 1) continue;
-      // What the witness ignores has the value that it had in the trial.
-      pair->passed.emplace(trial.trace.passed);
-      const Trial other = try_input(stock.pairing, *pair, trials.cuts(), pinned, fuel);
-      if (other.result == Trial::kDropped && !is_cut) return false;
-      // A witness that merely lacks a cut call says nothing.
-      if (other.result == Trial::kDiffers &&
-          (other.trace.events[other.parted_at].cut.callee == nullptr ||
-           (number == 0 && other.difference.second == trial.difference.second)))
-        return false;
-    }
-    return true;
-  }
-
   const llvm::Module& first_;
-  const llvm::Module& second_;
   const CompareOptions& options_;
   Layout layout_;
   Code code_;
@@ -340,7 +279,8 @@ class ModuleComparer {
   uint64_t work_done_ = 0;
   uint64_t most_work_ = 0;
   std::list<Entry> entries_;
-  std::array<std::unique_ptr<Witness>, kWitnesses.size()> witnesses_;
+  Witnesses witnesses_;
+  bool has_difference_ = false;
 };
 
 /// Tells a block from those that a pass has changed, well enough to ask that the others be run.

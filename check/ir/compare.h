@@ -22,7 +22,10 @@ struct CompareOptions {
   std::function<void(llvm::StringRef)> progress{};
 };
 
-/// One entry for each function that `first` defines. The modules must be of one context and target.
+/// One entry for each function that `first` defines, so the blocks are all that it has. One that
+/// `second` has inlined is compared through its callers, and one with another signature through the
+/// old one. Without a deadline it ends at the first difference. The modules must be of one context
+/// and target.
 pb::Comparison compare_modules(const llvm::Module& first, const llvm::Module& second,
                                const CompareOptions& options);
 

@@ -8,7 +8,7 @@ namespace {
 
 using llvm::Instruction;
 
-// In one round. More of them ran no more blocks of the linked benchmarks for the same work.
+// In one round. They are first guesses.
 constexpr uint8_t kTriesForABlock = 5;
 constexpr uint8_t kTriesForAWay = 2;
 constexpr uint8_t kRescuesForABlock = 6;
@@ -50,7 +50,8 @@ void Explorer::add(unsigned rank, Goal goal) {
   // Goals far into a long run wait for the cheap ones.
   if (goal.kind == Goal::kTurn || goal.kind == Goal::kVary) {
     const Trial& trial = goal.parent->trial;
-    const uint64_t steps = goal.kind == Goal::kTurn ? trial.path.decisions[goal.place].steps : trial.steps;
+    const uint64_t steps =
+        goal.kind == Goal::kTurn ? trial.path.decisions[goal.place].steps : trial.steps;
     rank += std::bit_width(steps / fuel_);
   }
   goals_[std::min<unsigned>(rank, kRanks - 1)].push_back(std::move(goal));
@@ -108,8 +109,9 @@ void Explorer::want_turns(const std::shared_ptr<const Parent>& parent, uint32_t 
     if (std::exchange(way.pending, true)) continue;
     if (!decision.foreign) way.target = target;
     way.source = inputs_.size() + 1;
-    const Rank rank = decision.foreign ? kElsewhere
-                                       : (is_new ? kNewBlock : (target != nullptr ? kNewWay : kFiner));
+    const Rank rank = decision.foreign
+                          ? kElsewhere
+                          : (is_new ? kNewBlock : (target != nullptr ? kNewWay : kFiner));
     add(rank + way.tries, {Goal::kTurn, parent, place, outcome, way.tries});
     ++way.tries;
   }
@@ -189,10 +191,12 @@ bool Explorer::learn_from(Input input, Trial trial) {
   for (const uint64_t key : order) want_turns(parent, turns[key]);
   if (!unfinished.empty() && parent->trial.unsupported.empty()) want_rescue(parent, unfinished);
   for (uint8_t i = finishes ? 0 : 1; (finishes || varies) && i < kVariations; ++i)
-    add(kFiner + i / 2, {.kind = Goal::kVary, .parent = parent, .attempt = static_cast<uint8_t>(finishes ? i : 2)});
+    add(kFiner + i / 2,
+        {.kind = Goal::kVary, .parent = parent, .attempt = static_cast<uint8_t>(finishes ? i : 2)});
   if (finishes) finishers_.push_back(inputs_.size());
   if (is_novel) recent_.push_back(parent);
-  if (recent_.size() > kRecentRuns) recent_.erase(recent_.begin() + ptrdiff_t(roll() % kRecentRuns));
+  if (recent_.size() > kRecentRuns)
+    recent_.erase(recent_.begin() + ptrdiff_t(roll() % kRecentRuns));
   if (parent.use_count() > 1 || !unfinished.empty()) inputs_.push_back(parent->input);
   return is_novel;
 }
@@ -242,7 +246,8 @@ void Explorer::explore(uint64_t work, uint32_t patience) {
   const size_t finishers = finishers_.size();
   wasted_ = 0;
   for (uint32_t idle = 0, count = 0; work_done < end && !difference &&
-                                     (idle < patience || has_goals()) && trials_.root().can_start();) {
+                                     (idle < patience || has_goals()) &&
+                                     trials_.root().can_start();) {
     const auto queue = llvm::find_if(goals_, [](const auto& some) { return !some.empty(); });
     std::optional<Input> input;
     Interest interest;

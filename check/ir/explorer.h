@@ -1,9 +1,9 @@
 // Looks for inputs that take a function each way, and tries both versions on them.
 //
 // A way is one outcome of a branch, a select or a comparison, under the calls that led to it. Each
-// run sets goals: for a way beside its path that no run has taken, an input from the solver; for a way
-// that it took before it went wrong, another ending; and for a way that it was the first to finish,
-// other values.
+// run sets goals: for a way beside its path that no run has taken, an input from the solver; for a
+// way that it took before it went wrong, another ending; and for a way that it was the first to
+// finish, other values.
 #pragma once
 
 #include <llvm/ADT/DenseSet.h>

@@ -7,7 +7,7 @@ namespace {
 
 using llvm::Instruction;
 
-/// The solver looks at so many terms in the time of one instruction, by a profile.
+/// The solver looks at about so many terms in the time of one instruction.
 constexpr uint64_t kTermsForAStep = 16;
 /// How many times further a run may go than one that was in a loop which no input ends.
 constexpr uint64_t kMoreFuel = 8;
@@ -63,7 +63,9 @@ void Explorer::mutate(Input& input, llvm::ArrayRef<Draw> draws) {
 
 Input Explorer::random_input() {
   if (recent_.empty() || roll() % 3 == 0)
-    return {.seed = runs_ < 4 ? runs_ : roll(), .from_start = runs_ == 0 || roll() % 6 == 0, .quiet_draws = roll() % 2 == 0 ? SIZE_MAX : 0};
+    return {.seed = runs_ < 4 ? runs_ : roll(),
+            .from_start = runs_ == 0 || roll() % 6 == 0,
+            .quiet_draws = roll() % 2 == 0 ? SIZE_MAX : 0};
   const Parent& parent = *recent_[roll() % recent_.size()];
   const llvm::ArrayRef<Draw> draws = parent.trial.draws;
   if (roll() % 3 == 0)
@@ -93,16 +95,21 @@ std::optional<Input> Explorer::turned(const Parent& parent, size_t place, uint32
     }
     // For the default, the numbers beside the cases.
     for (size_t i = 0; outcome == step.operands[1] && i < 2 * step.cases.size(); ++i) {
-      const Bits near = (step.cases[i / 2].value + (i % 2 == 0 ? 1 : -1)) & mask_of((*step.given)[0].width);
+      const Bits near =
+          (step.cases[i / 2].value + (i % 2 == 0 ? 1 : -1)) & mask_of((*step.given)[0].width);
       if (std::ranges::find(step.cases, near, &Step::Case::value) == step.cases.end())
         values.push_back(near);
     }
     if (values.empty()) return std::nullopt;
     value = values[roll() % values.size()];
   }
-  const bool at_boundary = step.opcode == Instruction::ICmp && (outcome & Decision::kAtBoundary) != 0;
+  const bool at_boundary =
+      step.opcode == Instruction::ICmp && (outcome & Decision::kAtBoundary) != 0;
   std::optional<Input> input =
       solved(parent, decision.guards, {{decision.term, value, value}, at_boundary});
+  // No branch asks for the other outcome of a comparison whose result is only a value.
+  if (!input && at_boundary && value != (decision.outcome & 1))
+    input = solved(parent, decision.guards, {{decision.term, value, value}});
   if (input) input->more_fuel = decision.steps;
   return input;
 }
@@ -129,7 +136,8 @@ std::optional<Input> Explorer::to_known_end(const Parent& parent, size_t after) 
   // The length of the run, the decision and its outcome.
   std::vector<std::tuple<uint64_t, size_t, uint32_t>> turns;
   llvm::SmallDenseSet<uint64_t, 16> seen;
-  for (size_t place = after + 1; place < decisions.size() && seen.size() < kTurnsLookedAt; ++place) {
+  for (size_t place = after + 1; place < decisions.size() && seen.size() < kTurnsLookedAt;
+       ++place) {
     const Decision& decision = decisions[place];
     if (!is_branch(decision) || !seen.insert(decision.site).second) continue;
     for (const uint32_t outcome : outcomes_of(decision)) {
@@ -182,7 +190,8 @@ std::optional<Input> Explorer::rescued(const Goal& goal) {
       return missed ? solved(parent, missed->second, {missed->first}) : std::nullopt;
     };
     if (goal.attempt % 3 == 0 && !trial.out_of_fuel) input = mended();
-    if (!input && (goal.attempt % 3 == 0 || !trial.out_of_fuel)) input = to_known_end(parent, goal.place);
+    if (!input && (goal.attempt % 3 == 0 || !trial.out_of_fuel))
+      input = to_known_end(parent, goal.place);
     if (!input && trial.out_of_fuel) input = out_of_loop(parent, goal.place);
     if (!input && (goal.attempt % 3 != 0 || trial.out_of_fuel)) input = mended();
     for (size_t place = decisions.size(), tries = 0;
@@ -193,12 +202,14 @@ std::optional<Input> Explorer::rescued(const Goal& goal) {
     }
   }
   if (!input) {
-    input = starting_like(parent.input, llvm::ArrayRef(trial.draws).take_front(decision.draws), roll());
+    input =
+        starting_like(parent.input, llvm::ArrayRef(trial.draws).take_front(decision.draws), roll());
     if (roll() % 3 != 0) input->flat = roll() % 2;
     if (trial.out_of_fuel && roll() % 3 == 0) input->more_fuel = 2 * trial.steps;
   }
   // A loop may wait for what a callee changes.
-  if (trial.out_of_fuel) input->quiet_draws = std::min<size_t>(input->quiet_draws, decision.draws + 1);
+  if (trial.out_of_fuel)
+    input->quiet_draws = std::min<size_t>(input->quiet_draws, decision.draws + 1);
   input->more_fuel = std::max<uint64_t>(input->more_fuel, decision.steps);
   return input;
 }

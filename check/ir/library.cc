@@ -121,7 +121,8 @@ bool Machine::call_on_memory(const Call& call, llvm::StringRef name) {
   const uint64_t size = plain(call.argument(2));
   Cell result = moved(first, name == "mempcpy" ? size : 0);
   constexpr uint64_t kShort = 16;
-  if (strict_ && size > kShort) tape_.miss({tape_.term_of(call.argument(2), layout_.pointer_width), 1, kShort});
+  if (strict_ && size > kShort)
+    tape_.miss({tape_.term_of(call.argument(2), layout_.pointer_width), 1, kShort});
   if (name != "memchr" && size > 0) {
     spend(size / 4);
     memory.access(first, size, call.site.getParamAlign(0).valueOrOne().value(),

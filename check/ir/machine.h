@@ -53,11 +53,12 @@ struct Stage {
 
 class Machine {
  public:
-  /// The first version, `side` 0, stops at undefined behaviour. The second runs as a processor would.
+  /// The first version, `side` 0, stops at undefined behaviour. The second runs as a processor
+  /// would.
   Machine(const Stage& stage, int side, uint64_t fuel);
 
-  /// Calls its version of `root` with generated arguments, and shows how it ends. Throws Stop unless
-  /// it returns or throws.
+  /// Calls its version of `root` with generated arguments, and shows how it ends. Throws Stop
+  /// unless it returns or throws.
   void enter(const Counterpart& root);
 
   [[nodiscard]] uint64_t steps() const { return steps_; }
@@ -119,6 +120,8 @@ class Machine {
                unsigned width);
   void rearrange(Frame& frame, const Step& step);
   void reinterpret(const Cell* from, const Step& step, Cell* to) const;
+
+  // accesses.cc
   Cell address(const Frame& frame, const Step& step);
   void load(Frame& frame, const Step& step);
   void store(Frame& frame, const Step& step);

@@ -122,7 +122,8 @@ void Memory::fill(Chunk& chunk, uint64_t base) {
   if (const Local* local = local_at(base)) {
     chunk.fill(local->zeroed ? Byte{} : kUndefinedByte);
     for (const auto& [from, to, key] : local->scrambled) {
-      for (uint64_t address = std::max(from, base); address < std::min(to, base + kChunk); ++address)
+      for (uint64_t address = std::max(from, base); address < std::min(to, base + kChunk);
+           ++address)
         chunk[address - base] = scrambled_byte(key, address - from);
     }
     return;
@@ -174,7 +175,8 @@ void Memory::note_tag(Byte& byte, uint16_t tag, bool writes) {
   if (side_ == 0 && tag != 0 && byte.tag != 0 && tag != byte.tag &&
       code_.exclude_each_other(tag, byte.tag)) {
     // Two generated pointers have met, and may do better apart.
-    const uint64_t apart = world_.tape.terms[last_term_].value + (uint64_t{1} << (layout_.span_bits - 4));
+    const uint64_t apart =
+        world_.tape.terms[last_term_].value + (uint64_t{1} << (layout_.span_bits - 4));
     world_.tape.miss({last_term_, apart, apart});
     undefined();
   }

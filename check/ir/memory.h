@@ -71,7 +71,9 @@ class Memory {
   /// Without making anything up.
   Byte peek(uint64_t address) { return at(address); }
   /// Whether nothing has touched the `kChunk` bytes around `address`.
-  [[nodiscard]] bool is_untouched(uint64_t address) const { return !chunks_.contains(address / kChunk); }
+  [[nodiscard]] bool is_untouched(uint64_t address) const {
+    return !chunks_.contains(address / kChunk);
+  }
   [[nodiscard]] uint8_t value_of(const Byte& byte) const;
   /// Whether code outside can see the byte: during a call, or after the function has returned.
   bool is_visible(uint64_t address, bool at_end);

@@ -47,7 +47,8 @@ Snapshot Outside::snapshot(Memory& memory, const Layout& layout, uint64_t addres
     }
     const Byte byte = memory.peek(address + i);
     if (!byte.poison && !byte.own && byte.vague != UINT8_MAX) taken.bytes.emplace_back(i, byte);
-    if (depth == 0 || !byte.own || taken.links.size() >= 4 || !leads_on(memory, layout, address + i))
+    if (depth == 0 || !byte.own || taken.links.size() >= 4 ||
+        !leads_on(memory, layout, address + i))
       continue;
     taken.links.push_back(snapshot(memory, layout, pointer_at(memory, layout, address + i),
                                    kLongestSnapshot, depth - 1));

@@ -116,7 +116,8 @@ class Outside {
 
   /// Has the event see what one of its values points to, and with `deep` what that points to.
   void look_through(Shown& value, uint64_t most, bool deep);
-  /// Has it see what was written since the last such event: of internal variables, those it `reads`.
+  /// Has it see what was written since the last such event: of internal variables, those it
+  /// `reads`.
   void look_at_writes(Event& event, llvm::function_ref<bool(const Global&)> reads = nullptr);
 
   /// Notes or matches an event, and returns the first version's. Throws Stop.

@@ -120,7 +120,8 @@ void find_uses(Counterpart& pair) {
       };
       use.reads &= !has(Attribute::ReadNone) && !has(Attribute::WriteOnly) &&
                    !has(Attribute::Initializes) && !has(Attribute::StructRet);
-      use.writes &= !has(Attribute::ReadNone) && !has(Attribute::ReadOnly) && !has(Attribute::ByVal);
+      use.writes &=
+          !has(Attribute::ReadNone) && !has(Attribute::ReadOnly) && !has(Attribute::ByVal);
       if (parameter == nullptr) continue;
       use.returned |= has(Attribute::Returned);
       if (has(Attribute::Initializes)) {
@@ -145,7 +146,8 @@ bool can_cut(const Counterpart& pair) {
     return pair.first->hasFnAttribute(kind) || pair.second->hasFnAttribute(kind);
   };
   // Passes drop, merge and move the calls of these.
-  const llvm::MemoryEffects effects = pair.first->getMemoryEffects() & pair.second->getMemoryEffects();
+  const llvm::MemoryEffects effects =
+      pair.first->getMemoryEffects() & pair.second->getMemoryEffects();
   const bool silent = effects.onlyReadsMemory() ||
                       (has(Attribute::WillReturn) && effects.onlyAccessesArgPointees());
   const bool unsure = pair.signatures.size() > 1 && llvm::any_of(pair.uses, [](const auto& use) {
@@ -159,17 +161,15 @@ bool can_cut(const Counterpart& pair) {
 
 bool Counterpart::ignores(unsigned argument) const {
   return knows_callers && !first->getArg(argument)->use_empty() &&
-         llvm::none_of(second->args(),
-                       [&](const Argument& parameter) {
-                         const Source& source = signatures[0][parameter.getArgNo()];
-                         return source.argument == argument &&
-                                (source.offset || !parameter.use_empty());
-                       });
+         llvm::none_of(second->args(), [&](const Argument& parameter) {
+           const Source& source = signatures[0][parameter.getArgNo()];
+           return source.argument == argument && (source.offset || !parameter.use_empty());
+         });
 }
 
 bool Counterpart::can_start() const {
-  return passed || llvm::none_of(first->args(),
-                                 [&](const Argument& one) { return ignores(one.getArgNo()); });
+  return passed ||
+         llvm::none_of(first->args(), [&](const Argument& one) { return ignores(one.getArgNo()); });
 }
 
 void Counterpart::narrow(uint32_t fitting) {

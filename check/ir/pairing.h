@@ -1,4 +1,5 @@
-// Which function of the second version stands for which of the first, and how it gets its arguments.
+// Which function of the second version stands for which of the first, and how it gets its
+// arguments.
 #pragma once
 
 #include <llvm/ADT/DenseSet.h>
@@ -43,8 +44,8 @@ struct Counterpart {
   bool returns_nothing_useful = false;
   /// Whether passes may have looked at all calls of it.
   bool knows_callers = false;
-  /// The arguments of one call that the program makes. Passes may have built into the second version
-  /// what all callers pass, so an argument that it ignores gets this value.
+  /// The arguments of one call that the program makes. Passes may have built into the second
+  /// version what all callers pass, so an argument that it ignores gets this value.
   std::optional<std::vector<Cell>> passed{};
 
   /// Under the likeliest signature: whether the first version looks at the argument, and the second
@@ -52,7 +53,9 @@ struct Counterpart {
   [[nodiscard]] bool ignores(unsigned argument) const;
   [[nodiscard]] bool can_start() const;
   /// Whether another call could tell anything new.
-  [[nodiscard]] bool is_unsettled() const { return !confirmed || signatures.size() > 1 || !can_start(); }
+  [[nodiscard]] bool is_unsettled() const {
+    return !confirmed || signatures.size() > 1 || !can_start();
+  }
   /// Keeps the signatures whose bits are set.
   void narrow(uint32_t fitting);
 };
@@ -83,8 +86,8 @@ class Pairing {
 };
 
 /// The callees that the runs of one function do not enter. A call of one is an event, as that of
-/// code outside is: both versions have to make it alike, and get one generated answer. The callee is
-/// compared by runs of its own.
+/// code outside is: both versions have to make it alike, and get one generated answer. The callee
+/// is compared by runs of its own.
 class Cuts {
  public:
   /// Cuts nothing, and never will.
@@ -97,7 +100,9 @@ class Cuts {
     return events < until_.lookup(callee);
   }
   /// Whether the second version calls it too, so that its blocks are not this function's.
-  [[nodiscard]] bool is_called(const llvm::Function* callee) const { return until_.contains(callee); }
+  [[nodiscard]] bool is_called(const llvm::Function* callee) const {
+    return until_.contains(callee);
+  }
   [[nodiscard]] bool is_empty() const;
   [[nodiscard]] bool may_cut() const { return !is_open_; }
 

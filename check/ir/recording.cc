@@ -77,9 +77,10 @@ void spell_comparison(const llvm::CmpInst& comparison, Term& term) {
   }
   using Compare = llvm::ICmpInst;
   const bool unequal = predicate == Compare::ICMP_NE;
-  term.detail = (comparison.isTrueWhenEqual() ? Term::kEqual : 0) |
-                (unequal || Compare::isGT(predicate) || Compare::isGE(predicate) ? Term::kGreater : 0) |
-                (unequal || Compare::isLT(predicate) || Compare::isLE(predicate) ? Term::kLess : 0);
+  term.detail =
+      (comparison.isTrueWhenEqual() ? Term::kEqual : 0) |
+      (unequal || Compare::isGT(predicate) || Compare::isGE(predicate) ? Term::kGreater : 0) |
+      (unequal || Compare::isLT(predicate) || Compare::isLE(predicate) ? Term::kLess : 0);
   if (comparison.getOperand(0)->getType()->isPointerTy()) term.kind = Term::kPointer;
   if (comparison.isSigned()) term.kind = Term::kSigned;
 }
@@ -132,7 +133,8 @@ void Machine::record(Frame& frame, const Step& step, const Cell& left, const Cel
   if (result.poison && !left.poison && !right.poison && !selects) {
     // Small operands overflow nothing.
     const bool shifts = term.op == Term::kShl || term.op == Term::kLShr || term.op == Term::kAShr;
-    const bool second = left.origin == 0 || (right.origin != 0 && (shifts || right.bits > left.bits));
+    const bool second =
+        left.origin == 0 || (right.origin != 0 && (shifts || right.bits > left.bits));
     tape_.miss({tape_.term_of(second ? right : left, term.from), 0, 7});
   }
   if (!step.watched || foreign_ != 0 || result.origin == 0) return;
@@ -152,7 +154,11 @@ void Machine::record_sign(const Frame& frame, const Step& step, const Cell& oper
   if (width > 64 || tape_.terms[operand.origin].loose >> (width - 1) == 0 || operand.own) return;
   const Cell negative{.bits = operand.bits >> (width - 1)};
   const Cell zero;
-  const Term test{.op = Term::kCompare, .width = 1, .from = width, .detail = Term::kLess, .kind = Term::kSigned};
+  const Term test{.op = Term::kCompare,
+                  .width = 1,
+                  .from = width,
+                  .detail = Term::kLess,
+                  .kind = Term::kSigned};
   decide(frame, step, negative.word(), tape_.add(test, negative, {&operand, &zero}));
 }
 
@@ -170,9 +176,10 @@ void Machine::record_move(const Cell& pointer, const Cell& index, Step::Index sc
                                count, {&index});
     }
     const Cell stride{.bits = scale.scale};
-    distance.origin = scale.scale == 1 ? count.origin
-                                       : tape_.add({.op = Term::kMul, .width = width, .from = width},
-                                                   distance, {&count, &stride});
+    distance.origin = scale.scale == 1
+                          ? count.origin
+                          : tape_.add({.op = Term::kMul, .width = width, .from = width}, distance,
+                                      {&count, &stride});
   }
   result.origin =
       tape_.add({.op = Term::kAdd, .width = width, .from = width}, result, {&pointer, &distance});
@@ -219,9 +226,9 @@ void Machine::record_equality(const Call& call, uint64_t size, bool ends_at_zero
   const Cell zero;
   const Cell unequal{.bits = order.bits & mask_of(width)};
   Cell differ{.bits = 1};
-  differ.origin =
-      tape_.add({.op = Term::kCompare, .width = 1, .from = 8, .detail = Term::kLess | Term::kGreater},
-                differ, {&all, &zero});
+  differ.origin = tape_.add(
+      {.op = Term::kCompare, .width = 1, .from = 8, .detail = Term::kLess | Term::kGreater}, differ,
+      {&all, &zero});
   order.origin = tape_.add({.op = Term::kSelect, .width = width, .from = 1}, unequal,
                            {&differ, &unequal, &zero});
 }

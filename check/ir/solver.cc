@@ -9,7 +9,7 @@
 namespace optswarm::check {
 namespace {
 
-// More of any of these ran no more blocks of the linked benchmarks.
+// First guesses. A goal that fails is set again.
 constexpr int kStarts = 5;
 constexpr int kRepairs = 5;
 constexpr int kAllowance = 200;
@@ -96,6 +96,7 @@ std::vector<Change> Solver::solve(const Aim& aim) {
   const Term& term = tape_.terms[aim.guard.term];
   for (int attempt = 0; attempt < kStarts; ++attempt) {
     start(aim.guard.term + 1);
+    has_failed_ = attempt > 0;
     for (int repair = 0; repair <= kRepairs; ++repair) {
       allowance_ = kAllowance;
       bool moved = false;
@@ -120,7 +121,8 @@ uint64_t Solver::wild(const Term& draw) {
     return bits_from(static_cast<double>(static_cast<int>(roll() % 4001) - 2000) / 8, draw.width);
   const uint64_t noise = roll() ^ roll() << 32;
   const uint64_t small = noise & low_bits(3 + roll() % 13);
-  const std::array options{noise, noise, small, small, ~small};
+  const uint64_t edge = low_bits(draw.width - 1) + roll() % 2;
+  const std::array options{noise, noise, small, small, ~small, edge};
   return options[roll() % options.size()] & low_bits(draw.width);
 }
 
@@ -138,7 +140,8 @@ std::vector<Change> Solver::vary(unsigned variation) {
     if (term.op != Term::kDraw || term.kind == Term::kPointer) continue;
     if (guarded[i] != 0) bound.push_back(i);
     uint64_t flips = variation == 0 ? kAll : UINT8_MAX;
-    if (variation > 1 || term.kind == Term::kReal) flips = roll() % 4 == 0 ? 0 : now_[i] ^ wild(term);
+    if (variation > 1 || term.kind == Term::kReal)
+      flips = roll() % 4 == 0 ? 0 : now_[i] ^ wild(term);
     now_[i] ^= flips & ~guarded[i] & low_bits(term.width);
   }
   for (size_t tries = std::min<size_t>(kVariations, 3 * bound.size()); tries > 0; --tries) {
@@ -163,8 +166,8 @@ bool Solver::approach(const Guard& guard) {
   if (!guard.admits(goal)) {
     // Generated memory is wide, and its edges are no place for a pointer.
     const uint64_t start = room > UINT16_MAX ? (room / 2 + (roll() % 64 << 12)) & ~0xFFFULL : 0;
-    goal = guard.low + (start + (start == 0 ? roll() % std::min<uint64_t>(room + 1, 8) : 0)) *
-                           guard.alignment;
+    goal = guard.low +
+           (start + (start == 0 ? roll() % std::min<uint64_t>(room + 1, 8) : 0)) * guard.alignment;
   }
   return want(guard.term, goal, kAll);
 }
@@ -242,7 +245,8 @@ bool Solver::want_of_arithmetic(const Term& term, uint64_t goal, uint64_t mask) 
       return want(moved, factor == -1 ? -goal : extended(goal, term.width) / factor, kAll);
     case Term::kUDiv:
     case Term::kSDiv:
-      if (side == 0) return want(moved, extended(goal, term.width) * uint64_t(factor), kAll);
+      if (side == 0)
+        return want(moved, extended(goal, term.width) * static_cast<uint64_t>(factor), kAll);
       return want(moved, goal != 0 ? other / goal : other + 1, kAll);
     default:
       return want(moved, side == 0 ? goal : (other > 2 * goal ? other - goal : other + 1), kAll);
@@ -318,9 +322,11 @@ bool Solver::want_of_comparison(const Term& term, bool outcome, bool at_boundary
   if (term.kind == Term::kReal) {
     const double real = real_from(other, term.from);
     const auto bits = [&](double number) { return bits_from(number, term.from); };
-    options = {other,          bits(real + 1), bits(real - 1),  bits(real + .5), bits(real - .5),
-               bits(2 * real), bits(real / 2), bits(1),         bits(-1),
-               bits(std::numeric_limits<double>::quiet_NaN())};
+    options = {other,           bits(real + 1),
+               bits(real - 1),  bits(real + .5),
+               bits(real - .5), bits(2 * real),
+               bits(real / 2),  bits(1),
+               bits(-1),        bits(std::numeric_limits<double>::quiet_NaN())};
   } else {
     // Pointers stay aligned, and get room between them.
     const uint64_t step = term.kind == Term::kPointer && !at_boundary
@@ -328,13 +334,23 @@ bool Solver::want_of_comparison(const Term& term, bool outcome, bool at_boundary
                               : loose & -loose;
     const uint64_t far = step * (2 + roll() % 8);
     const uint64_t turned = own ^ uint64_t{1} << roll() % term.from;
-    options = {other,       other + step, other - step, other + far, other - far,
-               turned,      0,            kAll,         kAll >> (65 - term.from),
-               other + 2 * step};
+    options = {other,
+               other + step,
+               other - step,
+               other + far,
+               other - far,
+               turned,
+               0,
+               kAll,
+               kAll >> (65 - term.from),
+               uint64_t{1} << (term.from - 1)};
     if (term.kind == Term::kPointer && other == 0) options[1] = options[3] = options[5] = 1;
   }
   const bool apart = term.kind == Term::kPointer && other != 0;
-  const size_t start = at_boundary ? 0 : (roll() % 3 == 0 ? roll() % 6 : (apart ? 1 : 0));
+  size_t start = at_boundary ? 0 : (roll() % 3 == 0 ? roll() % 6 : (apart ? 1 : 0));
+  // Two sides that move together part only where one wraps round.
+  if (has_failed_ && !at_boundary && !apart && term.inputs[1 - side] != 0 && roll() % 2 == 0)
+    start = 6 + roll() % 4;
   for (size_t i = 0; i < options.size(); ++i) {
     const uint64_t option = (options[(start + i) % options.size()] & loose) | (own & ~loose);
     const std::array<uint64_t, 3> inputs{side == 0 ? option : other, side == 0 ? other : option};

@@ -1,9 +1,9 @@
 // Finds generated values that take a run another way at one place, and the same way up to there.
 //
-// It walks from the term at that place down to a draw, and undoes each operation on the way. Then it
-// works the tape out anew, and mends the first guard that the change has broken in the same manner.
-// This is the local search of Niemetz, Preiner and Biere (CAV 2016). It may miss a solution, and
-// through an opaque term it guesses.
+// It walks from the term at that place down to a draw, and undoes each operation on the way. Then
+// it works the tape out anew, and mends the first guard that the change has broken in the same
+// manner. This is the local search of Niemetz, Preiner and Biere (CAV 2016). It may miss a
+// solution, and through an opaque term it guesses.
 #pragma once
 
 #include "check/ir/tape.h"
@@ -70,6 +70,8 @@ class Solver {
   size_t first_changed_ = 0;
   /// Calls of `want` that the present step may still make.
   int allowance_ = 0;
+  /// Whether the likeliest values have been tried.
+  bool has_failed_ = false;
 };
 
 }  // namespace optswarm::check

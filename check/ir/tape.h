@@ -1,5 +1,5 @@
-// How the values of a run come from its generated ones, and where it went. It only steers the search
-// for inputs: an error here costs coverage, and cannot change a verdict.
+// How the values of a run come from its generated ones, and where it went. It only steers the
+// search for inputs: an error here costs coverage, and cannot change a verdict.
 #pragma once
 
 #include <array>

@@ -3,7 +3,7 @@
 namespace optswarm::check {
 namespace {
 
-/// What a run costs before its first instruction, and for each generated value, by a profile.
+/// What a run costs before its first instruction, and for each generated value.
 constexpr uint64_t kRunOverhead = 60;
 constexpr uint64_t kDrawOverhead = 4;
 /// Changes of the cuts for one input, after which it is dropped.
@@ -35,6 +35,14 @@ Stop run_second(Machine& changed, Machine& original, const Counterpart& root) {
 const Event* cut_at_difference(const Trial& trial) {
   const Event& event = trial.trace.events[trial.parted_at];
   return event.cut.callee != nullptr ? &event : nullptr;
+}
+
+/// Passes may know which numbers an internal variable can hold, and so which a caller can pass on.
+bool has_made_up_variable(const Trial& trial, const Layout& layout) {
+  return llvm::any_of(trial.draws, [&](const Draw& draw) {
+    const Global* global = layout.at(draw.address);
+    return global != nullptr && global->internal && global->in(0).getValueType()->isIntegerTy();
+  });
 }
 
 }  // namespace
@@ -69,7 +77,8 @@ Trial try_input(Pairing& pairing, const Counterpart& root, const Cuts& cuts, con
     trial.work += kRunOverhead + changed.steps();
     trial.difference = std::move(changed.outside.difference);
     trial.parted_at = changed.outside.parted_at;
-    if (changed.outside.parted_in != nullptr) original.memory.assumed.insert(changed.outside.parted_in);
+    if (changed.outside.parted_in != nullptr)
+      original.memory.assumed.insert(changed.outside.parted_in);
   }
   if (trial.result == Trial::kDiffers) {
     trial.input = world.describe_input();
@@ -129,7 +138,8 @@ void Trials::learn(const Trial& trial) {
       continue;
     }
     if (visit.repeated || visit.fitting.value_or(0) == 0) continue;
-    if (!callee.passed) callee.passed = visit.passed;
+    if (!callee.passed && !has_made_up_variable(trial, pairing_.code.layout))
+      callee.passed = visit.passed;
     if (narrowed.insert(&callee).second) callee.narrow(*visit.fitting);
   }
 }
@@ -184,9 +194,8 @@ bool Trials::open_inlined(const Trial& trial, const Input& input, uint64_t fuel)
       // If the second version has it inlined, it has to do as the first does now.
       const Event* inner = cut_at_difference(other);
       const bool is_open = inner != nullptr && entered.size() < kDeepestInlining;
-      explained = llvm::any_of(other.trace.matches, [&](const Match& match) {
-        return match.event >= trial.parted_at;
-      });
+      explained = llvm::any_of(other.trace.matches,
+                               [&](const Match& match) { return match.event >= trial.parted_at; });
       if (!explained && !is_open) return false;
       if (explained) break;
       entered.push_back(inner->cut.callee->first);

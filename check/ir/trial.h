@@ -1,4 +1,5 @@
-// Runs both versions of a function on one input, and tells a difference from what only looks like one.
+// Runs both versions of a function on one input, and tells a difference from what only looks like
+// one.
 #pragma once
 
 #include <functional>
@@ -41,14 +42,14 @@ using Interest = std::function<bool(const Path&)>;
 Trial try_input(Pairing& pairing, const Counterpart& root, const Cuts& cuts, const Input& input,
                 uint64_t fuel, const Interest& interest = {});
 
-/// The trials of one function. It learns which calls it must not cut, and has the pairing learn from
-/// the calls that both versions make.
+/// The trials of one function. It learns which calls it must not cut, and has the pairing learn
+/// from the calls that both versions make.
 ///
 /// A generated answer may be one that the callee never gives. That shows as a difference only where
-/// passes knew better, which they do in three ways. An attribute says so, and the answer keeps to it.
-/// The result is a constant, and the second version no longer uses it. Or the call was inlined, and
-/// the second version lacks it. On a sign of the last two the callee is entered, and the input is
-/// tried again.
+/// passes knew better, which they do in three ways. An attribute says so, and the answer keeps to
+/// it. The result is a constant, and the second version no longer uses it. Or the call was inlined,
+/// and the second version lacks it. On a sign of the last two the callee is entered, and the input
+/// is tried again.
 class Trials {
  public:
   Trials(Pairing& pairing, Counterpart& root, Cuts cuts)

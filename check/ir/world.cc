@@ -61,7 +61,8 @@ Bits World::fresh_pointer(uint64_t key, bool unshared) {
   const uint64_t first = start + (all - count) / 2;
   if (spans_.size() * 2 > count) throw Stop{Stop::kOutOfFuel};
   uint64_t place = mix(key, input.seed) % count;
-  while (!spans_.try_emplace(first + place, Span{.number = spans_.size() + 1, .unshared = unshared}).second)
+  while (!spans_.try_emplace(first + place, Span{.number = spans_.size() + 1, .unshared = unshared})
+              .second)
     place = (place + 1) % count;
   return ((first + place) << layout_.span_bits) + (uint64_t{1} << (layout_.span_bits - 1));
 }
@@ -75,14 +76,14 @@ bool World::is_shared(uint64_t address) {
 Bits World::pointer(uint64_t key, uint64_t roll, const Demand& demand) {
   Bits wanted = kFreshPointer;
   if (roll % 100 < ((input.seed >> 2) % 2 == 0 ? 2 : 15)) wanted = 0;
-  if (roll % 100 >= 90 && (input.seed >> 4) % 3 == 2 && last_pointer_ != 0) wanted = last_pointer_ + 8 * ((roll >> 8) % 4);
+  if (roll % 100 >= 90 && (input.seed >> 4) % 3 == 2 && last_pointer_ != 0)
+    wanted = last_pointer_ + 8 * ((roll >> 8) % 4);
   if (const auto chosen = input.chosen.find(key); chosen != input.chosen.end())
     wanted = chosen->second & mask_of(layout_.pointer_width);
   if (wanted == 0 && !demand.nonnull) return 0;
   const auto address = static_cast<uint64_t>(wanted);
   if (!demand.unshared && is_shared(address)) {
-    spans_.try_emplace(address >> layout_.span_bits,
-                       Span{.number = spans_.size() + 1});
+    spans_.try_emplace(address >> layout_.span_bits, Span{.number = spans_.size() + 1});
     return wanted;
   }
   const Global* global = demand.unshared ? nullptr : layout_.at(address);
@@ -111,7 +112,8 @@ Bits World::integer(uint64_t key, uint64_t roll, unsigned width) {
       return dictionary_.empty() ? near : dictionary_[(roll >> 8) % dictionary_.size()] + near;
     case 6:
       // Passes copy pointers as integers.
-      if (width == layout_.pointer_width && (roll >> 8) % 2 == 0) return fresh_pointer(key, /*unshared=*/false);
+      if (width == layout_.pointer_width && (roll >> 8) % 2 == 0)
+        return fresh_pointer(key, /*unshared=*/false);
       [[fallthrough]];
     default:
       return (Bits{mix(roll, 1)} << 96) ^ (Bits{mix(roll, 2)} << 48) ^ mix(roll, 3);
@@ -132,7 +134,8 @@ Cell World::draw(uint64_t key, const Leaf& leaf, const Demand& demand, const llv
     // Passes copy pointers as integers, so those too must keep away from what nothing else reaches.
     const Span* span = span_at(static_cast<uint64_t>(bits));
     const Global* global = layout_.at(static_cast<uint64_t>(bits));
-    if ((span != nullptr && span->unshared) || (global != nullptr && !is_reachable(*global))) bits = 0;
+    if ((span != nullptr && span->unshared) || (global != nullptr && !is_reachable(*global)))
+      bits = 0;
   } else {
     bits = leaf.type->isIntegerTy() ? integer(key, roll, leaf.width)
                                     : real_number(roll, *leaf.type, is_wild(input.seed, roll));
@@ -145,19 +148,20 @@ Cell World::draw(uint64_t key, const Leaf& leaf, const Demand& demand, const llv
   }
   draws.push_back({.key = key, .value = bits, .leaf = &leaf, .source = source, .address = address});
   const bool is_real = leaf.type->isFloatTy() || leaf.type->isDoubleTy();
-  const uint16_t origin = tape.add(
-      {.width = static_cast<uint8_t>(leaf.width),
-       .kind = leaf.type->isPointerTy() ? Term::kPointer : (is_real ? Term::kReal : Term::kUnsigned),
-       .given = {draws.size() - 1},
-       .value = static_cast<uint64_t>(bits)});
+  const uint16_t origin =
+      tape.add({.width = static_cast<uint8_t>(leaf.width),
+                .kind = leaf.type->isPointerTy() ? Term::kPointer
+                                                 : (is_real ? Term::kReal : Term::kUnsigned),
+                .given = {draws.size() - 1},
+                .value = static_cast<uint64_t>(bits)});
   values_[key] = {draws.size() - 1, origin};
   return {.bits = bits, .origin = origin};
 }
 
 Cell World::recall(uint64_t key, const Leaf& leaf) const {
   const auto known = values_.find(key);
-  return {.bits =
-              (known != values_.end() ? draws[known->second.first].value : mix(key, 1)) & mask_of(leaf.width)};
+  return {.bits = (known != values_.end() ? draws[known->second.first].value : mix(key, 1)) &
+                  mask_of(leaf.width)};
 }
 
 uint64_t World::choose(uint64_t key, uint64_t count, const llvm::Value* source) {

@@ -20,7 +20,8 @@ struct Input {
   bool from_start = false;
   /// The seed gives this number for every integer, which tends to end a run soon.
   std::optional<uint8_t> flat{};
-  /// Once so many values have been made up, cut calls change the numbers that it has used in memory.
+  /// Once so many values have been made up, cut calls change the numbers that it has used in
+  /// memory.
   size_t quiet_draws = SIZE_MAX;
   /// The instructions that it may run beyond the usual number.
   uint64_t more_fuel = 0;
