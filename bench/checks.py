@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import corpus
@@ -78,23 +78,44 @@ def alarms(winner: Json, folder: Path) -> int:
     return count
 
 
-def fate_of_fault(winner: Json, number: int, folder: Path) -> tuple[str, str] | None:
-    """Puts one fault into a winner. None if it has no such instruction, or is then not valid."""
-    chance = random.Random(number)
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    function: str
+    line: str
+    text: str
+
+
+def plant(text: str, number: int) -> Fault | None:
+    """Puts one fault into a module's text, anywhere. None if it has no such instruction."""
     kind = list(FAULTS)[number % len(FAULTS)]
-    text = subprocess.check_output(["llvm-dis-22", winner["bitcode"], "-o", "-"], text=True)
     places = list(re.finditer(FAULTS[kind][0], text))
     if not places:
         return None
-    place = chance.choice(places)
+    place = random.Random(number).choice(places)
+    before, after = text[: place.start()], text[place.end() :]
+    function = re.findall(r'^define .*?@"?([\w.$]+)', before, re.MULTILINE)[-1]
+    line = text[before.rfind("\n") + 1 : text.index("\n", place.start())].strip()
+    return Fault(kind, function, line, before + FAULTS[kind][1](place) + after)
+
+
+def text_of(bitcode: Path | str) -> str:
+    return subprocess.check_output(["llvm-dis-22", bitcode, "-o", "-"], text=True)
+
+
+def fate_of_fault(winner: Json, number: int, folder: Path) -> tuple[str, str] | None:
+    """Puts one fault into a winner. None if it has no such instruction, or is then not valid."""
+    fault = plant(text_of(winner["bitcode"]), number)
+    if not fault:
+        return None
+    kind, name = fault.kind, fault.function
     mutant = folder / f"{number}.ll"
-    mutant.write_text(text[: place.start()] + FAULTS[kind][1](place) + text[place.end() :])
+    mutant.write_text(fault.text)
     found = compare(winner["input"], mutant)
     if not found:
         return None
     if any(function["verdict"] == "differs" for function in found["functions"]):
         return kind, "found"
-    name = re.findall(r'^define .*?@"?([\w.$]+)', text[: place.start()], re.MULTILINE)[-1]
     covered = any(f["name"] == name and f["coverage"] == 1 for f in found["functions"])
     return kind, "in a function that ran in full" if covered else "in one that did not"
 

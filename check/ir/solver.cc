@@ -342,7 +342,7 @@ bool Solver::want_of_comparison(const Term& term, bool outcome, bool at_boundary
                turned,
                0,
                kAll,
-               kAll >> (65 - term.from),
+               low_bits(term.from - 1),
                uint64_t{1} << (term.from - 1)};
     if (term.kind == Term::kPointer && other == 0) options[1] = options[3] = options[5] = 1;
   }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -253,3 +254,47 @@ define i32 @f(ptr %holder) {
     optswarm("compare", small("before.ll", inner + before), small("after.ll", inner + after))
     wrong = small("wrong.ll", inner + after.replace("(ptr %inner)", "(ptr %holder)"))
     assert "f differs" in optswarm("compare", "before.ll", wrong, status=1).stdout
+
+
+def test_the_check_sees_inside_a_link():
+    """Nothing gets through `settle`, and the link drops an argument and inlines `classify`."""
+    library = """
+    int puts(const char *);
+    __attribute__((noinline)) void settle(void) { for (volatile long i = 0; i < 1L << 40; ++i) {} }
+    int classify(int code) {
+      if ((code >> 8 & 0xfff) == 0xabc) { puts("rare"); return 1234; }
+      return code & 3;
+    }
+    __attribute__((noinline)) int report(int scale, int code) {
+      settle();
+      return puts("report") > 0 ? scale * classify(code) : 0;
+    }
+    """
+    main = "int report(int, int), rand(void), rest(int, char **);"
+    main += "int main(int n, char **v) { return n > 9 ? report(1, rand()) : rest(n, v); }"
+    rest = SAMPLE.read_text().replace("int main(", "int rest(")
+    sources = [small("library.c", library), small("main.c", main), small("rest.c", rest)]
+    run("clang-22", "-Oz", "-flto", "-c", *sources)
+    objects = ("library.o", "main.o", "rest.o")
+    link = ("clang-22", "-Oz", "-flto", "-fuse-ld=lld", *objects, "-o", "program")
+    done = optswarm("search", "--link", "--json", "--episodes", 2, "--", *link)
+    program = json.loads(done.stdout)["programs"][0]
+    coverage = {one["name"]: one["coverage"] for one in program["comparison"]["functions"]}
+    assert (coverage["classify"], coverage["report"], coverage["main"]) == (1, 1, 1)
+    winner = run("llvm-dis-22", program["bitcode"], "-o", "-").stdout
+    assert "@classify" not in winner
+    assert re.search(r"define .*@report\([^,]*\) ", winner)
+    wrong = small("wrong.ll", winner.replace("1234", "1235"))
+    assert "report differs" in optswarm("compare", program["input"], wrong, status=1).stdout
+
+
+def test_a_value_that_no_code_stores_in_a_variable_is_no_input():
+    text = "static int level; void set(int x) { level = x X; } long f(void) { return level; }"
+
+    def with_unsigned_level(how, status):
+        first = compiled("a.c", text.replace("X", how), "-O2", "-Xclang", "-disable-llvm-passes")
+        second = text.replace("X", how).replace("return level", "return (unsigned)level")
+        compare(first, compiled("b.c", second, "-O2"), status)
+
+    with_unsigned_level("& 7", 0)
+    with_unsigned_level("& -7", 1)
