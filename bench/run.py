@@ -14,6 +14,7 @@ import gains
 import gcc_tests
 import generated_links
 import harness
+import link_checks
 import link_parts
 import linked
 import run_time
@@ -56,6 +57,7 @@ LONG: list[Callable[..., None]] = [
     targets.project,
     checks.behaviour_check,
     checks.check_cost,
+    link_checks.link_checks,
     trust.round_trips,
     flag_sweep.flags,
     trust.csmith,
