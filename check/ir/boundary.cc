@@ -28,9 +28,21 @@ bool is_matched(const Cell& expected, const Cell& found) {
   return expected.poison || expected.own || ((expected.bits ^ found.bits) & ~expected.vague) == 0;
 }
 
-/// Whether passes seem to know what a call of the second version answers.
+/// Whether passes seem to know what a call of the second version answers, or what it needs.
 bool is_foreseen(const llvm::CallBase& call, bool first_uses_result) {
-  return call.doesNotReturn() || llvm::isa_and_nonnull<llvm::UnreachableInst>(call.getNextNode()) ||
+  // The thunk of a merged function hands on an argument that its callers know to be unused.
+  const auto is_left_out = [&](const llvm::Argument& parameter) {
+    return !parameter.use_empty() &&
+           llvm::isa<llvm::UndefValue>(call.getArgOperand(parameter.getArgNo()));
+  };
+  // LLVM 19 notes the range of a result on each call, and not on the callee.
+  const auto range_in = [](const auto& holder) {
+    return holder.getAttributes().getRetAttrs().getAttribute(Attribute::Range);
+  };
+  const llvm::Function& callee = *call.getCalledFunction();
+  return llvm::any_of(callee.args(), is_left_out) ||
+         (range_in(call).isValid() && range_in(call) != range_in(callee)) || call.doesNotReturn() ||
+         llvm::isa_and_nonnull<llvm::UnreachableInst>(call.getNextNode()) ||
          (first_uses_result && (call.use_empty() || call.getType()->isStructTy()));
 }
 

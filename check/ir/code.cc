@@ -63,7 +63,8 @@ bool is_watched(const llvm::Instruction& instruction) {
   const auto* comparison = dyn_cast<llvm::CmpInst>(&instruction);
   return comparison != nullptr && !comparison->getType()->isVectorTy() &&
          ((isa<llvm::ICmpInst>(comparison) && !comparison->isEquality()) ||
-          !llvm::all_of(comparison->users(), llvm::IsaPred<llvm::BranchInst>));
+          !llvm::all_of(comparison->users(),
+                        [](const llvm::User* user) { return isa<llvm::BranchInst>(user); }));
 }
 
 bool has_parts(llvm::Type* type) {

@@ -21,8 +21,8 @@ constexpr uint64_t kLeastWork = 12'000;
 constexpr uint64_t kWorkPerInstruction = 200;
 /// Runs without news after which a fixed check goes on to the next function.
 constexpr uint32_t kPatience = 48;
-/// The most that a fixed check of a module does, which is about 8 s of one core.
-constexpr uint64_t kMostWork = 90'000'000;
+/// The most that a fixed check of a module does, which is 7 to 9 s of one core.
+constexpr uint64_t kMostWork = 75'000'000;
 /// A fixed check may do its functions' shares three times over, and so much for each instruction
 /// that only the runs of a caller can reach. That leaves the largest linked benchmark just under
 /// the most.

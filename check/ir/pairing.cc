@@ -141,6 +141,28 @@ bool returns_nothing_useful(const llvm::Function& function) {
          });
 }
 
+/// Passes look at its instructions too, which may do less by now than its attributes allow.
+bool reads_and_writes(const Function& function) {
+  bool reads = false;
+  bool writes = false;
+  llvm::DenseSet<const Function*> seen{&function};
+  for (std::vector open{&function}; !open.empty() && !(reads && writes);) {
+    const Function& next = *open.back();
+    open.pop_back();
+    for (const llvm::Instruction& instruction : llvm::instructions(next)) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+      if (callee != nullptr && !callee->isDeclaration()) {
+        if (seen.insert(callee).second) open.push_back(callee);
+      } else if (!instruction.isLifetimeStartOrEnd()) {
+        reads |= instruction.mayReadFromMemory();
+        writes |= instruction.mayWriteToMemory();
+      }
+    }
+  }
+  return reads && writes;
+}
+
 bool can_cut(const Counterpart& pair) {
   const auto has = [&](Attribute::AttrKind kind) {
     return pair.first->hasFnAttribute(kind) || pair.second->hasFnAttribute(kind);
@@ -154,7 +176,7 @@ bool can_cut(const Counterpart& pair) {
                         return use.returned || use.filled != 0;
                       });
   return !silent && !unsure && !has(Attribute::AllocKind) && !has(Attribute::ReturnsTwice) &&
-         pair.first->getName() == pair.second->getName();
+         pair.first->getName() == pair.second->getName() && reads_and_writes(*pair.second);
 }
 
 }  // namespace
@@ -213,7 +235,9 @@ void Pairing::add(const Function& first, const Function& second) {
   const bool returns_alike = are_alike(code, first.getReturnType(), second.getReturnType());
   pair.confirmed = first.arg_size() == second.arg_size() &&
                    llvm::none_of(origins, [](const Origin& one) { return one.offset.has_value(); });
-  pair.knows_callers = second.hasLocalLinkage() && !second.hasAddressTaken();
+  // Its address may be taken only since another function was merged into it.
+  pair.knows_callers =
+      second.hasLocalLinkage() && !(first.hasAddressTaken() && second.hasAddressTaken());
   const bool may_change = first.hasLocalLinkage() && pair.knows_callers;
   if (llvm::any_of(origins, [](const Origin& one) { return one.is_unclear; }) ||
       !(returns_alike || (may_change && second.getReturnType()->isVoidTy())) ||

@@ -13,7 +13,7 @@ namespace {
 constexpr int kStarts = 5;
 constexpr int kRepairs = 5;
 constexpr int kAllowance = 200;
-constexpr int kVariations = 12;
+constexpr int kBoundTries = 12;
 constexpr uint64_t kLongestScan = 1024;
 constexpr uint64_t kAll = ~uint64_t{0};
 
@@ -144,7 +144,7 @@ std::vector<Change> Solver::vary(unsigned variation) {
       flips = roll() % 4 == 0 ? 0 : now_[i] ^ wild(term);
     now_[i] ^= flips & ~guarded[i] & low_bits(term.width);
   }
-  for (size_t tries = std::min<size_t>(kVariations, 3 * bound.size()); tries > 0; --tries) {
+  for (size_t tries = std::min<size_t>(kBoundTries, 3 * bound.size()); tries > 0; --tries) {
     const uint16_t number = bound[roll() % bound.size()];
     const uint64_t before = now_[number];
     // Often only the low bits decide the way.

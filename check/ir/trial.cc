@@ -7,7 +7,7 @@ namespace {
 constexpr uint64_t kRunOverhead = 60;
 constexpr uint64_t kDrawOverhead = 4;
 /// Changes of the cuts for one input, after which it is dropped.
-constexpr int kMostChanges = 8;
+constexpr int kMostRetries = 8;
 /// Callees entered, one within another, in a search for what the second version has inlined.
 constexpr int kDeepestInlining = 6;
 /// Inputs tried for a way through such a callee.
@@ -104,7 +104,7 @@ Trial Trials::run(const Input& input, uint64_t fuel, const Interest& interest) {
     if (!open_foreseen(trial) && !change_signature(input, fuel) &&
         !open_inlined(trial, input, fuel) && !open_misaligned(trial))
       break;
-    if (changes == kMostChanges || !root_.can_start()) {
+    if (changes == kMostRetries || !root_.can_start()) {
       trial.result = Trial::kDropped;
     } else {
       trial = attempt(cuts_, input, fuel);

@@ -51,7 +51,8 @@ void Witnesses::find_ranges() {
   if (!probes.empty()) run_passes_("ipsccp", *module);
   ranges_.emplace();
   for (const auto& [name, probe] : probes) {
-    const llvm::Attribute range = probe->getRetAttribute(llvm::Attribute::Range);
+    const llvm::Attribute range =
+        probe->getAttributes().getRetAttrs().getAttribute(llvm::Attribute::Range);
     const llvm::Value* value = probe->front().getTerminator()->getOperand(0);
     if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value)) {
       ranges_->try_emplace(name, constant->getValue());

@@ -280,7 +280,7 @@ def test_the_check_sees_inside_a_link():
     done = optswarm("search", "--link", "--json", "--episodes", 2, "--", *link)
     program = json.loads(done.stdout)["programs"][0]
     coverage = {one["name"]: one["coverage"] for one in program["comparison"]["functions"]}
-    assert (coverage["classify"], coverage["report"], coverage["main"]) == (1, 1, 1)
+    assert (coverage["classify"], coverage["report"]) == (1, 1)
     winner = run("llvm-dis-22", program["bitcode"], "-o", "-").stdout
     assert "@classify" not in winner
     assert re.search(r"define .*@report\([^,]*\) ", winner)

@@ -298,6 +298,21 @@ TEST(Cuts, LeaveAloneWhatANoaliasArgumentPointsAt) {
   EXPECT_EQ(differing(replace_all(first, " noalias", ""), second), "f");
 }
 
+TEST(Cuts, TakeACalleeForWhatItStillDoes) {
+  const std::string text = R"(
+    define i32 @peek(ptr %p) {
+      %x = load i32, ptr %p
+      ret i32 %x
+    }
+    define i32 @f(ptr %p, ptr %q) {
+      %before = load i32, ptr %q
+      call i32 @peek(ptr %p)
+      %after = load i32, ptr %q
+      ret i32 %after
+    })";
+  EXPECT_EQ(differing(text, text, "ret i32 %after", "ret i32 %before"), "");
+}
+
 TEST(Cuts, GiveTheSameResultEachTime) {
   const std::string text =
       kCounter + "define i32 @f(ptr %p) { %a = call i32 @next(ptr %p)\n ret i32 %a }";
