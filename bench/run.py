@@ -14,6 +14,7 @@ import gains
 import gcc_tests
 import generated_links
 import harness
+import link_checks
 import link_parts
 import linked
 import proof
@@ -58,6 +59,7 @@ LONG: list[Callable[..., None]] = [
     checks.behaviour_check,
     checks.check_cost,
     proof.planted_in_passes,
+    link_checks.link_checks,
     trust.round_trips,
     flag_sweep.flags,
     trust.csmith,

@@ -21,80 +21,22 @@ Cell* stack() {
   return cells.data();
 }
 
-Demand demand_of(const llvm::LoadInst& load) {
-  Demand demand{.nonnull = load.hasMetadata(llvm::LLVMContext::MD_nonnull) ||
-                           load.hasMetadata(llvm::LLVMContext::MD_dereferenceable)};
-  if (const llvm::MDNode* range = load.getMetadata(llvm::LLVMContext::MD_range))
-    demand.range = llvm::getConstantRangeFromMetadata(*range);
-  return demand;
-}
-
-bool is_in_ranges(const llvm::MDNode& ranges, const llvm::APInt& value) {
-  const auto bound = [&](unsigned i) {
-    return llvm::mdconst::extract<llvm::ConstantInt>(ranges.getOperand(i))->getValue();
-  };
-  for (unsigned i = 0; i < ranges.getNumOperands(); i += 2) {
-    if (llvm::ConstantRange(bound(i), bound(i + 1)).contains(value)) return true;
-  }
-  return false;
-}
-
-bool is_packed(llvm::Type* type) {
-  return type->isVectorTy() && type->getScalarSizeInBits() % 8 != 0;
-}
-
-std::optional<llvm::APInt> updated(llvm::AtomicRMWInst::BinOp operation, const llvm::APInt& a,
-                                   const llvm::APInt& b) {
-  using enum llvm::AtomicRMWInst::BinOp;
-  switch (operation) {
-    case Xchg:
-      return b;
-    case Add:
-      return a + b;
-    case Sub:
-      return a - b;
-    case And:
-      return a & b;
-    case Nand:
-      return ~(a & b);
-    case Or:
-      return a | b;
-    case Xor:
-      return a ^ b;
-    case Max:
-      return llvm::APIntOps::smax(a, b);
-    case Min:
-      return llvm::APIntOps::smin(a, b);
-    case UMax:
-      return llvm::APIntOps::umax(a, b);
-    case UMin:
-      return llvm::APIntOps::umin(a, b);
-    default:
-      return std::nullopt;
-  }
-}
-
-llvm::AtomicOrdering ordering_of(const Instruction& access) {
-  if (const auto* load = dyn_cast<llvm::LoadInst>(&access)) return load->getOrdering();
-  if (const auto* store = dyn_cast<llvm::StoreInst>(&access)) return store->getOrdering();
-  if (const auto* change = dyn_cast<llvm::AtomicRMWInst>(&access)) return change->getOrdering();
-  return cast<llvm::AtomicCmpXchgInst>(access).getSuccessOrdering();
-}
-
 }  // namespace
 
-Machine::Machine(Code& code, World& world, Trace& trace, int side, uint64_t fuel,
-                 Observer* observer)
-    : memory(code, world, side),
-      outside(trace, memory, world, code.layout, side),
-      code_(code),
-      layout_(code.layout),
-      world_(world),
-      trace_(trace),
+Machine::Machine(const Stage& stage, int side, uint64_t fuel)
+    : memory(stage.pairing.code, stage.world, side),
+      outside(stage.trace, memory, stage.world, stage.pairing.code.layout, side),
+      pairing_(stage.pairing),
+      cuts_(&stage.cuts),
+      code_(stage.pairing.code),
+      layout_(code_.layout),
+      world_(stage.world),
+      trace_(stage.trace),
       side_(side),
       strict_(side == 0),
       fuel_(fuel),
-      observer_(observer) {}
+      path_(stage.path),
+      tape_(stage.world.tape) {}
 
 void Machine::spend(uint64_t steps) {
   if (steps > fuel_ - steps_) throw Stop{Stop::kOutOfFuel};
@@ -112,6 +54,7 @@ Cells Machine::run(const llvm::Function& function, llvm::ArrayRef<Cell> argument
   stack_top_ += plan.frame_size;
   std::ranges::copy(arguments, frame.cells);
   for (const llvm::Argument& argument : function.args()) {
+    if (!strict_ && !plan.has_copied_arguments) break;
     Cell* cell = frame.cells + plan.arguments[argument.getArgNo()];
     if (strict_)
       hold_to(function.getAttributes().getParamAttrs(argument.getArgNo()), cell,
@@ -161,7 +104,7 @@ void Machine::take_phis(Frame& frame, const Plan::Block& block, uint32_t from) {
 
 std::optional<uint32_t> Machine::run_block(Frame& frame, const Plan::Block& block) {
   spend(block.steps.size());
-  if (observer_ != nullptr) observer_->enter(*block.source, world_.draws.size());
+  if (strict_) path_.blocks.push_back(block.source);
   for (const Step& step : block.steps) {
     if (step.shape == nullptr) unsupported("a value of an unusual type");
     if (&step == &block.steps.back()) break;
@@ -173,24 +116,30 @@ std::optional<uint32_t> Machine::run_block(Frame& frame, const Plan::Block& bloc
 
 std::optional<uint32_t> Machine::branch(Frame& frame, const Step& step) {
   const Instruction& instruction = *step.instruction;
-  switch (instruction.getOpcode()) {
-    case Instruction::Br:
+  switch (step.opcode) {
+    case Instruction::Br: {
       if (step.operands.size() == 1) return step.operands[0];
-      require(frame.operand(step, 0)->is_plain());
+      const Cell& condition = *frame.operand(step, 0);
+      require(condition.is_plain());
+      if (strict_) {
+        const uint16_t term = tape_.term_of(condition, 1);
+        decide(frame, step, condition.word(), term);
+        tape_.hold({term, condition.word(), condition.word()});
+      }
       // LLVM keeps the two ways in reverse.
-      return step.operands[frame.operand(step, 0)->bits != 0 ? 2 : 1];
+      return step.operands[condition.bits != 0 ? 2 : 1];
+    }
     case Instruction::Switch: {
       const Cell& value = *frame.operand(step, 0);
       require(value.is_plain());
-      if (observer_ != nullptr)
-        observer_->compare(instruction, value, value, (*step.given)[0].width);
-      // Before LLVM 22, each case also has its value among the operands.
-      const size_t stride = step.operands.size() > 1 + instruction.getNumSuccessors() ? 2 : 1;
-      for (const auto& option : cast<llvm::SwitchInst>(instruction).cases()) {
-        if (bits_of(option.getCaseValue()->getValue()) == value.bits)
-          return step.operands[1 + stride * option.getSuccessorIndex()];
+      const auto taken = std::ranges::find(step.cases, value.bits, &Step::Case::value);
+      const uint32_t next = taken != step.cases.end() ? taken->block : step.operands[1];
+      if (strict_) {
+        const uint16_t term = tape_.term_of(value, (*step.given)[0].width);
+        decide(frame, step, next, term);
+        if (taken != step.cases.end()) tape_.hold({term, value.word(), value.word()});
       }
-      return step.operands[1];
+      return next;
     }
     case Instruction::IndirectBr:
       for (unsigned way = 1; way < step.operands.size(); ++way) {
@@ -231,7 +180,7 @@ void Machine::execute(Frame& frame, const Step& step) {
   Cell* result = frame.cells + step.result;
   if (step.variable) {
     Cell& value = frame.cells[*step.variable];
-    if (llvm::isa<llvm::LoadInst>(instruction)) {
+    if (step.opcode == Instruction::Load) {
       *result = value;
       result->vague &= mask_of((*step.shape)[0].width);
     } else if (llvm::isa<llvm::StoreInst>(instruction)) {
@@ -241,7 +190,7 @@ void Machine::execute(Frame& frame, const Step& step) {
     }
     return;
   }
-  switch (instruction.getOpcode()) {
+  switch (step.opcode) {
     case Instruction::Load:
       return load(frame, step);
     case Instruction::Store:
@@ -290,7 +239,6 @@ Cell Machine::compare(const llvm::CmpInst& comparison, const Cell& left, const C
                       unsigned width) {
   Cell result = integer_comparison(comparison, left, right, width);
   if (!strict_) return result;
-  observer_->compare(comparison, left, right, width);
   if (!left.own && !right.own) return result;
   const uint64_t first = memory.object_of(left.word());
   const uint64_t second = memory.object_of(right.word());
@@ -305,7 +253,8 @@ Cell Machine::compare(const llvm::CmpInst& comparison, const Cell& left, const C
                              (other.bits == 1 || other.bits == mask_of(width)));
   const bool apart = comparison.isEquality() && memory.extent(left.word(), 1) != 0 &&
                      memory.extent(right.word(), 1) != 0;
-  result.poison |= !of_sign && !(addresses && (first == second || apart));
+  // A generated number can be the address of a variable only by luck, and in one version.
+  result.poison |= !of_sign && !(addresses && (first == second ? other.own : apart));
   return result;
 }
 
@@ -313,7 +262,7 @@ void Machine::compute(Frame& frame, const Step& step) {
   const Instruction& instruction = *step.instruction;
   if (step.given == nullptr || step.given->empty())
     unsupported(std::string("the instruction ") + instruction.getOpcodeName());
-  const unsigned opcode = instruction.getOpcode();
+  const unsigned opcode = step.opcode;
   const Cell* first = frame.operand(step, 0);
   const Cell* second = frame.operand(step, step.operands.size() > 1 ? 1 : 0);
   const unsigned width = (*step.given)[0].width;
@@ -325,7 +274,6 @@ void Machine::compute(Frame& frame, const Step& step) {
       const Cell& condition = first[step.given->size() > 1 ? lane : 0];
       result = frame.operand(step, condition.bits != 0 ? 1 : 2)[lane];
       result.poison |= !condition.is_plain();
-      if (result.origin == 0) result.origin = condition.origin;
     } else if (opcode == Instruction::Freeze) {
       result = first[lane];
       if (std::exchange(result.poison, false)) result.vague = mask_of((*step.shape)[lane].width);
@@ -339,6 +287,8 @@ void Machine::compute(Frame& frame, const Step& step) {
     } else {
       if (instruction.isIntDivRem()) {
         const bool is_signed = opcode == Instruction::SDiv || opcode == Instruction::SRem;
+        if (strict_ && second[lane].bits == 0)
+          tape_.miss({tape_.term_of(second[lane], width), 1, 8});
         require(second[lane].is_plain() && second[lane].bits != 0);
         require(!is_signed || second[lane].bits != mask_of(width) ||
                 (first[lane].is_plain() && first[lane].bits != Bits{1} << (width - 1)));
@@ -352,6 +302,7 @@ void Machine::compute(Frame& frame, const Step& step) {
       }
     }
   }
+  if (strict_ && step.shape->size() == 1) record(frame, step, *first, *second);
 }
 
 void Machine::rearrange(Frame& frame, const Step& step) {
@@ -408,133 +359,6 @@ void Machine::reinterpret(const Cell* from, const Step& step, Cell* to) const {
     target.vague |= (source.vague >> (bit % source_width) & 1) << (bit % width);
     target.poison |= source.poison || source.own;
   }
-}
-
-Cell Machine::address(const Frame& frame, const Step& step) {
-  Cell result = *frame.operand(step, 0);
-  const uint64_t base = result.word();
-  const unsigned width = (*step.shape)[0].width;
-  const auto& flags = cast<llvm::GetElementPtrInst>(*step.instruction);
-  bool moved = false;
-  for (size_t i = 0; i < step.indexes.size(); ++i) {
-    const auto [scale, index_width] = step.indexes[i];
-    const Cell& index = *frame.operand(step, i + 1);
-    const SignedBits offset =
-        index_width == 0 ? scale : signed_of(index.bits, std::min(index_width, width)) * scale;
-    if (offset == 0 && index.is_plain()) continue;
-    moved = true;
-    result.bits = (result.bits + offset) & mask_of(width);
-    if (!strict_) continue;
-    // Each step on the way has to stay within the object, if the instruction promises that.
-    result.poison |= !index.is_plain() || (offset < 0 && flags.hasNoUnsignedWrap()) ||
-                     offset != signed_of(offset, width) ||
-                     (index_width > width &&
-                      signed_of(index.bits, index_width) != signed_of(index.bits, width)) ||
-                     (flags.hasNoUnsignedSignedWrap() &&
-                      (base == 0 || memory.object_of(result.word()) != memory.object_of(base)));
-    if (index.origin != 0) result.origin = index.origin;
-  }
-  if (strict_ && moved) {
-    result.poison |=
-        result.vague != 0 || (!flags.hasNoUnsignedSignedWrap() && base != 0 &&
-                              memory.object_of(result.word()) != memory.object_of(base));
-  }
-  return result;
-}
-
-bool Machine::show_access(const Step& step, const Cell& pointer, const Cell* value,
-                          const Shape& shape) {
-  const Instruction& access = *step.instruction;
-  if (!access.isVolatile() && !llvm::isStrongerThanMonotonic(ordering_of(access))) return false;
-  // Passes may drop what concerns a variable that nobody else can see.
-  const Global* global = layout_.at(pointer.word());
-  if (memory.local_at(pointer.word()) != nullptr ||
-      (global != nullptr && (global->own || (global->internal && !access.isVolatile()))))
-    return false;
-  const bool reads = llvm::isa<llvm::LoadInst>(access);
-  Event event{.verb = reads ? "makes a read that is" : "makes a write that is",
-              .subject = access.isVolatile() ? "volatile" : llvm::toIRString(ordering_of(access))};
-  event.values.push_back(
-      {.cell = pointer,
-       .leaf =
-           code_.shape_of(access.getOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0)->getType())
-               .data()});
-  for (size_t i = 0; value != nullptr && i < shape.size(); ++i)
-    event.values.push_back({.cell = value[i], .leaf = &shape[i]});
-  outside.show(std::move(event));
-  if (!reads && access.isVolatile()) settle();
-  return true;
-}
-
-void Machine::load(Frame& frame, const Step& step) {
-  const auto& load = cast<llvm::LoadInst>(*step.instruction);
-  if (is_packed(load.getType())) unsupported("a vector of bits in memory");
-  const Cell& pointer = *frame.operand(step, 0);
-  const Shape& shape = *step.shape;
-  if (shape.empty()) return;
-  const uint64_t address =
-      memory.access(pointer, shape.back().offset + (shape.back().width + 7) / 8,
-                    load.getAlign().value(), /*writes=*/false);
-  // In a run from the start nobody else changes a variable, so that it is the program's own run.
-  const bool shared = !load.isSimple() && show_access(step, pointer, nullptr, shape) &&
-                      load.isVolatile() &&
-                      !(world_.input.from_start && layout_.at(address) != nullptr);
-  const bool promises = strict_ && load.hasMetadataOtherThanDebugLoc();
-  const Demand demand = promises ? demand_of(load) : Demand();
-  for (size_t i = 0; i < shape.size(); ++i) {
-    Cell& cell = frame.cells[step.result + i];
-    cell = shared ? generated(mix(outside.count(), i + 1), shape[i], demand, nullptr, address)
-                  : memory.read(address + shape[i].offset, shape[i], step.tag, demand);
-    if (!promises) continue;
-    cell.poison |= (demand.nonnull && cell.bits == 0) ||
-                   (demand.range && (cell.vague != 0 ||
-                                     !is_in_ranges(*load.getMetadata(llvm::LLVMContext::MD_range),
-                                                   integer_of(cell.bits, shape[i].width))));
-    if (const llvm::MDNode* alignment = load.getMetadata(llvm::LLVMContext::MD_align))
-      cell.poison |=
-          cell.word() %
-              llvm::mdconst::extract<llvm::ConstantInt>(alignment->getOperand(0))->getZExtValue() !=
-          0;
-    require(cell.is_defined() || !load.hasMetadata(llvm::LLVMContext::MD_noundef));
-  }
-}
-
-void Machine::store(Frame& frame, const Step& step) {
-  const auto& store = cast<llvm::StoreInst>(*step.instruction);
-  if (is_packed(store.getValueOperand()->getType())) unsupported("a vector of bits in memory");
-  const Cell* value = frame.operand(step, 0);
-  const Cell& pointer = *frame.operand(step, 1);
-  const Shape& shape = *step.given;
-  if (shape.empty()) return;
-  const uint64_t address =
-      memory.access(pointer, shape.back().offset + (shape.back().width + 7) / 8,
-                    store.getAlign().value(), /*writes=*/true);
-  if (!store.isSimple()) show_access(step, pointer, value, shape);
-  for (size_t i = 0; i < shape.size(); ++i)
-    memory.write(address + shape[i].offset, value[i], shape[i].width, step.tag);
-}
-
-void Machine::update(Frame& frame, const Step& step) {
-  const Cell& pointer = *frame.operand(step, 0);
-  const Leaf& leaf = (*step.shape)[0];
-  const uint64_t address = memory.access(pointer, leaf.width / 8, leaf.width / 8, /*writes=*/true);
-  show_access(step, pointer, nullptr, *step.shape);
-  Cell* result = frame.cells + step.result;
-  result[0] = memory.read(address, leaf);
-  Cell next = *frame.operand(step, step.operands.size() - 1);
-  if (const auto* change = dyn_cast<llvm::AtomicRMWInst>(step.instruction)) {
-    const auto value = updated(change->getOperation(), integer_of(result->bits, leaf.width),
-                               integer_of(next.bits, leaf.width));
-    if (!value) unsupported("an unusual atomic operation");
-    next.bits = bits_of(*value);
-    next.poison |= change->getOperation() != llvm::AtomicRMWInst::Xchg &&
-                   !(next.is_plain() && result->is_plain());
-  } else {
-    require(result->is_plain() && frame.operand(step, 1)->is_plain());
-    result[1] = {.bits = result->bits == frame.operand(step, 1)->bits ? 1U : 0U};
-    if (result[1].bits == 0) return;
-  }
-  memory.write(address, next, leaf.width);
 }
 
 }  // namespace optswarm::check
