@@ -1,2 +1,3 @@
 add_subdirectory(audit)
+add_subdirectory(emulator)
 add_subdirectory(ir)

@@ -9,6 +9,7 @@
 #include "compiler/llvm_environment.h"
 #include "compiler/load/link_loader.h"
 #include "compiler/load/loader.h"
+#include "compiler/machine_runs.h"
 #include "project/compilers.h"
 #include "system/error.h"
 
@@ -37,6 +38,7 @@ class LlvmBackend final : public Backend {
   std::vector<pb::ObservationSpace> observation_spaces() override { return LlvmSession::spaces(); }
 
   pb::Comparison compare(const pb::Compare& task, Monitor& monitor) override {
+    if (task.linked()) return compare_linked(task, monitor);
     return compare_bitcode(
         task.first().content(), task.second().content(),
         task.time_ms() != 0 ? std::optional(Millis(task.time_ms())) : std::nullopt, monitor);

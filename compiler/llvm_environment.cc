@@ -16,6 +16,7 @@
 #include "compiler/link/link_packing.h"
 #include "compiler/link/shipping.h"
 #include "compiler/load/clang.h"
+#include "compiler/machine_runs.h"
 #include "compiler/speed/speed_choices.h"
 #include "proto/audited.h"
 #include "proto/recipe_json.h"
@@ -162,6 +163,10 @@ class LlvmEnvironment final : public Environment {
 
   pb::Comparison compare(const pb::Build& build) override {
     return compare_bitcode(program().content(), build.bitcode(), std::nullopt, tools_.monitor);
+  }
+
+  pb::Comparison run_machine_code(const pb::Recipe& recipe, const pb::Build& build) override {
+    return run_against_reference(tools_, recipe, build);
   }
 
   std::string pass_command(const std::string& passes) override {

@@ -13,6 +13,7 @@ pb::FunctionComparison sum_of(const pb::Comparison& comparison) {
   for (const pb::FunctionComparison& function : comparison.functions()) {
     all.set_blocks(all.blocks() + function.blocks());
     all.set_blocks_run(all.blocks_run() + function.blocks_run());
+    all.set_bytes(all.bytes() + function.bytes());
   }
   return all;
 }
@@ -90,7 +91,7 @@ std::string comparison_json(const pb::Comparison& comparison) {
   }
   return Json{{"functions", functions},
               {"coverage", coverage_of(comparison)},
-              {"covers_code_generator", false}}
+              {"covers_code_generator", sum_of(comparison).bytes() != 0}}
       .dump(2, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -23,6 +23,9 @@ constexpr int kShortlistRuns = 2 * 3 * kFinalistPairs;
 constexpr Millis kCheckTimeout = 10min;
 constexpr const char* kAuditing = "the audit";
 constexpr const char* kComparing = "the behaviour check";
+constexpr const char* kRunning = "running the machine code";
+/// What narrowing may take beyond the budget, so that a small program is always narrowed in full.
+constexpr Millis kLeastNarrowing = 2s;
 /// What the baseline's check may take however little of the budget is left.
 constexpr Millis kLeastFirstCheck = 10s;
 constexpr size_t kShownOutput = 2000;
@@ -31,6 +34,15 @@ constexpr size_t kLargestSentBaseline = size_t{16} << 20;
 const std::string& tested_file(const pb::Build& build) {
   if (build.has_linked()) return build.linked().content();
   return build.object().empty() ? build.bitcode() : build.object();
+}
+
+void take_back(const Culprit& culprit, pb::Verdict& verdict) {
+  *verdict.mutable_recipe() = culprit.without;
+  pb::Crash& crash = *verdict.mutable_rejected(0);
+  crash.set_output(fmt::format("{}\n{}{} is at fault, and is taken back", crash.output(),
+                               culprit.choice,
+                               culprit.function.empty() ? "" : " on " + culprit.function));
+  crash.set_function(culprit.function);
 }
 
 }  // namespace
@@ -209,6 +221,40 @@ pb::Comparison Judge::compare(const pb::Build& build) {
   return comparison;
 }
 
+void Judge::run_machine_code(const pb::Recipe& recipe, pb::Verdict& verdict) {
+  pb::Comparison comparison = environment_->run_machine_code(recipe, verdict.build());
+  if (comparison.functions().empty()) return;
+  *verdict.mutable_machine_comparison() = std::move(comparison);
+  if (const pb::FunctionComparison* function = first_difference(verdict.machine_comparison()))
+    fail("the machine code of {} behaves otherwise than the stock code generator's\n{}",
+         function->name(), describe_difference(*function));
+}
+
+void Judge::narrow_in_code(const pb::Recipe& recipe, Clock::duration trial, pb::Verdict& verdict) {
+  const pb::FunctionComparison* wrong = first_difference(verdict.machine_comparison());
+  if (wrong == nullptr) return;
+  verdict.mutable_rejected(0)->set_command(
+      "optswarm apply recipe.json input.bc -o wrong.o && llvm-objdump -dr --disassemble-symbols=" +
+      shell_quote(wrong->name()) + " wrong.o");
+  const auto fails = [&](const pb::Recipe& part) {
+    try {
+      const pb::Build build = environment_->build(part, /*with_object=*/true);
+      return first_difference(environment_->run_machine_code(part, build)) != nullptr;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  const TimePoint least = Clock::now() + kLeastNarrowing;
+  // One more trial goes to checking what is left of the recipe.
+  const auto has_time = [&] {
+    return !deadline_ || Clock::now() + trial < std::max(*deadline_ - trial, least);
+  };
+  const auto& flags = verdict.build().searched_flags();
+  if (const auto culprit = find_culprit_in_code(recipe, {flags.begin(), flags.end()}, wrong->name(),
+                                                fails, has_time))
+    take_back(*culprit, verdict);
+}
+
 void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdict& verdict) {
   const auto fails = [&](const pb::Recipe& part) {
     std::optional<pb::Build> build;
@@ -226,13 +272,9 @@ void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdi
   const auto& flags = verdict.build().searched_flags();
   const auto culprit = find_culprit(recipe, {flags.begin(), flags.end()}, fails);
   if (!culprit) return;
-  *verdict.mutable_recipe() = culprit->without;
-  pb::Crash& crash = *verdict.mutable_rejected(0);
-  crash.set_output(fmt::format("{}\n{}{} is at fault, and is taken back", crash.output(),
-                               culprit->choice,
-                               culprit->function.empty() ? "" : " on " + culprit->function));
-  crash.set_function(culprit->function);
+  take_back(*culprit, verdict);
   if (stage != kComparing) return;
+  pb::Crash& crash = *verdict.mutable_rejected(0);
   crash.set_command(
       "optswarm apply recipe.json input.bc -o wrong.bc && optswarm compare input.bc wrong.bc");
   try {
@@ -252,6 +294,7 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
   pb::Verdict verdict;
   pb::Build& build = *verdict.mutable_build();
   std::string stage = "the final build";
+  const TimePoint begin = Clock::now();
   try {
     build = environment_->build_to_ship(finalist.recipe());
     // Without a digest, this build is only the first of two, or one of two that run at once.
@@ -262,8 +305,11 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       fail("it gave other code than the first build");
     stage = kComparing;
     if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
-        !environment_->options().no_compare())
+        !environment_->options().no_compare()) {
       *verdict.mutable_comparison() = compare(build);
+      stage = kRunning;
+      run_machine_code(finalist.recipe(), verdict);
+    }
     if (second || finalist.half() == pb::Finalist::COMMANDS) {
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
@@ -283,7 +329,8 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     crash.set_object(build.has_linked() ? build.linked().content() : build.object());
     if (stage == "--check")
       crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
-    crash.set_miscompiled(stage == kComparing);
+    crash.set_miscompiled(stage == kComparing || stage == kRunning);
+    if (stage == kRunning) narrow_in_code(finalist.recipe(), Clock::now() - begin, verdict);
     // Narrowing a check that hangs would take many times its limit.
     if (stage == kComparing || (stage == kAuditing && !catalog().actions().empty()) ||
         (stage == "--check" && !check_hung_))

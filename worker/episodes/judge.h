@@ -65,6 +65,10 @@ class Judge {
   void check(const pb::Build& build);
   /// Throws Error if a function differs.
   pb::Comparison compare(const pb::Build& build);
+  /// Throws Error if a function differs, and leaves the comparison in the verdict either way.
+  void run_machine_code(const pb::Recipe& recipe, pb::Verdict& verdict);
+  /// As `narrow`, for a difference in machine code. `trial` is how long it took to show.
+  void narrow_in_code(const pb::Recipe& recipe, Clock::duration trial, pb::Verdict& verdict);
   /// Names the choice at fault in a rejection, and gives the verdict the recipe without it.
   void narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdict& verdict);
 

@@ -3,12 +3,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "proto/call_kinds.h"
 #include "worker/session/backend.h"
 
 namespace optswarm {
 namespace {
+
+constexpr std::string_view kConventionOf = "the convention of ";
 
 /// Is asked about each choice in turn, with its function.
 using Keep = std::function<bool(const std::string&, const std::string&)>;
@@ -25,7 +28,7 @@ pb::Recipe filtered(pb::Recipe recipe, const std::vector<std::string>& searched_
   };
   filter(*recipe.mutable_calls(), [&](const pb::CallChoice& call) {
     if (kind_of(call) == CallKind::kConvention)
-      return keep("the convention of " + call.callee(), "");
+      return keep(std::string(kConventionOf) + call.callee(), "");
     return keep("the inlining choice for " + call.callee(), call.caller());
   });
   filter_steps(*recipe.mutable_pipeline(), "");
@@ -44,6 +47,38 @@ pb::Recipe filtered(pb::Recipe recipe, const std::vector<std::string>& searched_
   });
   filter(*recipe.mutable_link_flags(), [&](const std::string& flag) { return keep(flag, ""); });
   return recipe;
+}
+
+/// A choice that acts after the passes on IR.
+struct Suspect {
+  enum class Scope : uint8_t { kOtherFunction, kProgram, kOwnFunction };
+  Scope scope;
+  size_t number;
+  std::string choice;
+  std::string function;
+};
+
+/// The likeliest come last.
+std::vector<Suspect> suspects_in(const pb::Recipe& recipe,
+                                 const std::vector<std::string>& searched_flags,
+                                 const std::string& wrong) {
+  using Scope = Suspect::Scope;
+  std::vector<Suspect> suspects;
+  size_t number = 0;
+  filtered(recipe, searched_flags, [&](const std::string& choice, const std::string& function) {
+    const bool is_convention = choice.starts_with(kConventionOf);
+    const std::string owner = is_convention ? choice.substr(kConventionOf.size()) : function;
+    // A nudge changes the IR.
+    if (is_convention || (choice.starts_with("optswarm-") && !choice.starts_with("optswarm-nudge<")) ||
+        (choice.starts_with('-') && function.empty())) {
+      const Scope scope = owner == wrong ? Scope::kOwnFunction : Scope::kOtherFunction;
+      suspects.push_back({owner.empty() ? Scope::kProgram : scope, number, choice, function});
+    }
+    ++number;
+    return true;
+  });
+  std::ranges::stable_sort(suspects, {}, &Suspect::scope);
+  return suspects;
 }
 
 }  // namespace
@@ -77,6 +112,47 @@ std::optional<Culprit> find_culprit(const pb::Recipe& recipe,
                  .function = choices[right].second,
                  .without = with([&](size_t number) { return number != right; }),
                  .before = first(right)};
+}
+
+std::optional<Culprit> find_culprit_in_code(const pb::Recipe& recipe,
+                                            const std::vector<std::string>& searched_flags,
+                                            const std::string& function,
+                                            const std::function<bool(const pb::Recipe&)>& fails,
+                                            const std::function<bool()>& has_time) {
+  const std::vector<Suspect> suspects = suspects_in(recipe, searched_flags, function);
+  if (suspects.empty()) return std::nullopt;
+  const auto without = [&](size_t from, size_t to) {
+    std::set<size_t> dropped;
+    for (size_t i = from; i < to; ++i) dropped.insert(suspects[i].number);
+    size_t number = 0;
+    return filtered(recipe, searched_flags, [&](const std::string&, const std::string&) {
+      return !dropped.contains(number++);
+    });
+  };
+  // The recipe passes with the suspects before `right`, and fails with those before `wrong`.
+  size_t right = 0;
+  size_t wrong = suspects.size();
+  const auto start_of_last_scope = [&] {
+    size_t start = wrong - 1;
+    while (start > right && suspects[start - 1].scope == suspects[start].scope) --start;
+    return start;
+  };
+  while (wrong - right > 1 && has_time()) {
+    const size_t start = start_of_last_scope();
+    const size_t middle = start > right ? start : (right + wrong) / 2;
+    pb::Recipe part = without(middle, suspects.size());
+    part.set_unguarded(true);
+    (fails(part) ? wrong : right) = middle;
+  }
+  right = start_of_last_scope();
+  const Suspect& last = suspects[wrong - 1];
+  const bool is_alone = wrong - right == 1;
+  return Culprit{
+      .choice = is_alone ? last.choice
+                         : fmt::format("a group of {} choices for the machine code", wrong - right),
+      .function = is_alone || last.scope == Suspect::Scope::kOwnFunction ? last.function : "",
+      .without = without(right, wrong),
+      .before = without(right, suspects.size())};
 }
 
 }  // namespace optswarm

@@ -26,4 +26,13 @@ std::optional<Culprit> find_culprit(const pb::Recipe& recipe,
                                     const std::vector<std::string>& searched_flags,
                                     const std::function<bool(const pb::Recipe&)>& fails);
 
+/// For machine code in which `function` is wrong, though its IR is right. It suspects only the
+/// choices for the code generator and the linker, and the function's own first. Once `has_time`
+/// says no, it blames the likeliest of those that it has not cleared, which may be several.
+std::optional<Culprit> find_culprit_in_code(const pb::Recipe& recipe,
+                                            const std::vector<std::string>& searched_flags,
+                                            const std::string& function,
+                                            const std::function<bool(const pb::Recipe&)>& fails,
+                                            const std::function<bool()>& has_time);
+
 }  // namespace optswarm

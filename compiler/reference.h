@@ -1,0 +1,22 @@
+// What the emulator needs of a winner's IR: a reference to run it against, and its signatures.
+#pragma once
+
+#include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "check/emulator/abi.h"
+
+namespace optswarm {
+
+/// Removes each attribute that steers the code generator or asks for a pass of ours.
+void drop_choices(llvm::Module& module);
+
+/// Has the machine code show where the IR is undefined, so that a run which gets there is not
+/// compared. What cannot be reached traps, an undefined value is read from memory that was never
+/// set, and each variable on the stack lies between two words of emulator::kStackFence.
+void mark_what_is_undefined(llvm::Module& module);
+
+/// For each function that the module defines or declares. Its conventions must be settled.
+emulator::Signatures signatures_of(const llvm::Module& module, const llvm::TargetMachine& machine);
+
+}  // namespace optswarm
