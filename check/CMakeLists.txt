@@ -1,4 +1,5 @@
 add_subdirectory(audit)
 add_subdirectory(bytes)
+add_subdirectory(emulator)
 add_subdirectory(ir)
 add_subdirectory(proof)
