@@ -119,6 +119,8 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
     by_recipe = seconds_of(OPTSWARM, "cc", "--recipes", program.home / "out", *program.command)
     gcc = program.gcc_bytes()
     recipe = json.loads(Path(won["recipe"]).read_text())
+    proof = won["proof"]
+    sizes = {function["name"]: function["best"] for function in won["functions"]}
     figures = {
         "own": (won["baseline"] - native) / (won["best"] - native),
         "whole": won["ratio"],
@@ -126,10 +128,17 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
         "shuffled": output_by_chance(program, recipe) != expected,
         "beaten": gcc is not None and gcc < won["best"],
         "time": by_recipe / plain,
+        "compiled": proof["compiled_bytes"],
+        "proved": proof["share"] * proof["compiled_bytes"],
+        "saved": won["baseline"] - won["best"],
+        # At most: a function that is taken back cannot have lost more bytes than it has.
+        "lost": sum(sizes.get(name, won["best"]) for name in proof["taken_back"]),
     }
     print(
         f"{program.home.name}: {won['baseline']} -> {won['best']} bytes, {native} of them native; "
-        f"gcc {gcc}; {figures['own']:.3f}x; link {figures['time']:.1f}x"
+        f"gcc {gcc}; {figures['own']:.3f}x; link {figures['time']:.1f}x; "
+        f"{proof['share']:.2%} proved, {proof['share_run']:.0%} run, "
+        f"{won['comparison']['coverage']:.0%} of the IR's blocks run"
         + " WRONG"
         * bool(figures["differs"] or figures["shuffled"]),
         flush=True,
@@ -152,6 +161,12 @@ def linked(seconds: int = 120, *places: int) -> None:
     report("programs whose output differs", sum(f["differs"] for f in figures), "", most=0)
     report("  with choices at random", sum(f["shuffled"] for f in figures), "", most=0)
     report("programs that GCC makes smaller", sum(f["beaten"] for f in figures), "", most=0)
+
+    def percent(part: str, whole: str) -> float:
+        return 100 * sum(f[part] for f in figures) / max(1, sum(f[whole] for f in figures))
+
+    report("bytes that we compiled, proved", percent("proved", "compiled"), "%", least=99.5)
+    report("saved bytes lost to the proof, at most", percent("lost", "saved"), "%", most=1)
     report("the slowest link by recipe", max(f["time"] for f in figures), "x", most=2.5)
 
 

@@ -59,6 +59,7 @@ LONG: list[Callable[..., None]] = [
     checks.behaviour_check,
     checks.check_cost,
     proof.planted_in_passes,
+    proof.cost_in_links,
     link_checks.link_checks,
     trust.round_trips,
     flag_sweep.flags,

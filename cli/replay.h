@@ -12,4 +12,9 @@ namespace optswarm {
 pb::Build replay(Slot& slot, const pb::Program& program, const pb::Recipe& recipe,
                  pb::SearchOptions options = {});
 
+/// The same, and then runs the result's IR and machine code as a search runs its winner's. Throws
+/// Error if either differs.
+pb::Verdict replay_and_compare(Slot& slot, const pb::Program& program, const pb::Recipe& recipe,
+                               pb::SearchOptions options);
+
 }  // namespace optswarm

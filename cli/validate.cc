@@ -37,8 +37,12 @@ std::string checks_of(const std::vector<Finding>& findings) {
     checked += fmt::format(", and the IR's behaviour on generated inputs{} ({})", extent.limit,
                            summary_of(all));
   }
+  const bool ran = std::ranges::any_of(findings, [](const Finding& finding) {
+    return !finding.machine_comparison.functions().empty();
+  });
+  const char* behaviour = extent.any ? "the code generator's work" : "behaviour";
   return fmt::format("Checked: {}. Not checked: {}{}, or run times.", checked, unchecked,
-                     extent.any ? "the code generator's work" : "behaviour");
+                     ran ? "behaviour that generated inputs do not test" : behaviour);
 }
 
 class ValidateCommand final : public Subcommand {

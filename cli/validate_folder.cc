@@ -36,7 +36,17 @@ class FolderCheck {
     options.set_directory(job_.options().directory());
     if (recipe.link() && !program.has_link())
       fail("{} is gone, and with it the link's other files", (folder_ / "run.db").string());
-    pb::Build build = replay(slot_, program, recipe, options);
+    const bool improved = lower_case(row.cells.at("status")) == "improved";
+    pb::Build build;
+    if (improved && program.has_link()) {
+      const pb::Verdict verdict = replay_and_compare(slot_, program, recipe, options);
+      build = verdict.build();
+      finding.audited = build.linked().audited();
+      finding.comparison = verdict.comparison();
+      finding.machine_comparison = verdict.machine_comparison();
+    } else {
+      build = replay(slot_, program, recipe, options);
+    }
     for (const std::string& note : build.overruled()) log::warning("{}: {}", finding.name, note);
     for (const pb::Doubt& doubt : build.proof().taken_back())
       fail("{} fails the proof of {}", doubt.function(), doubt.reason());
@@ -61,10 +71,7 @@ class FolderCheck {
       if (std::abs(csv_number(row, "ratio") - ratio) > 0.005)
         fail("its ratio is {:.4f}, not {}", ratio, row.cells.at("ratio"));
     }
-    if (lower_case(row.cells.at("status")) == "improved") {
-      if (build.has_linked()) finding.audited = build.linked().audited();
-      compare(program, build, finding);
-    }
+    if (improved && !program.has_link()) compare(program, build, finding);
     const auto expect = [&](const std::string& file, const std::string& content) {
       if (read_file(home / file, kMaxMessageBytes) != content)
         fail("{} is not what its recipe gives", (home / file).string());

@@ -77,12 +77,18 @@ std::unique_ptr<Proof> Proof::for_target(const llvm::Triple& triple) {
 }
 
 void Proof::before(const machine::Scene& scene) {
+  const TimePoint begin = Clock::now();
   before_.clear();
   for (const llvm::MachineFunction* function : scene.functions)
     before_.push_back(reader_.read(*function));
+  time_ += Clock::now() - begin;
 }
 
-void Proof::after(const machine::Scene& scene) { check(scene, findings_); }
+void Proof::after(const machine::Scene& scene) {
+  const TimePoint begin = Clock::now();
+  check(scene, findings_);
+  time_ += Clock::now() - begin;
+}
 
 std::vector<Doubt> Proof::try_out(const machine::Scene& scene, const Proof& earlier) {
   Findings findings;

@@ -12,6 +12,7 @@
 #include "machine/observer.h"
 #include "proto/program.pb.h"
 #include "proto/versions.h"
+#include "system/units.h"
 
 namespace optswarm {
 
@@ -36,6 +37,9 @@ class Proof final : public machine::Observer {
   /// Of `file`, which has its map, and was linked from the `object` that this saw being made. If
   /// the file is empty, it is only of the steps.
   [[nodiscard]] Outcome conclude(const pb::LinkedFile& file, std::string_view object) const;
+
+  /// What the steps have taken it.
+  [[nodiscard]] Clock::duration time() const { return time_; }
 
   /// What it would reject if the step that is under way ended now. Conventions are matched with
   /// those that `earlier` saw in the same module. It is for trying faults out.
@@ -66,6 +70,7 @@ class Proof final : public machine::Observer {
   std::optional<proof::Units> reserved_;
   Findings findings_;
   ByteProof bytes_;
+  Clock::duration time_{};
 };
 
 }  // namespace optswarm

@@ -198,7 +198,10 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
     if (links) link(recipe, build);
     if (proves) {
       tools_.monitor.enter("the proof");
-      if (!taking_back.accepts(proof_, build, recipe)) continue;
+      const TimePoint begin = Clock::now() - (proof ? proof->time() : Clock::duration());
+      const bool holds = taking_back.accepts(proof_, build, recipe);
+      tools_.monitor.count_run("the proof", Clock::now() - begin);
+      if (!holds) continue;
     }
     if (!links) return build;
     const std::vector<audit::Difference> differences = audit(build);

@@ -8,7 +8,17 @@ import pytest
 import test_wrong_code as wrong
 from daemons import run
 from programs import optswarm, small
-from test_wrong_code import RV32, RV64, THUMB, firmware, improved, output, repeated, runs_as_stock, work
+from test_wrong_code import (
+    RV32,
+    RV64,
+    THUMB,
+    firmware,
+    improved,
+    output,
+    repeated,
+    runs_as_stock,
+    work,
+)
 
 
 @pytest.mark.parametrize(
