@@ -1,7 +1,8 @@
+#include "compiler/checks/byte_proof.h"
+
 #include <llvm/CodeGen/MachineFunctionPass.h>
 
 #include "check/bytes/proof.h"
-#include "compiler/checks/byte_proof.h"
 #include "compiler/checks/recorder.h"
 
 namespace optswarm {
