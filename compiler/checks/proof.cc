@@ -195,13 +195,14 @@ Proof::Outcome Proof::conclude(const pb::LinkedFile& file, std::string_view obje
   llvm::append_range(doubts, findings_.throwing.doubts());
   Outcome outcome;
   pb::Proof& proof = outcome.proof;
+  // A raw image, or an earlier release's link without a map, says nothing against any function.
+  const bool is_readable = !file.map().empty() && file.content().starts_with("\177ELF");
   std::vector<ByteProof::Function> linked;
   if (!file.content().empty()) linked = bytes_.check(file.content(), file.map(), object);
   for (const ByteProof::Function& function : linked) {
     proof.set_compiled_bytes(proof.compiled_bytes() + function.bytes);
-    // A link that an earlier release stored has no map, which says nothing against any function.
-    const bool is_ours = !file.map().empty() && (findings_.rewritten.contains(function.name) ||
-                                                 findings_.users.contains(function.name));
+    const bool is_ours = is_readable && (findings_.rewritten.contains(function.name) ||
+                                         findings_.users.contains(function.name));
     if (function.doubt.empty()) {
       proof.set_proved_bytes(proof.proved_bytes() + function.bytes);
     } else if (is_ours) {

@@ -25,7 +25,7 @@ from test_wrong_code import (
     ("qemu", "target"), [("qemu-arm", THUMB), ("qemu-riscv32", RV32), ("qemu-riscv64", RV64)]
 )
 def test_a_right_winner_is_proved_whole(qemu, target):
-    link = firmware(target, (wrong.PLAIN + work(),))
+    link = firmware(target, (wrong.ATOMICS,))
     program = improved(link, "--no-compare", "--out", "out")
     assert (program["proof"]["share"], program["proof"]["taken_back"]) == (1, [])
     runs_as_stock(qemu, program["linked"])
@@ -69,6 +69,14 @@ def test_what_a_guard_would_have_stopped_is_taken_back(unit, reason):
     assert output("qemu-riscv32", "app") == output("qemu-riscv32", "stock")
 
 
+def test_a_search_says_so_if_the_proof_has_cost_all_gain():
+    link = firmware(RV32, (wrong.PLAIN + work(), "-fsanitize=shadow-call-stack"))
+    options = ("--episodes", 2, "--without", "guards", "--no-compare")
+    done = optswarm("search", "--link", *options, "--", *link)
+    assert "no gain" in done.stdout
+    assert "it has no gain left" in done.stderr
+
+
 def test_a_prologue_that_overwrites_an_argument_is_taken_back():
     said = without_guards(wrong.board_with_lanes(), calls=[{"callee": "pick", "convention": "A1"}])
     assert "pick goes without our passes" in said
@@ -101,11 +109,15 @@ def test_each_command_takes_back_the_reload_of_a_reserved_register():
 # Each function spins on a path that needs no frame, and a signal's handler asks where it is.
 SPINS = (
     "volatile unsigned sink, a, b; int puts(const char *);\n"
-    + repeated("""OWN void f#(unsigned n) {
-  if (n < 99) for (;; n += # + 1) { sink = n; a = n * n; b = n ^ sink; sink = a - n; a = b * sink; }
-  puts("late"); sink = #; }""")
+    + repeated(
+        """OWN void f#(unsigned n) {
+  if (n < 99) for (;; n += # + 1) {
+    sink = n; a = n * n; b = n ^ sink; sink = a - n; a = b * sink; b = a | n; a = sink + (b & a); }
+  puts("late"); sink = #; }""",
+        24,
+    )
     + "\nvoid spin(int turn) { switch (turn) { "
-    + repeated("case #: f#(turn + sink);")
+    + repeated("case #: f#(turn + sink);", 24)
     + " } }"
 )
 WATCHES = """#include <execinfo.h>

@@ -102,7 +102,8 @@ class Mir {
           one.name, target.features, one.attributes, one.source);
     }
     for (const Function& one : functions) {
-      text += fmt::format("...\n---\nname: {}\ntracksRegLiveness: true\nbody: |\n", one.name);
+      text += fmt::format("...\n---\nname: {}\ntracksRegLiveness: {}\nbody: |\n", one.name,
+                          verify == Verify::kAtTheEnd);
       for (const llvm::StringRef line : llvm::split(one.body, '\n'))
         text += "  " + line.trim().str() + "\n";
     }

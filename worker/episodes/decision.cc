@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "proto/digest.h"
+#include "proto/machine_checks.h"
 #include "search/objective.h"
 #include "system/units.h"
 
@@ -11,6 +12,20 @@ namespace {
 
 /// The choices that are taken back one by one, before earlier candidates get their turn.
 constexpr int kMostRepairs = 6;
+
+/// Says so if a finalist has no gain left because the proof took functions back.
+void note_loss_to_proof(const pb::Verdict& verdict,
+                        google::protobuf::RepeatedPtrField<pb::Crash>& rejected) {
+  if (verdict.build().proof().taken_back().empty()) return;
+  const pb::Doubt& doubt = verdict.build().proof().taken_back(0);
+  pb::Crash& crash = *rejected.Add();
+  crash.set_action("the proof");
+  crash.set_action_index(-1);
+  crash.set_function(doubt.function());
+  crash.set_cause("a candidate was dropped: it has no gain left, since " + describe(doubt));
+  crash.set_output(doubt.listing());
+  *crash.mutable_recipe() = verdict.recipe();
+}
 
 }  // namespace
 
@@ -26,11 +41,17 @@ pb::Verdict choose_winner(const pb::Lease& lease, const Verify& verify) {
   for (int repairs = 0; !finalists.empty();) {
     pb::Finalist finalist = std::move(finalists.front());
     finalists.pop_front();
-    if (finalist.score() >= task.bar()) continue;
+    if (finalist.score() >= task.bar()) {
+      note_loss_to_proof(finalist.verdict(), rejected);
+      continue;
+    }
     pb::Verdict verdict = finalist.has_verdict() ? finalist.verdict() : verify(finalist);
     finalist.clear_verdict();
     if (finalist.bitcode_digest().empty() && verdict.has_recipe()) {
-      if (!timed && verdict.build().score() >= task.bar()) continue;
+      if (!timed && verdict.build().score() >= task.bar()) {
+        note_loss_to_proof(verdict, rejected);
+        continue;
+      }
       finalist.set_score(timed ? finalist.score() : verdict.build().score());
       finalist.set_bitcode_digest(digest_of(verdict.build().bitcode()));
       verdict = verify(finalist);

@@ -211,6 +211,11 @@ pb::Finalist Judge::build_finalist(const pb::Candidate& candidate) {
   const pb::Build build = environment_->program().has_link()
                               ? environment_->build_to_ship(finalist.recipe())
                               : environment_->build(finalist.recipe(), false);
+  // The decision then builds it again, and tells the user if that has cost all of its gain.
+  if (!build.proof().taken_back().empty()) {
+    finalist.set_score(std::min(build.score(), candidate.score()));
+    return finalist;
+  }
   finalist.set_score(score_of(build, kFinalistPairs));
   finalist.set_bitcode_digest(digest_of(build.bitcode()));
   return finalist;

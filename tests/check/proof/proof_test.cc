@@ -135,7 +135,12 @@ TEST_P(OnEachSet, BlocksMayMoveIfTheyStillLeadToEachOther) {
   EXPECT_THAT(verdict(), HasSubstr("block 0 has changed, or leads elsewhere"));
   const auto branch = [&](int target) {
     const std::string flags = set.name == std::string("X86") ? ", implicit $eflags" : "";
-    return code({start(fill(set.unless_zero, target) + flags), one, two}).blocks[0].instructions[0];
+    const Lines lines{start(fill(set.unless_zero, target) + flags), target == 1 ? two : one,
+                      target == 1 ? one : two};
+    // Machine IR numbers its blocks as they come.
+    Instruction made = code(lines).blocks[0].instructions[0];
+    std::ranges::find(made.operands, Operand::Kind::kBlock, &Operand::kind)->number = target;
+    return made;
   };
   after.blocks[0].instructions.back() = branch(1);
   EXPECT_EQ(verdict(), kProved);
