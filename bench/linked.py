@@ -181,6 +181,24 @@ def presets() -> None:
         report(f"{target} without search", geomean(on_each_core(gain, programs(target))), "x")
 
 
+def quick() -> None:
+    """`cc --quick`, against the plain link."""
+
+    def gain_and_time(program: Linked) -> tuple[float, float]:
+        native = program.native_bytes()
+        plain = seconds_of(*program.command)
+        before, expected = object_size(program.stock), program.output(program.stock)
+        taken = seconds_of(OPTSWARM, "cc", "--quick", "--strict", *program.command)
+        if program.output(program.stock) != expected:
+            raise SystemExit(f"{program.home.name} goes wrong")
+        return (before - native) / (object_size(program.stock) - native), taken / plain
+
+    for target, least in (("m4", 1.11), ("rv32", 1.14), ("x86", None)):
+        gains, times = zip(*on_each_core(gain_and_time, programs(target)), strict=True)
+        report(f"{target} with --quick", geomean(gains), "x", least=least)
+        report("  its slowest link, against a plain one", max(times), "x", most=2.5)
+
+
 def rust(seconds: int = 120) -> None:
     home = crate()
     run("rm", "-rf", home / "out")

@@ -36,6 +36,7 @@ USUAL: list[Callable[..., None]] = [
 LONG: list[Callable[..., None]] = [
     linked.linked,
     linked.presets,
+    linked.quick,
     linked.rust,
     link_parts.curve,
     link_parts.link_parts,

@@ -11,17 +11,20 @@ class CcCommand final : public Subcommand {
     flags.text("--recipes", "DIR", "A folder of results, or of recipes copied from one", recipes_);
     flags.text("--record", "DIR", "Note each link there, for `search --link DIR`", record_);
     flags.toggle("--lto", "Add -flto to compiles and links, and link with lld", call_.add_lto);
+    flags.toggle("--quick", "Give a link that has no recipe the presets, with no search",
+                 call_.quick);
     flags.toggle("--strict", "Fail where a recipe is missing or not applied", call_.strict);
   }
 
   int run(const Invocation& invocation) override {
     call_.words = invocation.rest;
-    if (call_.words.empty() || (recipes_.empty() && record_.empty() && !call_.add_lto))
+    if (call_.words.empty() ||
+        (recipes_.empty() && record_.empty() && !call_.add_lto && !call_.quick))
       refuse("the usage is `optswarm cc --recipes DIR COMPILER ARGS...`");
     std::error_code unused;
     if (!recipes_.empty() && !fs::is_directory(recipes_, unused))
       refuse("{}: there is no such folder of recipes; a build may need its full path", recipes_);
-    if (call_.strict && recipes_.empty()) refuse("--strict needs --recipes");
+    if (call_.strict && recipes_.empty() && !call_.quick) refuse("--strict needs --recipes");
     call_.recipes = recipes_;
     call_.record = record_;
     return launch(call_);
@@ -39,6 +42,7 @@ SubcommandInfo cc_command() {
           .summary =
               "A compiler launcher that applies recipes; the compiler's command follows its flags",
           .examples =
+              "  optswarm cc --quick clang-22 -Oz -flto -fuse-ld=lld *.o -o app\n"
               "  make CC=\"optswarm cc --recipes $PWD/recipes clang-22\"\n"
               "  make CC=\"optswarm cc --lto --record $PWD/links clang-22\"\n"
               "  optswarm cc --recipes recipes cargo build --release\n"

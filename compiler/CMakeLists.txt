@@ -11,5 +11,5 @@ add_subdirectory(speed)
 add_subdirectory(lab)
 add_subdirectory(gym)
 optswarm_library(llvm LLVM ir
-  SOURCES llvm_backend.cc llvm_environment.cc machine_runs.cc reference.cc replay.cc
+  SOURCES llvm_backend.cc llvm_environment.cc machine_runs.cc reference.cc quick.cc replay.cc
   USES optswarm::emulator optswarm::gym optswarm::speed)

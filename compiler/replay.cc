@@ -34,14 +34,16 @@ pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe) {
   const auto environment = open_llvm(std::move(subject), monitor);
   pb::Build build = program.has_link() ? environment->build_to_ship(recipe)
                                        : environment->build(recipe, /*with_object=*/false);
-  if (program.link().reports().empty()) return build;
-  const pb::LinkedFile reported =
-      Linker(program.link())
-          .link(build.object(), {recipe.link_flags().begin(), recipe.link_flags().end()},
-                /*reports=*/true);
+  add_reports(program.link(), recipe, build);
+  return build;
+}
+
+void add_reports(const pb::Link& link, const pb::Recipe& recipe, pb::Build& build) {
+  if (link.reports().empty()) return;
+  const pb::LinkedFile reported = Linker(link).link(
+      build.object(), {recipe.link_flags().begin(), recipe.link_flags().end()}, /*reports=*/true);
   build.mutable_linked()->set_printed(reported.printed());
   *build.mutable_linked()->mutable_by_products() = reported.by_products();
-  return build;
 }
 
 Relinked relink(pb::Source source, const pb::Recipe& recipe) {

@@ -14,6 +14,9 @@ namespace optswarm {
 /// has its map file and the like as by-products. Throws Error.
 pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe);
 
+/// Gives a linked build the map file, and the like, that the link asks for.
+void add_reports(const pb::Link& link, const pb::Recipe& recipe, pb::Build& build);
+
 struct Relinked {
   pb::Build build;
   /// The stock link's file, unless the build is the very one that a search has audited.

@@ -96,9 +96,16 @@ int apply(const Launch& call, const CompilerArgs& args) {
           : (args.links ? "a.out"
                         : fs::path(args.inputs[0]).filename().replace_extension(".o").string());
   const std::string& subject = args.links ? output : args.inputs[0];
-  const auto found = find_recipe(call.recipes, subject, args.flags, args.links);
+  std::optional<FoundRecipe> found;
+  if (!call.recipes.empty()) found = find_recipe(call.recipes, subject, args.flags, args.links);
   Applied applied;
-  if (found) {
+  if (!found && call.quick && args.links && !is_probe(args)) {
+    applied = link_program(call, args, FoundRecipe::presets());
+    if (applied.status == 0 && !applied.declined.empty() && !call.strict) {
+      log::warning("optswarm: {}: linked as usual, without --quick: {}", subject, applied.declined);
+      return 0;
+    }
+  } else if (found) {
     warn_of_other_compiler(found->recipe, found->file, llvm_backend().compiler);
     applied = args.links ? link_program(call, args, *found) : compile_unit(call, args, *found);
     applied.declined = with_recipe_line(applied.declined, found->file);
@@ -162,7 +169,7 @@ int launch(Launch call) {
   }
   // Before the link, which may fail for want of the gain.
   if (args.links && !call.record.empty() && !is_probe(args)) record_link(call.record, call.words);
-  if (call.recipes.empty()) become(call.words);
+  if (call.recipes.empty() && (!call.quick || !args.links || is_probe(args))) become(call.words);
   if (compiles && args.inputs.size() > 1) {
     if (call.strict && !args.lto)
       fail("optswarm: --strict: recipes need one source for each command");

@@ -25,6 +25,8 @@ struct Launch {
   bool add_lto = false;
   /// Fails the build where a recipe is missing or not applied.
   bool strict = false;
+  /// A link that has no recipe gets the presets.
+  bool quick = false;
 };
 
 /// Runs the command, and returns its exit status. Throws Error for a strict launch that lost a
@@ -34,6 +36,10 @@ int launch(Launch call);
 // The rest is for the launcher's own files.
 
 struct FoundRecipe {
+  /// What stands in for a recipe under `quick`.
+  static FoundRecipe presets();
+
+  /// Empty for the presets.
   fs::path file;
   pb::Recipe recipe;
 };

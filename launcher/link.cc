@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/replay.h"
+#include "compiler/quick.h"
 #include "launcher/launch.h"
 #include "launcher/recipes.h"
 #include "project/link_source.h"
@@ -30,7 +30,7 @@ class Relink {
     *source_.mutable_fences() = found.recipe.fences();
     applied = Attempt([this] { return build(); }).finish();
     if (!applied.sizes.empty())
-      log::info("optswarm: {}: {} {}", output_.string(), found.file.string(), applied.sizes);
+      log::info("optswarm: {}: {} {}", output_.string(), origin(), applied.sizes);
   }
 
   /// Whether there is a file that beats the plain link's.
@@ -39,7 +39,7 @@ class Relink {
   }
 
   void install(bool with_stack_usage) const {
-    log::info("optswarm: {}: linked by {}", output_.string(), found_.file.string());
+    log::info("optswarm: {}: linked by {}", output_.string(), origin());
     pb::LinkedFile file;
     file.ParseFromString(read_file(scratch_ / "linked", SIZE_MAX));
     for (const pb::WrittenFile& written : file.by_products())
@@ -56,9 +56,13 @@ class Relink {
   Applied applied;
 
  private:
+  [[nodiscard]] std::string origin() const {
+    return found_.file.empty() ? "--quick" : found_.file.string();
+  }
+
   [[nodiscard]] Applied build() const {
     const pb::Recipe& recipe = found_.recipe;
-    auto [build, stock] = relink(source_, recipe);
+    auto [build, stock] = found_.file.empty() ? link_by_presets(source_) : relink(source_, recipe);
     pb::LinkedFile& file = *build.mutable_linked();
     if (!file.overflow().empty()) fail("{}", file.overflow());
     Applied done{.stale = {build.uncovered().begin(), build.uncovered().end()},
@@ -93,6 +97,12 @@ class Relink {
 
 }  // namespace
 
+FoundRecipe FoundRecipe::presets() {
+  FoundRecipe found;
+  found.recipe.set_objective("size");
+  return found;
+}
+
 Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRecipe& found) {
   if (found.recipe.compilers_own()) return {.status = run_plain(call.words)};
   pb::Source source;
@@ -110,12 +120,14 @@ Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRe
 }
 
 Applied build_cargo_binary(const Launch& call, fs::path& file) {
-  if (call.words.size() < 2 || call.words[1] != "build" || call.recipes.empty())
+  if (call.words.size() < 2 || call.words[1] != "build" || (call.recipes.empty() && !call.quick))
     refuse("the usage with cargo is `optswarm cc --recipes DIR cargo build FLAGS...`");
   const CargoBinary binary =
       build_with_cargo(call.words[0], {call.words.begin() + 2, call.words.end()});
   file = binary.executable;
-  const auto found = find_recipe(call.recipes, file, {}, /*link=*/true);
+  std::optional<FoundRecipe> found;
+  if (!call.recipes.empty()) found = find_recipe(call.recipes, file, {}, /*link=*/true);
+  if (!found && call.quick) found = FoundRecipe::presets();
   if (!found) return {.declined = fmt::format("{} has none for it", call.recipes.string())};
   if (found->recipe.compilers_own()) return {};
   pb::Source source;

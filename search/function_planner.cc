@@ -7,6 +7,7 @@
 #include "search/call_trials.h"
 #include "search/edits.h"
 #include "search/function_rounds.h"
+#include "search/presets.h"
 
 namespace optswarm {
 namespace {
@@ -57,18 +58,8 @@ class FunctionPlanner::Turn {
       add_survey(round_, Scope::SEEDS, brief_.survey.earlier().module());
       return std::move(round_);
     }
-    for (int seed = 0; seed < catalog_.heads_size(); ++seed) {
-      pb::ModulePlan plan;
-      *plan.mutable_head() = catalog_.heads(seed).actions();
-      for (const uint32_t flag : presets(catalog_.flags())) {
-        const bool whole = catalog_.flags(static_cast<int>(flag)).whole_module();
-        (whole ? plan.mutable_whole_module_flags() : plan.mutable_flags())->Add(flag);
-      }
-      *plan.mutable_tail() = catalog_.tails(0).actions();
-      *plan.mutable_fallback()->mutable_actions() = catalog_.function_seeds(seed).actions();
-      *plan.mutable_fallback()->mutable_attributes() = presets(catalog_.attributes());
-      add_survey(round_, Scope::SEEDS, plan);
-    }
+    for (int seed = 0; seed < catalog_.heads_size(); ++seed)
+      add_survey(round_, Scope::SEEDS, preset_plan(catalog_, seed));
     add_probes(brief_, round_);
     return std::move(round_);
   }
