@@ -16,6 +16,7 @@ import generated_links
 import harness
 import link_parts
 import linked
+import machine_faults
 import run_time
 import sessions
 import soak
@@ -56,6 +57,7 @@ LONG: list[Callable[..., None]] = [
     targets.project,
     checks.behaviour_check,
     checks.check_cost,
+    machine_faults.machine_faults,
     trust.round_trips,
     flag_sweep.flags,
     trust.csmith,
