@@ -100,7 +100,9 @@ def pairs() -> list[Pair]:
 
 
 def compare(first: Path, second: Path, milliseconds: int) -> Json:
-    done = run(OPTSWARM, "compare", "--json", f"--time={milliseconds}ms", first, second, status=None)
+    done = run(
+        OPTSWARM, "compare", "--json", f"--time={milliseconds}ms", first, second, status=None
+    )
     if done.returncode > 1:
         raise SystemExit(done.stderr)
     result: Json = json.loads(done.stdout)

@@ -104,8 +104,9 @@ class CompareCommand final : public Subcommand {
 SubcommandInfo compare_command() {
   return {.name = "compare",
           .summary = "Run two versions of a program on generated inputs, and show any difference",
-          .examples = "  optswarm compare input.bc best.bc --time 10s\n"
-                      "  optswarm compare before.elf after.elf",
+          .examples =
+              "  optswarm compare input.bc best.bc --time 10s\n"
+              "  optswarm compare before.elf after.elf",
           .kind = SubcommandInfo::Kind::kBrief,
           .make = make_subcommand<CompareCommand>};
 }

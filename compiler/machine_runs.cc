@@ -41,10 +41,10 @@ class Trial {
   pb::Comparison run(const pb::Recipe& recipe) {
     const std::string reference = compile_and_link(/*marked=*/true);
     const bool is_stripped = !emulator::has_symbols(build_.linked().content());
-    pb::Comparison comparison =
-        compare(reference, is_stripped ? link(build_.object(), {recipe.link_flags().begin(),
-                                                                recipe.link_flags().end()})
-                                       : build_.linked().content());
+    pb::Comparison comparison = compare(
+        reference, is_stripped ? link(build_.object(),
+                                      {recipe.link_flags().begin(), recipe.link_flags().end()})
+                               : build_.linked().content());
     if (first_difference(comparison) != nullptr) excuse_stock_differences(reference, comparison);
     return comparison;
   }

@@ -5,6 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "compiler/choices/function_choices.h"
 #include "compiler/ir/compat.h"
@@ -40,7 +41,13 @@ class Marker {
         llvm::IRBuilder<>(one).CreateIntrinsic(llvm::Intrinsic::trap, llvm::ArrayRef<llvm::Type*>(),
                                                llvm::ArrayRef<llvm::Value*>());
       } else if (one->isLifetimeStartOrEnd()) {
-        forget_content(*llvm::cast<llvm::IntrinsicInst>(one));
+        // The winner may have kept another variable in its place meanwhile.
+        const auto& marker = *llvm::cast<llvm::IntrinsicInst>(one);
+        if (marker.getIntrinsicID() == llvm::Intrinsic::lifetime_start) {
+          llvm::IRBuilder<> here(one);
+          llvm::Value* variable = marker.getArgOperand(marker.arg_size() - 1);
+          forget_content(here, variable, size_of(variable));
+        }
         one->eraseFromParent();
       } else {
         for (llvm::Use& use : one->operands()) replace_undefined(use);
@@ -61,12 +68,10 @@ class Marker {
     return size && !size->isScalable() ? size->getFixedValue() : 0;
   }
 
-  llvm::Value* unset(llvm::IRBuilder<>& where, llvm::Type* type) {
-    if (blank_ == nullptr) {
-      blank_ = start_.CreateAlloca(llvm::ArrayType::get(start_.getInt8Ty(), kLargestUndefined));
-      blank_->setAlignment(llvm::Align(8));
-    }
-    return where.CreateAlignedLoad(type, blank_, llvm::Align(8), /*isVolatile=*/true);
+  static llvm::Value* unset(llvm::IRBuilder<>& where, llvm::Type* type) {
+    llvm::Value* address =
+        where.CreateIntToPtr(where.getInt32(emulator::kUnsetAddress), where.getPtrTy());
+    return where.CreateAlignedLoad(type, address, llvm::Align(8), /*isVolatile=*/true);
   }
 
   void replace_undefined(llvm::Use& use) {
@@ -79,14 +84,10 @@ class Marker {
     use.set(value);
   }
 
-  /// The winner may keep another variable in its place meanwhile.
-  void forget_content(llvm::IntrinsicInst& marker) {
-    if (marker.getIntrinsicID() != llvm::Intrinsic::lifetime_start) return;
-    llvm::Value* variable = marker.getArgOperand(marker.arg_size() - 1);
-    const uint64_t bytes = std::min<uint64_t>(size_of(variable), emulator::kShownBytes);
+  void forget_content(llvm::IRBuilder<>& here, llvm::Value* variable, uint64_t size) const {
+    const uint64_t bytes = std::min<uint64_t>(size, emulator::kShownBytes);
     if (bytes == 0) return;
-    llvm::IRBuilder<> here(&marker);
-    const bool by_words = llvm::cast<llvm::AllocaInst>(variable)->getAlign() >= 4 && bytes % 4 == 0;
+    const bool by_words = bytes % 4 == 0 && llvm::getKnownAlignment(variable, layout_) >= 4;
     const uint64_t step = by_words ? 4 : 1;
     llvm::Value* value = unset(here, here.getIntNTy(8 * step));
     for (uint64_t offset = 0; offset < bytes; offset += step) {
@@ -95,7 +96,8 @@ class Marker {
     }
   }
 
-  /// The upper fence comes right after the variable's last byte, unless its alignment rules that out.
+  /// The upper fence comes right after the variable's last byte, unless its alignment rules that
+  /// out.
   void fence(llvm::AllocaInst& variable) {
     const uint64_t size = size_of(&variable);
     const llvm::Align align = std::max(variable.getAlign(), llvm::Align(kFenceBytes));
@@ -114,6 +116,8 @@ class Marker {
       start_.CreateAlignedStore(start_.getInt32(word), at(offset), llvm::Align(kFenceBytes),
                                 /*isVolatile=*/true);
     }
+    // On Thumb, a small frame may be made by pushing registers.
+    if (size <= emulator::kShownBytes) forget_content(start_, at(align.value()), size + spare);
     variable.replaceAllUsesWith(at(start));
     variable.eraseFromParent();
   }
@@ -121,7 +125,6 @@ class Marker {
   llvm::Function& function_;
   const llvm::DataLayout& layout_;
   llvm::IRBuilder<> start_;
-  llvm::AllocaInst* blank_ = nullptr;
   llvm::DenseMap<llvm::Type*, llvm::Value*> unset_values_;
 };
 
@@ -200,7 +203,8 @@ class Describer {
   bool describe(llvm::Type* type, llvm::AttributeSet attributes, std::vector<Word>& words) const {
     if (type->isVoidTy()) return true;
     if (type->isArrayTy() || type->isStructTy()) {
-      const uint64_t count = type->isArrayTy() ? type->getArrayNumElements() : type->getStructNumElements();
+      const uint64_t count =
+          type->isArrayTy() ? type->getArrayNumElements() : type->getStructNumElements();
       for (uint64_t i = 0; i < count && words.size() <= registers_; ++i) {
         if (!describe(type->getContainedType(type->isArrayTy() ? 0 : i), {}, words)) return false;
       }

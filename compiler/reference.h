@@ -12,8 +12,8 @@ namespace optswarm {
 void drop_choices(llvm::Module& module);
 
 /// Has the machine code show where the IR is undefined, so that a run which gets there is not
-/// compared. What cannot be reached traps, an undefined value is read from memory that was never
-/// set, and each variable on the stack lies between two words of emulator::kStackFence.
+/// compared. What cannot be reached traps, an undefined value is read from emulator::kUnsetAddress,
+/// and each variable on the stack lies between two words of emulator::kStackFence.
 void mark_what_is_undefined(llvm::Module& module);
 
 /// For each function that the module defines or declares. Its conventions must be settled.

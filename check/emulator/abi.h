@@ -25,9 +25,9 @@ struct Abi {
 };
 
 inline const Abi& abi_of(Isa isa) {
-  static const Abi thumb{13, 14, {0, 1, 2, 3}, 0xffffULL << 32, 0xffff'0000'0000'0ff0,
-                         0x0000'ffff'003f'500f, 32};
-  static const Abi riscv{2, 1, {10, 11, 12, 13, 14, 15, 16, 17}, 0xf000'0080, 0x0ffc'0300,
+  static const Abi thumb{
+      13, 14, {0, 1, 2, 3}, 0xffffULL << 32, 0xffff'0000'0000'0ff0, 0x0000'ffff'003f'500f, 32};
+  static const Abi riscv{2,           1, {10, 11, 12, 13, 14, 15, 16, 17}, 0xf000'0080, 0x0ffc'0300,
                          0xf003'fce2, 0};
   return isa == Isa::kThumb ? thumb : riscv;
 }
@@ -72,6 +72,8 @@ using Signatures = std::map<std::string, Signature>;
 /// A word with these bits in the first file's stack marks the edge of a variable. Running into it
 /// is undefined. Its two low bits count the bytes of padding between a variable and its upper edge.
 inline constexpr uint32_t kStackFence = 0x5afec0dc;
+/// What the first file reads from this address is unset.
+inline constexpr uint32_t kUnsetAddress = 0xffffff80;
 /// A call that is skipped is shown at most so much of a variable on the stack.
 inline constexpr int kShownBytes = 32;
 

@@ -41,11 +41,13 @@ uint64_t Arithmetic::unset_bits(Op op, const Value& a, const Value& b) const {
     case Op::kShiftRightSigned:
     case Op::kExtend:
     case Op::kSign:
+    case Op::kBit:
       return b.unset != 0 ? low_bits(width_) : compute(op, a.unset, b.bits, 0, width_);
     case Op::kEqual:
       return ((a.bits ^ b.bits) & ~either) != 0 ? 0 : 1;
     case Op::kLess:
     case Op::kLessSigned:
+    case Op::kAddCarries:
     case Op::kAddOverflows:
     case Op::kSubtractOverflows:
       return 1;
@@ -104,10 +106,12 @@ void Arithmetic::add(const MicroOp& op, const Value& a, const Value& b, Value& r
     }
     if (result.area != Area::kNone) return;
   }
+  if (op.immediate) result.traits |= a.traits & kLinear;
   const bool is_difference = subtracts && rank(b) == 3;
   if (!is_difference) result.traits |= (second_leads ? b : a).traits & kMayPoint;
   result.traits |= (a.traits | b.traits) & (kWrapped | kDevice);
-  if (compute(subtracts ? Op::kSubtractOverflows : Op::kAddOverflows, a.bits, b.bits, 0, width_) != 0)
+  if (compute(subtracts ? Op::kSubtractOverflows : Op::kAddOverflows, a.bits, b.bits, 0, width_) !=
+      0)
     result.traits |= kWrapped;
   const Value& base = second_leads ? a : b;
   const Value& index = second_leads ? b : a;
@@ -154,42 +158,20 @@ void Arithmetic::with_address(Op op, const Value& a, const Value& b, Value& resu
     result.distance = pointer.distance;
   }
   // Aligning anything but the stack pointer gives another offset in another layout.
-  if (keeps && op == Op::kAnd && rest.bits != low_bits(width_) && pointer.distance != Distance::kBase)
+  if (keeps && op == Op::kAnd && rest.bits != low_bits(width_) &&
+      pointer.distance != Distance::kBase)
     result.traits |= kBlurred;
   if (!keeps && !plain) result.traits |= kBlurred;
 }
 
-void Arithmetic::note_habit(Op op, const Value& input, const Value& other) {
-  if (input.bits <= 1) return;
-  const auto top = [&](int bits) { return static_cast<uint64_t>(width_ - bits); };
-  const auto cuts_to = [&](int bits) {
-    return input.bits > low_bits(bits - 1) && other.origin == 0 &&
-           ((op == Op::kAnd && other.bits == low_bits(bits)) ||
-            (op == Op::kShiftLeft && other.bits == top(bits)) ||
-            (op == Op::kExtend && other.bits == static_cast<uint64_t>(bits)));
-  };
-  const bool is_word = (input.traits & kMayPoint) != 0;
-  const bool compares = op >= Op::kEqual && op <= Op::kSubtractOverflows;
-  int habit = 0;
-  if (cuts_to(1) || ((op == Op::kXor || op == Op::kEqual) && other.bits == 1)) {
-    habit = kAsBit;
-  } else if (is_word && (cuts_to(8) || cuts_to(16) || (width_ == 64 && cuts_to(32)))) {
-    habit = cuts_to(8) ? kAsByte : kAsHalf;
-  } else if (compares) {
-    habit = other.bits <= 1 && other.origin == 0 ? kTested : 0;
-  } else if (op != Op::kSubtract || other.origin != 0 || other.bits > 1) {
-    habit = kComputed;
-  }
-  if (run_.habits.size() <= input.origin) run_.habits.resize(input.origin + 1);
-  run_.habits[input.origin] |= habit;
-}
-
 void Arithmetic::note_comparison(const Value& a, const Value& b) {
   if ((a.origin | a.other | b.origin | b.other) == 0) return;
-  const Hint hint{.sides = {{{a.bits, a.origin, a.other, a.shift}, {b.bits, b.origin, b.other, b.shift}}},
-                  .mask = last_mask_};
+  const Hint hint{
+      .sides = {{{a.bits, a.origin, a.other, a.shift}, {b.bits, b.origin, b.other, b.shift}}},
+      .mask = last_mask_};
   // One instruction may compare the same two values for several flags.
-  const bool repeats = undecided_ && !run_.hints.empty() && run_.hints.back().sides[0].bits == a.bits &&
+  const bool repeats = undecided_ && !run_.hints.empty() &&
+                       run_.hints.back().sides[0].bits == a.bits &&
                        run_.hints.back().sides[0].origin == a.origin;
   if (repeats) {
     run_.hints.back() = hint;
@@ -210,7 +192,8 @@ void Arithmetic::note_branch(const Site& site, bool taken) {
   run_.hints.back().taken = taken;
 }
 
-void Arithmetic::apply(const MicroOp& op, const Value& a, const Value& b, const Value& c, Value& result) {
+void Arithmetic::apply(const MicroOp& op, const Value& a, const Value& b, const Value& c,
+                       Value& result) {
   if (op.op == Op::kSelect) {
     result = c.bits != 0 ? a : b;
     if (c.unset != 0) result.unset = low_bits(width_);
@@ -221,9 +204,13 @@ void Arithmetic::apply(const MicroOp& op, const Value& a, const Value& b, const 
   const int traits = a.traits | b.traits;
   result.traits = traits & kDoubtful;
   if ((a.unset | b.unset) != 0) result.unset = unset_bits(op.op, a, b);
-  if ((traits & kUntouched) != 0 && notes_habits_) {
-    if ((a.traits & kUntouched) != 0) note_habit(op.op, a, b);
-    if ((b.traits & kUntouched) != 0) note_habit(op.op, b, a);
+  if ((traits & kLinear) != 0 && pairing_.kinship() == Kinship::kSource &&
+      pairing_.library(side_, *run_.last->owner) != Library::kOnIntegers) {
+    for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      const bool is_count = one == &b && op.op >= Op::kShiftLeft && op.op <= Op::kShiftRightSigned;
+      if ((one->traits & kLinear) != 0 && !is_count)
+        run_.habits.note(op.op, *one, *other, world_.input().slots[one->origin - 1].value, width_);
+    }
   }
   if (op.op == Op::kAdd || op.op == Op::kSubtract) return add(op, a, b, result);
   if (a.is_address() || b.is_address()) with_address(op.op, a, b, result);
@@ -240,6 +227,8 @@ void Arithmetic::apply(const MicroOp& op, const Value& a, const Value& b, const 
       result.traits |= if_wrapped;
       return;
     case Op::kSign:
+    case Op::kBit:
+    case Op::kAddCarries:
     case Op::kAddOverflows:
       return;
     default:
@@ -266,7 +255,8 @@ void Arithmetic::apply(const MicroOp& op, const Value& a, const Value& b, const 
       if (b.origin == 0) last_mask_ = compute(op.op, low_bits(width_), b.bits, 0, width_);
       break;
     case Op::kExtend:
-      if (b.bits == 32 && result.bits != a.bits) result.traits |= kWrapped;
+      if (b.bits == 32)
+        result.traits |= result.bits != a.bits ? kWrapped : a.traits & (kLinear | kMayPoint);
       break;
     case Op::kMultiply:
       if (__int128_t{signed_of(a.bits, width_)} * signed_of(b.bits, width_) !=

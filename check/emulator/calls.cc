@@ -35,7 +35,9 @@ void Cpu::copy(const Value& to, const Value* from, const Value& byte, const Valu
     run_.doubt("it copies between objects that overlap");
   const uint64_t word = width_ / 8;
   const bool aligned = ((to.bits | (from != nullptr ? from->bits : 0)) & (word - 1)) == 0;
-  const auto size_at = [&](uint64_t done) { return aligned && length.bits - done >= word ? word : 1; };
+  const auto size_at = [&](uint64_t done) {
+    return aligned && length.bits - done >= word ? word : 1;
+  };
   const Value filling{.bits = (byte.bits & 0xff) * (low_bits(width_) / 0xff),
                       .unset = (byte.unset & 0xff) != 0 ? low_bits(width_) : 0,
                       .origin = byte.origin,
@@ -44,7 +46,8 @@ void Cpu::copy(const Value& to, const Value* from, const Value& byte, const Valu
   const size_t first = run_.values.size();
   std::vector<Value> pieces;
   for (uint64_t done = 0; done < length.bits; done += size_at(done))
-    pieces.push_back(from != nullptr ? memory_.load(advanced(*from, done), size_at(done), 0) : filling);
+    pieces.push_back(from != nullptr ? memory_.load(advanced(*from, done), size_at(done), 0)
+                                     : filling);
   auto piece = pieces.begin();
   for (uint64_t done = 0; done < length.bits; done += size_at(done))
     memory_.store(advanced(to, done), *piece++, size_at(done));
@@ -90,7 +93,8 @@ bool Cpu::run_library(Library library) {
       const bool zeroed = library == Library::kAllocateZeros;
       const Value& size = zeroed && b.bits > a.bits ? b : a;
       arithmetic_.note_comparison(size, {.bits = 16});
-      result = memory_.allocate(zeroed && size.bits >> 32 == 0 ? a.bits * b.bits : size.bits, zeroed);
+      result =
+          memory_.allocate(zeroed && size.bits >> 32 == 0 ? a.bits * b.bits : size.bits, zeroed);
       // A compiler may drop an allocation, which then cannot fail.
       doubt_if(result.bits == 0 && pairing_.kinship() == Kinship::kSource, "an allocation fails");
       return true;
@@ -108,7 +112,10 @@ bool Cpu::run_library(Library library) {
     case Library::kFromFloat:
       return doubt_if((a.bits & 0x7fffffff) >= 0x4f000000, kNan);
     case Library::kFromDouble:
-      return doubt_if((file_[abi_.arguments[upper]].bits & exponent) >> (width_ - 12) >= 0x41e, kNan);
+      return doubt_if((file_[abi_.arguments[upper]].bits & exponent) >> (width_ - 12) >= 0x41e,
+                      kNan);
+    case Library::kLongShift:
+      return doubt_if(c.bits >= 64, "it shifts by more than a type's width");
     case Library::kDivision:
       return doubt_if(true, "it divides by zero");
     default:
@@ -116,6 +123,7 @@ bool Cpu::run_library(Library library) {
   }
 }
 
+/// Returns whether the call is done with.
 bool Cpu::enter(const Object& function) {
   if (&function == subject_->versions[side_]) return false;
   const Library library = pairing_.library(side_, function);
@@ -129,7 +137,8 @@ bool Cpu::enter(const Object& function) {
     return true;
   }
   // Where it is the program's own, it may take its arguments otherwise.
-  const bool is_own = match != nullptr && match->signature != nullptr && !match->signature->moved.empty();
+  const bool is_own =
+      match != nullptr && match->signature != nullptr && !match->signature->moved.empty();
   return library != Library::kNone && !is_own && run_library(library);
 }
 
@@ -149,8 +158,14 @@ void Cpu::show_stack_variables(Event& event) {
     }
     event.pointed_bytes[i] = bytes;
     for (int done = 0; done < bytes; done += bytes - done >= word ? word : 1)
-      run_.values.push_back(memory_.peek_stack(pointer.bits + done, bytes - done >= word ? word : 1));
+      run_.values.push_back(
+          memory_.peek_stack(pointer.bits + done, bytes - done >= word ? word : 1));
   }
+  // Only in frames that are alike may a spill be taken for an argument.
+  if (pairing_.kinship() == Kinship::kLayout && bit(event.arguments, abi_.arguments.size() - 1))
+    event.stack_words = lead != nullptr ? lead->stack_words : std::countr_one(written_words_);
+  for (int i = 0; i < event.stack_words; ++i)
+    run_.values.push_back(memory_.peek_stack(file_[abi_.stack_pointer].bits + i * word, word));
   event.count = run_.values.size() - event.first;
 }
 
@@ -186,24 +201,26 @@ void Cpu::skip_call(uint64_t what, const Match* callee) {
               .first = static_cast<uint32_t>(run_.values.size())};
   for (size_t i = 0; i < abi_.arguments.size(); ++i) {
     run_.values.push_back(file_[register_for(signature, i)]);
-    const bool is_argument =
-        signature == nullptr
-            ? bit(used, abi_.arguments[i])
-            : i < signature->parameters.size() && signature->parameters[i].kind != Word::Kind::kUnused;
+    const bool is_argument = signature == nullptr
+                                 ? bit(used, abi_.arguments[i])
+                                 : i < signature->parameters.size() &&
+                                       signature->parameters[i].kind != Word::Kind::kUnused;
     if (is_argument) event.arguments |= 1U << i;
   }
   show_stack_variables(event);
   run_.events.push_back(event);
   ++run_.calls;
-  const bool returns = signature != nullptr ? signature->returns
-                                            : !by_code || code_.body(*callee->objects[side_]).returns;
+  const bool returns = signature != nullptr
+                           ? signature->returns
+                           : !by_code || code_.body(*callee->objects[side_]).returns;
   if (!returns || run_.calls == world_.input().last_call) return run_.end(Ending::kStopped);
   if (pairing_.kinship() == Kinship::kIr) fill_stack_variables(event);
   if (world_.full()) return run_.end(Ending::kTooLong);
   // GCC keeps values in the registers that a callee is known to leave alone.
   for (Registers rest = by_code ? 0 : abi_.scratch; rest != 0; rest &= rest - 1) {
     Value& one = file_[std::countr_zero(rest)];
-    if (std::countr_zero(rest) != abi_.link) one = {.bits = one.bits & 1, .unset = low_bits(width_)};
+    if (std::countr_zero(rest) != abi_.link)
+      one = {.bits = one.bits & 1, .unset = low_bits(width_)};
   }
   const uint64_t caller = callee != nullptr ? what : 0;
   const auto answer = [&](int number, const Word* type) {

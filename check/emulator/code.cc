@@ -97,19 +97,28 @@ const Body& Code::body(const Object& function) {
     if (site.flow == Flow::kLacking && body.lacking == nullptr) body.lacking = &site;
     if (site.flow == Flow::kJump) targets.insert(site.target);
     const Object* callee = callee_of(site);
+    const auto take_in = [&](const Object* shared) {
+      const auto is_its = [&](const Site* one) { return one->owner == shared; };
+      if (shared == nullptr || !shared->is_shared || std::ranges::any_of(body.sites, is_its))
+        return;
+      std::ranges::copy(sweep(*shared), std::back_inserter(body.sites));
+      if (std::ranges::count(body.callees, shared) == 0) body.callees.push_back(shared);
+    };
+    if (site.flow == Flow::kJump) take_in(callee);
+    if (goes_on(site) && site.address + site.size == site.owner->end)
+      take_in(image_.at(site.owner->end));
     body.returns |= site.flow == Flow::kReturn || site.flow == Flow::kLacking ||
                     (site.flow == Flow::kJump && !function.holds(site.target));
-    if (callee == nullptr || std::ranges::count(body.callees, callee) != 0) continue;
-    body.callees.push_back(callee);
-    if (site.flow == Flow::kJump && callee->is_shared && callee != &function)
-      std::ranges::copy(sweep(*callee), std::back_inserter(body.sites));
+    if (callee != nullptr && std::ranges::count(body.callees, callee) == 0)
+      body.callees.push_back(callee);
   }
   // It may run on into the next function.
   body.returns |= body.own == 0 || (body.sites[body.own - 1]->flow == Flow::kNext &&
                                     !is_padding(*body.sites[body.own - 1]));
   for (size_t i = 0; i < body.own; ++i) {
     const Flow before = i == 0 ? Flow::kJump : body.sites[i - 1]->flow;
-    if ((before != Flow::kNext && before != Flow::kCall) || targets.contains(body.sites[i]->address))
+    if ((before != Flow::kNext && before != Flow::kCall) ||
+        targets.contains(body.sites[i]->address))
       body.blocks.push_back(body.sites[i]);
   }
   return body;
@@ -156,9 +165,11 @@ std::vector<Registers> Code::live_before(const Body& body, Registers at_return, 
       const Step& step = steps[i];
       const Registers after = (live[step.next] & ~step.kills) | live[step.target] | step.beyond;
       const bool saves = guess_calls && site.acts && (site.writes & sp) != 0;
-      const bool matters = site.acts || site.flow != Flow::kNext || (site.writes & (after | sp)) != 0;
+      const bool matters =
+          site.acts || site.flow != Flow::kNext || (site.writes & (after | sp)) != 0;
       Registers before = after;
-      if (matters) before = (site.conditional ? after : after & ~site.writes) | (saves ? 0 : site.reads);
+      if (matters)
+        before = (site.conditional ? after : after & ~site.writes) | (saves ? 0 : site.reads);
       grew |= std::exchange(live[i], live[i] | before) != (live[i] | before);
     }
   }
@@ -211,7 +222,8 @@ Code::Results Code::results(const Object& function) {
   if (!code.callees.empty()) written = ~0ULL;
   for (int number = 0; number < kRegisters; ++number) {
     if (!bit(result_registers(abi_) & written, number)) continue;
-    const std::vector<Registers> without = live_before(code, result_registers(abi_) & ~only(number), false);
+    const std::vector<Registers> without =
+        live_before(code, result_registers(abi_) & ~only(number), false);
     for (size_t i = 0; i < code.sites.size(); ++i) {
       const Site& site = *code.sites[i];
       if (site.acts || site.flow != Flow::kNext || bit(site.writes, abi_.stack_pointer) ||

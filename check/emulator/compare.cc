@@ -12,16 +12,20 @@ namespace {
 /// A turn of a function, in steps: so many, and more for each of its instructions.
 constexpr uint64_t kStepsOfTurn = 1'000;
 constexpr uint64_t kStepsForEachInstruction = 40;
+/// In a small file the first turn is longer, so that its verdicts hardly depend on the clock.
+constexpr uint64_t kStepsOfFirstTurn = 100'000;
+constexpr uint64_t kStepsOfFirstTurns = 1'000'000;
 /// The fixed amount of work, of which a program of 150 KB uses all in about two seconds.
 constexpr uint64_t kMostSteps = 30'000'000;
 /// A function is done with when so many of its turns bring nothing new: if all of it has run, and
-/// if not. Under a deadline, the first that still has time left goes on for longer.
+/// if not. While a deadline leaves time, those numbers grow, up to the last.
 constexpr uint64_t kIdleTurnsIfCovered = 2;
 constexpr uint64_t kIdleTurns = 12;
 constexpr uint64_t kIdleTurnsUnderDeadline = 2'000;
 constexpr int kLongestDelegation = 8;
 
-Registers results_of(Pairing& pairing, const std::array<const Object*, 2>& versions, int depth = 0) {
+Registers results_of(Pairing& pairing, const std::array<const Object*, 2>& versions,
+                     int depth = 0) {
   const Code::Results a = pairing.code(0).results(*versions[0]);
   const Code::Results b = pairing.code(1).results(*versions[1]);
   // What a changed instruction leaves unused says nothing of the function.
@@ -37,16 +41,19 @@ Registers results_of(Pairing& pairing, const std::array<const Object*, 2>& versi
 Subject subject_for(Pairing& pairing, const std::string& name, const Signatures* signatures) {
   const Abi& abi = abi_of(pairing.isa());
   Subject subject{name, {pairing.image(0).named(name), pairing.image(1).named(name)}};
-  if (signatures != nullptr && signatures->contains(name)) subject.signature = &signatures->at(name);
+  if (signatures != nullptr && signatures->contains(name))
+    subject.signature = &signatures->at(name);
   for (const int side : {0, 1}) {
     const Object& version = *subject.versions[side];
     subject.more_arguments |= pairing.code(side).parameters(version) & abi.more_arguments;
     for (const Site* site : pairing.code(side).body(version).sites)
-      subject.uses_floats |= abi.float_result != 0 && (site->reads | site->writes) >> abi.float_result != 0;
+      subject.uses_floats |=
+          abi.float_result != 0 && (site->reads | site->writes) >> abi.float_result != 0;
   }
   if (subject.signature != nullptr && subject.signature->result) {
     const std::vector<Word>& words = *subject.signature->result;
-    for (size_t i = 0; i < words.size(); ++i) subject.results.emplace_back(abi.arguments[i], known_bits(words[i]));
+    for (size_t i = 0; i < words.size(); ++i)
+      subject.results.emplace_back(abi.arguments[i], known_bits(words[i]));
     return subject;
   }
   const Registers results = results_of(pairing, subject.versions);
@@ -56,18 +63,13 @@ Subject subject_for(Pairing& pairing, const std::string& name, const Signatures*
   return subject;
 }
 
-/// Whether it has a changed instruction, in itself or in shared code.
-bool has_change(Pairing& pairing, const Object& function, int depth = 0) {
-  if (pairing.is_changed(function)) return true;
-  return depth < 2 && std::ranges::any_of(pairing.code(0).body(function).callees, [&](const Object* one) {
-           return one->is_shared && has_change(pairing, *one, depth + 1);
-         });
-}
-
 class Comparer {
  public:
   Comparer(Pairing& pairing, const CompareOptions& options)
-      : pairing_(pairing), options_(options), bench_(pairing), side_(options.signatures != nullptr ? 1 : 0) {}
+      : pairing_(pairing),
+        options_(options),
+        bench_(pairing),
+        side_(options.signatures != nullptr ? 1 : 0) {}
 
   pb::Comparison compare() {
     choose_functions();
@@ -114,7 +116,8 @@ class Comparer {
     task.lacking = pairing_.code(0).body(*first).lacking;
     if (task.lacking == nullptr) task.lacking = pairing_.code(1).body(*second).lacking;
     task.changed = has_change(pairing_, *first);
-    task.explorer = std::make_unique<Explorer>(bench_, subject_for(pairing_, name, options_.signatures));
+    task.explorer =
+        std::make_unique<Explorer>(bench_, subject_for(pairing_, name, options_.signatures));
   }
 
   void choose_functions() {
@@ -122,7 +125,8 @@ class Comparer {
     if (options_.signatures != nullptr) return;
     for (const auto& [name, symbol] : pairing_.image(0).names()) {
       const auto other = pairing_.image(1).names().find(name);
-      if (!symbol.object->is_function || symbol.object->is_shared || other == pairing_.image(1).names().end())
+      if (!symbol.object->is_function || symbol.object->is_shared ||
+          other == pairing_.image(1).names().end())
         continue;
       if ((symbol.global && other->second.global) ||
           (pairing_.kinship() == Kinship::kLayout && has_change(pairing_, *symbol.object)))
@@ -131,7 +135,13 @@ class Comparer {
   }
 
   const Body& body_of(const Task& task) { return pairing_.code(side_).body(*task.counted); }
-  uint64_t turn_of(const Task& task) { return kStepsOfTurn + kStepsForEachInstruction * body_of(task).own; }
+  uint64_t turn_of(const Task& task) {
+    return kStepsOfTurn + kStepsForEachInstruction * body_of(task).own;
+  }
+
+  [[nodiscard]] uint64_t least_first_turn() const {
+    return std::min(kStepsOfFirstTurn, kStepsOfFirstTurns / tasks_.size());
+  }
 
   [[nodiscard]] bool is_over() const {
     return options_.deadline ? Clock::now() >= *options_.deadline : steps_ >= kMostSteps;
@@ -140,7 +150,8 @@ class Comparer {
   bool is_open(const Task& task, uint64_t patience) {
     if (!task.explorer || task.explorer->difference()) return false;
     const bool is_covered = std::ranges::all_of(body_of(task).blocks, &Site::covered);
-    const uint64_t turns = is_covered && !task.changed ? patience * kIdleTurnsIfCovered / kIdleTurns : patience;
+    const uint64_t turns =
+        is_covered && !task.changed ? patience * kIdleTurnsIfCovered / kIdleTurns : patience;
     return task.explorer->idle_steps() < turns * turn_of(task);
   }
 
@@ -148,7 +159,8 @@ class Comparer {
     if (!task.explorer) return;
     if (options_.progress) options_.progress(task.name);
     const uint64_t before = task.explorer->steps();
-    task.explorer->explore(is_over() ? 1 : turn_of(task));
+    task.explorer->explore(before == 0 ? std::max(turn_of(task), least_first_turn())
+                                       : turn_of(task));
     steps_ += task.explorer->steps() - before;
   }
 
@@ -186,6 +198,9 @@ class Comparer {
       result.set_second(difference->deeds[1]);
     } else if (const Site* lacking = task.lacking != nullptr ? task.lacking : explorer->lacking()) {
       result.set_reason(describe_lack(*lacking, pairing_.isa()));
+    } else if (!explorer->doubtful_input().empty()) {
+      result.set_reason("they differ if " + explorer->doubtful_input() +
+                        ", but nothing shows that its type allows that");
     } else if (explorer->runs() == 0) {
       result.set_reason(std::string("no run could be compared: ") + explorer->obstacle());
     } else {
@@ -206,7 +221,8 @@ class Comparer {
 
 }  // namespace
 
-pb::Comparison compare_images(const Image& first, const Image& second, const CompareOptions& options) {
+pb::Comparison compare_images(const Image& first, const Image& second,
+                              const CompareOptions& options) {
   Pairing pairing(first, second, options.signatures);
   return Comparer(pairing, options).compare();
 }

@@ -30,6 +30,7 @@ struct CompareOptions {
 /// One entry for each of CompareOptions::functions that the second file has, or else for each
 /// global function of both. Where the files differ only in single instructions, the local functions
 /// that have those get one too. Throws a usage Error if they are for different machines.
-pb::Comparison compare_images(const Image& first, const Image& second, const CompareOptions& options);
+pb::Comparison compare_images(const Image& first, const Image& second,
+                              const CompareOptions& options);
 
 }  // namespace optswarm::emulator

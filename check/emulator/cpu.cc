@@ -1,5 +1,7 @@
 #include "check/emulator/cpu.h"
 
+#include <algorithm>
+
 #include "check/emulator/riscv.h"
 #include "check/emulator/thumb_core.h"
 
@@ -16,11 +18,7 @@ constexpr uint64_t kLowerPart = 0x800;
 constexpr uint64_t kWriteCharacter = 3;
 constexpr uint64_t kExit = 0x18;
 
-Value return_address(uint64_t bits) {
-  Value value = address_in(Area::kFile, bits, Distance::kWhole);
-  value.traits = kReturnAddress;
-  return value;
-}
+Value return_address(uint64_t bits) { return address_in(Area::kFile, bits, Distance::kWhole); }
 
 }  // namespace
 
@@ -32,7 +30,7 @@ Cpu::Cpu(Pairing& pairing, int side, World& world)
       width_(word_bits(pairing.isa())),
       world_(world),
       memory_(pairing, side, world, run_),
-      arithmetic_(pairing, side, world.spaces(), run_) {}
+      arithmetic_(pairing, side, world, run_) {}
 
 int Cpu::register_for(const Signature* signature, size_t argument) const {
   const bool is_moved = side_ == 1 && signature != nullptr && argument < signature->moved.size();
@@ -41,9 +39,7 @@ int Cpu::register_for(const Signature* signature, size_t argument) const {
 
 void Cpu::begin(const Subject& subject) {
   Run fresh;
-  const auto reuse = [&](auto member) {
-    (fresh.*member = std::move(run_.*member)).clear();
-  };
+  const auto reuse = [&](auto member) { (fresh.*member = std::move(run_.*member)).clear(); };
   reuse(&Run::events);
   reuse(&Run::values);
   reuse(&Run::sites);
@@ -52,7 +48,8 @@ void Cpu::begin(const Subject& subject) {
   run_ = std::move(fresh);
   subject_ = &subject;
   ++runs_;
-  unread_ = 0;
+  unsaved_ = abi_.preserved | Registers{1} << abi_.link;
+  unread_ = written_words_ = 0;
   const bool is_thumb = pairing_.isa() == Isa::kThumb;
   for (int number = 0; number < kRegisters; ++number) {
     const uint64_t mask = is_thumb && bit(kThumbFlags, number) ? 1 : low_bits(width_);
@@ -66,7 +63,8 @@ void Cpu::begin(const Subject& subject) {
   const Signature* signature = subject.signature;
   for (size_t i = 0; i < abi_.arguments.size(); ++i) {
     const bool known = signature != nullptr && i < signature->parameters.size();
-    give(register_for(signature, i), abi_.arguments[i], known ? &signature->parameters[i] : nullptr);
+    give(register_for(signature, i), abi_.arguments[i],
+         known ? &signature->parameters[i] : nullptr);
   }
   for (Registers rest = subject.more_arguments; rest != 0; rest &= rest - 1)
     give(std::countr_zero(rest), std::countr_zero(rest), nullptr);
@@ -161,6 +159,12 @@ bool Cpu::execute(const Site& site) {
         break;
       case Op::kStore:
         memory_.store(a, b, op.bytes);
+        if (!op.immediate && op.b < kRegisters && bit(unsaved_, op.b)) {
+          memory_.note_saved(a);
+          unsaved_ &= ~(Registers{1} << op.b);
+        }
+        if (const uint64_t offset = a.bits - file_[abi_.stack_pointer].bits; offset < 64)
+          written_words_ |= 1U << offset / (width_ / 8);
         break;
       case Op::kJump:
         next_ = a;
@@ -225,10 +229,10 @@ Site* Cpu::go_on(Site& from, bool jumped) {
       if (known != nullptr) *known = site;
       const bool at_start = site != nullptr && address == site->owner->start;
       const bool within = site != nullptr && site->owner == from.owner && flow == Flow::kJump;
-      // After a call that cannot return, the next function may follow.
       bool valid = site != nullptr && next_.unset == 0;
       if (flow == Flow::kReturn) {
-        valid &= !at_start && next_.area == Area::kFile;
+        // After a call that cannot return, the next function may follow.
+        valid &= (!at_start || site->owner->is_shared) && next_.area == Area::kFile;
       } else if (is_computed) {
         valid &= within || (at_start && (next_.area == Area::kFile || next_.origin == 0));
       }
@@ -238,11 +242,15 @@ Site* Cpu::go_on(Site& from, bool jumped) {
         run_.end(Ending::kInvalid, "jumps to where it may not");
         break;
       }
-      if (!at_start || within || !enter(*site->owner)) return site;
+      if (!at_start || within || site->owner->is_shared) return site;
+      if (!enter(*site->owner)) {
+        unsaved_ = abi_.preserved | Registers{1} << abi_.link;
+        return site;
+      }
     }
     next_ = file_[abi_.link];
     flow = Flow::kReturn;
-    unread_ = 0;
+    unread_ = written_words_ = 0;
   }
   return nullptr;
 }
@@ -259,18 +267,24 @@ const Run& Cpu::run(const Subject& subject, uint32_t most_steps, const Run* lead
       site->run = runs_;
       site->counts = {};
       run_.sites.push_back(site);
-      run_.met_change |= site->changed;
     }
-    if (site->flow == Flow::kLacking) run_.end(Ending::kLacking);
+    if (site->flow == Flow::kLacking) {
+      const bool is_whole =
+          std::ranges::count(code_.body(*site->owner).sites, site->address, &Site::address) != 0;
+      is_whole ? run_.end(Ending::kLacking)
+               : run_.end(Ending::kInvalid, "jumps into an instruction");
+    }
     if (++run_.steps > most_steps) run_.end(Ending::kTooLong);
     if (run_.ending != Ending::kNone) break;
     const bool jumped = execute(*site);
     ++site->counts[jumped ? 1 : 0];
     const Registers written = site->writes & ~flags;
+    unsaved_ &= ~written;
     unread_ &= ~(site->reads | written);
     if ((written & (written - 1)) == 0 && !site->acts) unread_ |= written;
     if (site->conditional || (site->reads & flags) != 0) unread_ = 0;
-    if (site->flow == Flow::kReturn && !site->owner->is_shared) unread_ = 0;
+    if (jumped && site->flow == Flow::kReturn && !site->owner->is_shared)
+      unread_ = unsaved_ = written_words_ = 0;
     Site* next = site->successors[0];
     const bool is_plain = !jumped && next != nullptr && next->owner == site->owner;
     site = is_plain ? next : go_on(*site, jumped);

@@ -44,13 +44,14 @@ class Cpu {
   /// The instruction at `next_`, after whatever is done in the place of a call. Null at the end.
   Site* go_on(Site& from, bool jumped);
 
-  // calls.cc has these. They return whether the call is done with.
+  // calls.cc has these.
   bool enter(const Object& function);
   bool run_library(Library library);
   void skip_call(uint64_t what, const Match* callee);
   void show_stack_variables(Event& event);
   void fill_stack_variables(const Event& event);
-  void copy(const Value& to, const Value* from, const Value& byte, const Value& length, bool may_overlap);
+  void copy(const Value& to, const Value* from, const Value& byte, const Value& length,
+            bool may_overlap);
   [[nodiscard]] int register_for(const Signature* signature, size_t argument) const;
 
   Pairing& pairing_;
@@ -70,6 +71,10 @@ class Cpu {
   Value next_;
   /// Written since the last branch, and not read since. Only a call can have a use for them.
   Registers unread_ = 0;
+  /// The preserved registers that the running function has yet to save or write.
+  Registers unsaved_ = 0;
+  /// A bit for each of the lowest words of the frame that was written since the last call.
+  uint32_t written_words_ = 0;
   uint32_t runs_ = 0;
 };
 

@@ -34,7 +34,13 @@ class Comparer {
         spaces_(world.spaces()) {}
 
   Finding compare() {
-    if (const char* why = assumes_otherwise()) return {.reason = why};
+    Finding finding = compare_all();
+    const char* why = finding.kind == Kind::kDifferent ? assumes_otherwise() : nullptr;
+    return why != nullptr ? Finding{.reason = why} : finding;
+  }
+
+ private:
+  Finding compare_all() {
     const auto sure = [](const Run& run) {
       return run.doubted != nullptr ? run.sure_events : run.events.size();
     };
@@ -53,28 +59,17 @@ class Comparer {
     }
     return {Kind::kSame};
   }
-
- private:
   template <class Describe>
   static Finding difference(const Describe& describe) {
     return {.kind = Kind::kDifferent, .deeds = {describe(0), describe(1)}};
   }
   [[nodiscard]] const Run& run(int side) const { return side == 0 ? first_ : second_; }
 
-  /// Nothing says that an argument is a bool or a char, but for one version relying on it.
+  /// Why a difference would prove nothing, if so.
   [[nodiscard]] const char* assumes_otherwise() const {
     if (kinship_ == Kinship::kLayout) return nullptr;
     if (first_.fused != second_.fused) return "only one version fuses a multiplication and a sum";
-    for (size_t i = 0; i < std::max(first_.habits.size(), second_.habits.size()); ++i) {
-      const int a = i < first_.habits.size() ? first_.habits[i] : 0;
-      const int b = i < second_.habits.size() ? second_.habits[i] : 0;
-      const auto only_tests = [](int one, int other) {
-        return one == kTested && (other & kComputed) != 0;
-      };
-      if (((a ^ b) & (kAsBit | kAsByte | kAsHalf)) != 0 || only_tests(a, b) || only_tests(b, a))
-        return "an input may be too wide for its type";
-    }
-    return nullptr;
+    return may_be_wrong_bool(first_.habits, second_.habits) ? "an input may be a bool" : nullptr;
   }
 
   [[nodiscard]] bool point_apart(const Value& a, const Value& b) const {
@@ -86,7 +81,8 @@ class Comparer {
     for (const uint64_t back : {0, 1}) {
       const Object* x = object_of(0, back);
       const Object* y = object_of(1, back);
-      if (x != nullptr && y != nullptr && share_a_name(*x, *y) && a.bits - x->start == b.bits - y->start)
+      if (x != nullptr && y != nullptr && share_a_name(*x, *y) &&
+          a.bits - x->start == b.bits - y->start)
         return false;
     }
     const Object* x = object_of(0, 0);
@@ -102,9 +98,22 @@ class Comparer {
     return !first_text.empty() && !second_text.empty() && first_text != second_text;
   }
 
+  /// A number that both files have may look like an address too, but hardly like one of these.
+  [[nodiscard]] bool is_surely_address(int side, const Value& value) const {
+    if (value.area != Area::kFile || !value.is_address() || value.is_doubtful() ||
+        value.bits <= UINT16_MAX || std::popcount(value.bits) < 3)
+      return false;
+    const Object* object = pairing_.image(side).at(value.bits);
+    return object != nullptr &&
+           (value.bits == object->start ||
+            (object->names.empty() && Image::read(*object->section, value.bits - 1, 1) == 0));
+  }
+
   [[nodiscard]] bool differ(const Value& a, const Value& b, int bits = 64) const {
-    const uint64_t known = low_bits(bits) & ~a.unset & (kinship_ == Kinship::kSource ? ~b.unset : ~0ULL);
-    if (((a.bits ^ b.bits) & known) == 0) return false;
+    const uint64_t known =
+        low_bits(bits) & ~a.unset & (kinship_ == Kinship::kSource ? ~b.unset : ~0ULL);
+    if (((a.bits ^ b.bits) & known) == 0)
+      return is_surely_address(0, a) && is_surely_address(1, b) && point_apart(a, b);
     if (kinship_ == Kinship::kLayout) return true;
     if (((a.traits | b.traits) & kDoubtful) != 0) return false;
     if (a.is_address() && b.is_address())
@@ -125,18 +134,22 @@ class Comparer {
 
   [[nodiscard]] std::optional<Finding> compare_events(const Event& a, const Event& b) const {
     const std::array events{&a, &b};
-    const auto value = [&](int side, size_t i) { return run(side).values[events[side]->first + i]; };
+    const auto value = [&](int side, size_t i) {
+      return run(side).values[events[side]->first + i];
+    };
     const auto whole = [&](int side) { return wording_.event(side, run(side), *events[side]); };
     if (a.kind != b.kind || a.what != b.what || a.bytes != b.bytes) return difference(whole);
     if (a.kind != Event::Kind::kCall) {
-      if (a.count == 1 && b.count == 1 && differ(value(0, 0), value(1, 0))) return difference(whole);
+      if (a.count == 1 && b.count == 1 && differ(value(0, 0), value(1, 0)))
+        return difference(whole);
       return std::nullopt;
     }
     const size_t registers = abi_of(pairing_.isa()).arguments.size();
     const Signature* signature = a.callee != nullptr ? a.callee->signature : nullptr;
     for (size_t i = 0; i < registers; ++i) {
       if (!bit(arguments_of(a, b), i)) continue;
-      if (!differ(value(0, i), value(1, i), signature != nullptr ? known_bits(signature->parameters[i]) : 64))
+      if (!differ(value(0, i), value(1, i),
+                  signature != nullptr ? known_bits(signature->parameters[i]) : 64))
         continue;
       return difference([&](int side) {
         return fmt::format("{} with {} as argument {}", whole(side),
@@ -146,7 +159,7 @@ class Comparer {
     for (size_t i = registers; a.count == b.count && i < a.count; ++i) {
       if (!differ(value(0, i), value(1, i))) continue;
       return difference([&](int side) {
-        return fmt::format("{} with a variable on the stack that holds {}", whole(side),
+        return fmt::format("{} with {} on the stack", whole(side),
                            wording_.value(side, value(side, i)));
       });
     }
@@ -172,7 +185,8 @@ class Comparer {
     if (has_ended(first_) && has_ended(second_))
       return first_.ending == second_.ending ? std::nullopt : std::optional(difference(next));
     if (kinship_ != Kinship::kSource && (has_ended(first_) || first_is_longer)) {
-      if (second_.ending == Ending::kInvalid && (kinship_ == Kinship::kLayout || !second_.may_be_early))
+      if (second_.ending == Ending::kInvalid &&
+          (kinship_ == Kinship::kLayout || !second_.may_be_early))
         return difference(next);
       if (second_.ending == Ending::kTooLong && has_ended(first_) &&
           second_.steps > kEndlessFactor * first_.steps + kEndlessSteps)
@@ -210,7 +224,8 @@ class Comparer {
     for (const Memory* memory : {&a, &b}) {
       for (const Memory::Written& place : memory->written()) {
         const bool in_heap = place.key - spaces_.heap < Spaces::kAllocations * Spaces::kRegionBytes;
-        if ((in_heap && !same_heap) || a.is_released(place.key) || b.is_released(place.key)) continue;
+        if ((in_heap && !same_heap) || a.is_released(place.key) || b.is_released(place.key))
+          continue;
         if (a.is_full() || b.is_full()) return Finding{.reason = "it takes too long"};
         const std::array values{a.word(place), b.word(place)};
         if (!differ(values[0], values[1])) continue;

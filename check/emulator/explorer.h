@@ -7,6 +7,7 @@
 #include <bitset>
 #include <deque>
 
+#include "check/emulator/aim.h"
 #include "check/emulator/difference.h"
 
 namespace optswarm::emulator {
@@ -40,6 +41,8 @@ class Explorer {
 
   [[nodiscard]] const Subject& subject() const { return subject_; }
   [[nodiscard]] const std::optional<Difference>& difference() const { return difference_; }
+  /// One that shows only with an argument that its type may rule out: see habits.h.
+  [[nodiscard]] const std::string& doubtful_input() const { return doubtful_input_; }
   /// An instruction that the emulator lacks, to which a run came.
   [[nodiscard]] const Site* lacking() const { return lacking_; }
   /// How many runs were compared, and why the last of the others was not.
@@ -50,9 +53,18 @@ class Explorer {
   [[nodiscard]] uint64_t idle_steps() const { return steps_ - last_news_; }
 
  private:
+  /// The ways to follow a Hint: make the two equal, or one off, or change the bits that were
+  /// tested.
+  enum Way : uint8_t { kEqual, kAbove, kBelow, kFlip, kWays };
+
+  /// Most runs that end at all take fewer, with their callees skipped.
+  static constexpr uint32_t kUsualSteps = 2'000;
+
   struct Entry {
     Input input;
     std::vector<Hint> hints;
+    /// How near it came to a changed instruction, doubled; 1 more if it could not be compared.
+    int distance = 0;
   };
   struct Plan {
     uint32_t entry;
@@ -60,37 +72,52 @@ class Explorer {
     uint8_t way;
   };
 
+  /// A place in `features_`. A count of 0 stands for any run that went that way.
+  static size_t feature(const Site& site, bool taken, uint32_t count, bool compared);
   uint64_t chance() { return mix(++draws_, seed_); }
   bool one_in(uint64_t count) { return chance() % count == 0; }
+  // steering.cc has these.
   Input fresh_input();
   Input next_input();
+  const Entry& pick_entry();
+  const Hint& pick_hint(const Entry& entry);
+  [[nodiscard]] bool is_open(const Hint& hint) const;
+  [[nodiscard]] int distance_of_other_way(const Hint& hint) const;
   void follow(const Hint& hint, int way, Input& input);
   void scramble(Input& input);
+  void forget_data(const Entry& entry, Input& input);
   bool repair(const Run::Repair& repair, Input& input);
+  bool shorten(const Run& run, Input& input);
+
   const Run& run_first(Input& input);
   Finding run_second();
   void try_input(Input input);
   [[nodiscard]] bool counts(const Site& site) const;
   bool note_features(const Run& run, bool compared);
-  void keep(const Input& input, bool with_second);
+  void keep(const Input& input, bool compared, bool with_second);
+  bool differs(Input& input);
+  bool tame(Input& input);
   void report(Input input);
 
   Bench& bench_;
   Subject subject_;
-  uint64_t seed_;
+  Aim aim_;
+  uint64_t seed_ = 0;
   uint64_t draws_ = 0;
   std::vector<Entry> entries_;
-  /// The entries that came to a changed instruction.
-  std::vector<uint32_t> near_change_;
+  /// The entries with the least distance.
+  std::vector<uint32_t> nearest_;
   std::deque<Plan> plans_;
   std::bitset<1 << 16> features_;
-  uint32_t most_steps_ = 0;
+  /// Those of runs that were given more than the usual.
+  uint64_t long_steps_ = 0;
   uint64_t steps_ = 0;
   uint64_t last_news_ = 0;
   uint32_t runs_ = 0;
   const char* obstacle_ = "it had no turn";
   const Site* lacking_ = nullptr;
   std::optional<Difference> difference_;
+  std::string doubtful_input_;
 };
 
 }  // namespace optswarm::emulator

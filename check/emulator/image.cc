@@ -47,7 +47,8 @@ std::string machine_of(std::string_view content) {
 bool names_shared_code(const std::string& name) {
   return name.starts_with("OUTLINED_") || name.starts_with("__riscv_save_") ||
          name.starts_with("__riscv_restore_") || name.starts_with("__gnu_thumb1_case_") ||
-         (name.starts_with("__") && (name.find("Thunk_") != std::string::npos || name.ends_with("_veneer")));
+         (name.starts_with("__") &&
+          (name.find("Thunk_") != std::string::npos || name.ends_with("_veneer")));
 }
 
 struct Symbol {
@@ -126,13 +127,15 @@ class ElfReader {
     if (name == "__global_pointer$") image_.global_pointer_ = entry.st_value;
     if (type == STT_NOTYPE && image_.is_spare_ram(entry.st_value))
       image_.labels_.push_back(entry.st_value);
-    const Section* section = entry.st_shndx < by_index_.size() ? by_index_[entry.st_shndx] : nullptr;
+    const Section* section =
+        entry.st_shndx < by_index_.size() ? by_index_[entry.st_shndx] : nullptr;
     if (section == nullptr) return;
     if (type == STT_NOTYPE && name.starts_with('$'))
       image_.marks_[entry.st_value] = name.starts_with("$d");
     const bool is_function = type == STT_FUNC;
     // A compiler's own labels are numbered differently in each build.
-    if (!is_function && (type != STT_OBJECT || entry.st_size == 0 || name.starts_with(".L"))) return;
+    if (!is_function && (type != STT_OBJECT || entry.st_size == 0 || name.starts_with(".L")))
+      return;
     const uint64_t start = is_function ? entry.st_value & ~1ULL : entry.st_value;
     if (start - section->start >= section->size || name.empty()) return;
     const bool is_arm = is_function && image_.isa_ == Isa::kThumb && start == entry.st_value;
@@ -203,7 +206,8 @@ Image::Image(std::string_view content, bool needs_symbols) {
   ElfReader reader(*this, content);
   isa_ == Isa::kRiscv64 ? reader.read<Elf64_Ehdr, Elf64_Shdr, Elf64_Sym>()
                         : reader.read<Elf32_Ehdr, Elf32_Shdr, Elf32_Sym>();
-  if (needs_symbols && names_.empty()) refuse("it has no symbols; compare it before it is stripped");
+  if (needs_symbols && names_.empty())
+    refuse("it has no symbols; compare it before it is stripped");
   std::ranges::sort(labels_);
 }
 

@@ -89,7 +89,6 @@ class Image {
   bool has_doubles_ = false;
 };
 
-
 /// Throws as Image does, unless it is only stripped.
 bool has_symbols(std::string_view content);
 std::string_view name_of(Isa isa);

@@ -20,12 +20,13 @@ constexpr size_t kMostEvents = 1024;
 Value part_of(const Value& word, int offset, int bytes) {
   const uint64_t mask = low_bits(8 * bytes);
   const int blurred = word.is_address() ? kBlurred : 0;
-  return {.bits = (word.bits >> (8 * offset)) & mask,
-          .unset = (word.unset >> (8 * offset)) & mask,
-          .origin = word.origin,
-          .other = word.other,
-          .shift = static_cast<int8_t>(word.shift - 8 * offset),
-          .traits = static_cast<uint8_t>((word.traits & (kDoubtful | kUntouched)) | blurred)};
+  return {
+      .bits = (word.bits >> (8 * offset)) & mask,
+      .unset = (word.unset >> (8 * offset)) & mask,
+      .origin = word.origin,
+      .other = word.other,
+      .shift = static_cast<int8_t>(word.shift - 8 * offset),
+      .traits = static_cast<uint8_t>((word.traits & (kDoubtful | kUntouched | kLinear)) | blurred)};
 }
 
 void put_part(Value& word, const Value& part, int offset, int bytes) {
@@ -93,20 +94,23 @@ void Memory::move_stack(const Value& pointer) {
     const uint64_t from = std::max(stack_pointer_, lowest_);
     for (uint64_t at = from; at < top; at += word_bytes_)
       frames_[(at - spaces_.stack) / word_bytes_] = blank_;
-    std::erase_if(fences_, [&](uint64_t fence) { return fence < top; });
+    std::erase_if(fences_, [&](const Fence& fence) { return fence.address < top; });
   }
   stack_pointer_ = top;
 }
 
 int Memory::bytes_to_fence(uint64_t address, int most) const {
   uint64_t end = entry_;
-  for (const uint64_t fence : fences_) {
-    if (fence >= address) end = std::min(end, fence);
+  int markers = 0;
+  for (const Fence& fence : fences_) {
+    if (fence.address < address) continue;
+    end = std::min(end, fence.address);
+    markers += fence.is_marker ? 1 : 0;
   }
   if (pairing_.kinship() == Kinship::kIr) {
-    const uint64_t marker = peek_stack(end, 4).bits;
-    if ((marker & ~3ULL) != kStackFence) return 0;
-    end -= marker & 3;
+    // Each variable has two, so an even number above means that it is in none, as a va_list is.
+    if (markers % 2 == 0) return 0;
+    end -= peek_stack(end, 4).bits & 3;
   }
   if (address >= end) return 0;
   return static_cast<int>(std::min<uint64_t>(end - address, most));
@@ -141,11 +145,11 @@ Memory::Place Memory::in_stack(const Value& address, int bytes) {
   if (address.bits + kLargestPush < stack_pointer_)
     return refuse(address, "reaches below the stack pointer");
   const bool walked = address.distance >= Distance::kWalked;
-  if (walked || side_ == 0) {
+  if (pairing_.kinship() != Kinship::kLayout &&
+      (walked || (side_ == 0 && pairing_.kinship() == Kinship::kIr))) {
     const uint64_t anchor = walked ? address.anchor_address() : address.bits;
-    for (const uint64_t fence : fences_) {
+    for (const auto [fence, is_marker] : fences_) {
       const bool hits = fence < address.bits + bytes && address.bits < fence + 4;
-      const bool is_marker = frames_[(fence - spaces_.stack) / word_bytes_].area == Area::kNone;
       if (hits ? walked || is_marker
                : (anchor < fence && fence < address.bits) ||
                      (address.bits < fence && fence + 4 <= anchor))
@@ -163,6 +167,15 @@ Memory::Place Memory::in_file(const Value& address, const Object& object, int by
     const uint64_t anchor = address.anchor_address();
     if (!object.holds(anchor) || !object.holds(address.bits + bytes - 1)) {
       out_of_bounds(address);
+    } else if (object.names.empty() && bytes > 1 && address.origin != 0 && address.bits != anchor) {
+      // Nothing gives the size of a switch's table, and one without a default has no check.
+      if (std::ranges::none_of(run_.hints,
+                               [&](const Hint& hint) {
+                                 return hint.sides[0].origin == address.origin ||
+                                        hint.sides[1].origin == address.origin;
+                               }) &&
+          pairing_.kinship() == Kinship::kSource)
+        run_.doubt("it may go beyond the end of a table");
     } else if (object.names.empty() && bytes == 1 && address.bits > anchor) {
       // Strings have no symbols, but each ends in a zero.
       const std::string_view content = object.section->content;
@@ -182,7 +195,8 @@ Memory::Place Memory::in_file(const Value& address, const Object& object, int by
   const Match* variable = pairing_.match(side_, object);
   if (variable == nullptr || variable->home == 0)
     return {Place::Kind::kCells, address.bits, &object};
-  return {Place::Kind::kCells, variable->home + address.bits - object.start, &object, variable, true};
+  return {Place::Kind::kCells, variable->home + address.bits - object.start, &object, variable,
+          true};
 }
 
 Memory::Place Memory::find(const Value& address, int bytes, bool writes) {
@@ -218,10 +232,12 @@ Memory::Place Memory::find(const Value& address, int bytes, bool writes) {
       run_.doubt("it reads memory that has no symbol");
     return {.kind = Place::Kind::kCells, .key = bits, .visible = same_layout};
   }
-  if (is_constant && bits >= kLowestDevice && (-bits & low_bits(8 * word_bytes_)) > kLowestDevice / 16)
+  if (is_constant && bits >= kLowestDevice &&
+      (-bits & low_bits(8 * word_bytes_)) > kLowestDevice / 16)
     return {Place::Kind::kDevice, bits};
   run_.may_be_early = !writes && address.origin != 0;
-  return refuse(address, writes ? "writes to where there is nothing" : "reads where there is nothing");
+  return refuse(address,
+                writes ? "writes to where there is nothing" : "reads where there is nothing");
 }
 
 Memory::Cell& Memory::cell(uint64_t key, const Match* variable, const Object* object,
@@ -233,7 +249,8 @@ Memory::Cell& Memory::cell(uint64_t key, const Match* variable, const Object* ob
   if (variable != nullptr && world_.input().as_loaded) {
     const Object& own = *variable->objects[side_];
     const uint64_t address = own.start + key - variable->home;
-    found.value = constant(Image::read(*own.section, address, std::min<uint64_t>(size, own.end - address)));
+    found.value =
+        constant(Image::read(*own.section, address, std::min<uint64_t>(size, own.end - address)));
   } else if (variable == nullptr && object != nullptr) {
     found.value = constant(Image::read(*object->section, key, size));
   } else if (variable != nullptr || spaces_.is_made_up(key) || key >> 60 != 0) {
@@ -266,10 +283,12 @@ Value& Memory::word_at(const Place& place, const Value& address, uint64_t asker,
   Cell& found = cell(key, place.variable, place.object, asker, bytes);
   if (writes && !std::exchange(found.written, true) && place.visible)
     written_.push_back({key, place.variable});
-  // Compilers may assume that two pointers do not meet, by their types or by `restrict`.
+  // Compilers may assume that two pointers do not meet, by their types or by `restrict`, and that
+  // no index takes a pointer from one member of a structure to another.
   if (spaces_.is_made_up(key) && pairing_.kinship() != Kinship::kLayout) {
-    if (found.through == 0) found.through = address.origin;
-    if (found.through != address.origin && found.written) run_.doubt("two pointers meet");
+    const uint32_t through = address.origin << 16 | address.other;
+    if (found.through == 0) found.through = through;
+    if (found.through != through && found.written) run_.doubt("two pointers meet");
   }
   return found.value;
 }
@@ -285,6 +304,9 @@ Value Memory::read_device(uint64_t address, int bytes) {
 }
 
 Value Memory::load(const Value& address, int bytes, uint64_t asker) {
+  if (address.bits - kUnsetAddress < 16 && address.origin == 0 &&
+      pairing_.kinship() == Kinship::kIr)
+    return part_of(blank_, 0, bytes);
   const Place place = find(address, bytes, false);
   const bool whole = static_cast<uint64_t>(bytes) == word_bytes_;
   if (place.kind == Place::Kind::kNowhere) return {};
@@ -320,10 +342,15 @@ void Memory::store(const Value& address, const Value& value, int bytes) {
     Value& word = word_at(place, address, 0, bytes, true);
     whole ? void(word = value) : put_part(word, value, place.key & (word_bytes_ - 1), bytes);
     const bool is_marker = side_ == 0 && pairing_.kinship() == Kinship::kIr &&
-                           (value.bits & ~3ULL) == kStackFence && address.distance != Distance::kWalked;
-    if (place.kind == Place::Kind::kFrame && (is_marker || (value.traits & kReturnAddress) != 0))
-      fences_.push_back(address.bits);
+                           (value.bits & ~3ULL) == kStackFence &&
+                           address.distance != Distance::kWalked;
+    if (place.kind == Place::Kind::kFrame && is_marker) fences_.push_back({address.bits, true});
   }
+}
+
+void Memory::note_saved(const Value& address) {
+  if (address.area == Area::kStack && address.distance <= Distance::kWhole)
+    fences_.push_back({address.bits, false});
 }
 
 Value Memory::allocate(uint64_t size, bool zeroed) {

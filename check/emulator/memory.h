@@ -29,6 +29,8 @@ class Memory {
   Value begin();
   Value load(const Value& address, int bytes, uint64_t asker);
   void store(const Value& address, const Value& value, int bytes);
+  /// Follows the store with which a prologue saves a register.
+  void note_saved(const Value& address);
   /// What the stack pointer has left behind becomes unset.
   void move_stack(const Value& pointer);
   /// How many bytes from there on belong to the same variable on the stack, if it has fences.
@@ -53,9 +55,14 @@ class Memory {
  private:
   struct Cell {
     Value value;
-    /// The pointer through which it was first reached.
-    Origin through = 0;
+    /// The pointer and the index through which it was first reached.
+    uint32_t through = 0;
     bool written = false;
+  };
+  /// A saved register or a word of kStackFence, which no variable lies across.
+  struct Fence {
+    uint64_t address;
+    bool is_marker;
   };
   struct Place {
     enum class Kind : uint8_t { kNowhere, kFrame, kCells, kConstant, kDevice };
@@ -89,9 +96,8 @@ class Memory {
   uint64_t entry_;
   uint64_t stack_pointer_;
   uint64_t lowest_;
-  /// Saved return addresses and kStackFence, which no variable lies across.
-  std::vector<uint64_t> fences_;
-  Table<Cell> cells_;
+  std::vector<Fence> fences_;
+  Table<Cell, 16> cells_;
   Table<uint32_t> device_reads_;
   std::vector<Written> written_;
   std::vector<Allocation> allocations_;

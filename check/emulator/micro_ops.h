@@ -49,6 +49,9 @@ enum class Op : uint8_t {
   kLess,
   kLessSigned,
   kSign,
+  /// Bit `b` of `a`.
+  kBit,
+  kAddCarries,
   kAddOverflows,
   kSubtractOverflows,
   kLeadingZeros,
@@ -186,6 +189,10 @@ uint32_t compute_float(Op op, uint32_t a, uint32_t b, uint32_t c);
       return with_sign(a) < with_sign(b) ? 1 : 0;
     case Op::kSign:
       return a >> (width - 1);
+    case Op::kBit:
+      return (a >> b) & 1;
+    case Op::kAddCarries:
+      return ((a + b) & mask) < a ? 1 : 0;
     case Op::kAddOverflows:
       return ((~(a ^ b) & (a ^ (a + b))) >> (width - 1)) & 1;
     case Op::kSubtractOverflows:

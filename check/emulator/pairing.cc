@@ -12,31 +12,49 @@ constexpr uint64_t kMostChangedBytes = 8;
 
 Library library_named(std::string_view name) {
   using enum Library;
-  static const std::map<std::string_view, Library> known{
-      {"memcpy", kCopy},       {"__aeabi_memcpy", kCopy},
-      {"memmove", kMove},      {"__aeabi_memmove", kMove},
-      {"memset", kFill},       {"__aeabi_memset", kFillReversed},
-      {"malloc", kAllocate},   {"__aeabi_memclr", kClear},
-      {"_Znwj", kAllocate},    {"_Znwm", kAllocate},
-      {"_Znaj", kAllocate},    {"_Znam", kAllocate},
-      {"calloc", kAllocateZeros}, {"realloc", kReallocate},
-      {"free", kFree},         {"memcmp", kOnText},
-      {"bcmp", kOnText},       {"memchr", kOnText},
-      {"strlen", kOnText},     {"strnlen", kOnText},
-      {"strcmp", kOnText},     {"strncmp", kOnText},
-      {"strcpy", kOnText},     {"strncpy", kOnText},
-      {"stpcpy", kOnText},     {"strcat", kOnText},
-      {"strchr", kOnText},     {"strrchr", kOnText},
-      {"__aeabi_idiv0", kDivision}, {"__aeabi_ldiv0", kDivision}};
+  static const std::map<std::string_view, Library> known{{"memcpy", kCopy},
+                                                         {"__aeabi_memcpy", kCopy},
+                                                         {"memmove", kMove},
+                                                         {"__aeabi_memmove", kMove},
+                                                         {"memset", kFill},
+                                                         {"__aeabi_memset", kFillReversed},
+                                                         {"malloc", kAllocate},
+                                                         {"__aeabi_memclr", kClear},
+                                                         {"_Znwj", kAllocate},
+                                                         {"_Znwm", kAllocate},
+                                                         {"_Znaj", kAllocate},
+                                                         {"_Znam", kAllocate},
+                                                         {"calloc", kAllocateZeros},
+                                                         {"realloc", kReallocate},
+                                                         {"free", kFree},
+                                                         {"memcmp", kOnText},
+                                                         {"bcmp", kOnText},
+                                                         {"memchr", kOnText},
+                                                         {"strlen", kOnText},
+                                                         {"strnlen", kOnText},
+                                                         {"strcmp", kOnText},
+                                                         {"strncmp", kOnText},
+                                                         {"strcpy", kOnText},
+                                                         {"strncpy", kOnText},
+                                                         {"stpcpy", kOnText},
+                                                         {"strcat", kOnText},
+                                                         {"strchr", kOnText},
+                                                         {"strrchr", kOnText},
+                                                         {"__aeabi_idiv0", kDivision},
+                                                         {"__aeabi_ldiv0", kDivision}};
   if (name.starts_with("__aeabi_mem") && (name.ends_with('4') || name.ends_with('8')))
     name.remove_suffix(1);
   if (const auto found = known.find(name); found != known.end()) return found->second;
   if (name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv")) return kFree;
   if (!name.starts_with("__")) return kNone;
+  if (name == "__ashldi3" || name == "__lshrdi3" || name == "__ashrdi3") return kLongShift;
   if (name.starts_with("__fix"))
     return name.find("df") != std::string_view::npos ? kFromDouble : kFromFloat;
   if (name.ends_with("df3") || name == "__aeabi_drsub") return kOnDoubles;
-  return name.ends_with("sf3") || name == "__aeabi_frsub" ? kOnFloats : kNone;
+  if (name.ends_with("sf3") || name == "__aeabi_frsub") return kOnFloats;
+  const bool on_integers = name.ends_with("i2") || name.ends_with("i3") || name.ends_with("i4") ||
+                           name.ends_with("divmod");
+  return on_integers ? kOnIntegers : kNone;
 }
 
 bool is_same_place(const Object& a, const Object& b) {
@@ -65,8 +83,8 @@ Pairing::Pairing(const Image& first, const Image& second, const Signatures* sign
     kinship_ = Kinship::kLayout;
   }
   for (const Object& object : first.objects()) {
-    const Object* other = kinship_ == Kinship::kLayout ? &second.objects()[first.index_of(object)]
-                                                       : nullptr;
+    const Object* other =
+        kinship_ == Kinship::kLayout ? &second.objects()[first.index_of(object)] : nullptr;
     for (const std::string& name : object.names) {
       if (other == nullptr && first.named(name) == &object) other = second.named(name);
     }

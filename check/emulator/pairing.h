@@ -28,12 +28,15 @@ enum class Library : uint8_t {
   kAllocateZeros,
   kReallocate,
   kFree,
-  /// These are run. What the first kind does with an address does not show in its result.
+  /// From here on they are run. What these do with an address does not show in their result.
   kOnText,
+  /// What these do with a number says nothing of its type.
+  kOnIntegers,
   kOnFloats,
   kOnDoubles,
   kFromFloat,
   kFromDouble,
+  kLongShift,
   kDivision,
 };
 

@@ -148,7 +148,9 @@ std::optional<V> with_register(Hart<M>& hart, uint32_t code, int bits) {
   if (group == 0x01) {
     if (whole || kind == 0) return multiply_or_divide(kind, a, b);
     if (kind < 4) return std::nullopt;
-    const auto cut = [&](const V& one) { return bit(kind, 0) ? one & 0xffffffff : extend(one, 32); };
+    const auto cut = [&](const V& one) {
+      return bit(kind, 0) ? one & 0xffffffff : extend(one, 32);
+    };
     return multiply_or_divide(kind, cut(a), cut(b));
   }
   if (group == 0x04 && kind == 4 && field(code, 24, 20) == 0 && bits == 32) return a & 0xffff;

@@ -31,7 +31,8 @@ void in_first_quadrant(Hart<M>& hart, uint32_t code) {
     }
     case 2:
     case 6:
-      return access(middle | field(code, 6, 6) << 2 | field(code, 5, 5) << 6, 4, bit(code, 15), true);
+      return access(middle | field(code, 6, 6) << 2 | field(code, 5, 5) << 6, 4, bit(code, 15),
+                    true);
     case 3:
     case 7:
       return access(middle | field(code, 6, 5) << 6, 8, bit(code, 15), true);
@@ -85,7 +86,8 @@ void in_second_quadrant(Hart<M>& hart, uint32_t code) {
     if (six_bits(code) == 0) return m.lack();
     if (d != kSp) return hart.set(d, apply(Op::kUpperAddress, m.constant(six_bits(code) * 4096)));
     const uint32_t offset = field(code, 12, 12) << 9 | field(code, 4, 3) << 7 |
-                            field(code, 5, 5) << 6 | field(code, 2, 2) << 5 | field(code, 6, 6) << 4;
+                            field(code, 5, 5) << 6 | field(code, 2, 2) << 5 |
+                            field(code, 6, 6) << 4;
     return hart.set(kSp, hart.get(kSp) + signed_of(offset, 10));
   }
   if (kind == 4) return on_common_registers(hart, code);

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "check/emulator/habits.h"
 #include "check/emulator/pairing.h"
 #include "check/emulator/world.h"
 
@@ -26,6 +27,8 @@ struct Event {
   /// A bit for each of those registers that is known to hold an argument.
   uint32_t arguments = 0;
   std::array<uint8_t, 8> pointed_bytes{};
+  /// The last of its values, which seem to be arguments on the stack.
+  uint8_t stack_words = 0;
 };
 
 /// Two values that were compared, of which one or both came from the input.
@@ -43,9 +46,6 @@ struct Hint {
   const Site* site = nullptr;
   bool taken = false;
 };
-
-/// How a version treats an input that would be out of range if its type were narrow.
-enum Habit : uint8_t { kTested = 1, kComputed = 2, kAsBit = 4, kAsByte = 8, kAsHalf = 16 };
 
 struct Run {
   enum class Ending : uint8_t {
@@ -94,8 +94,6 @@ struct Run {
   Repair repair;
   uint32_t steps = 0;
   uint32_t calls = 0;
-  /// It came to an instruction that the other file has differently.
-  bool met_change = false;
   bool fused = false;
   /// The preserved registers that it did not give back.
   Registers spoiled = 0;
@@ -104,8 +102,7 @@ struct Run {
   std::vector<Value> values;
   std::vector<Site*> sites;
   std::vector<Hint> hints;
-  /// By Origin.
-  std::vector<uint8_t> habits;
+  Habits habits;
 };
 
 }  // namespace optswarm::emulator

@@ -139,8 +139,8 @@ void miscellaneous(Core<M>& core, uint32_t code) {
                                 true);
     case 6:
       if ((code & 0xec) != 0x60) m.lack();
-      return void(
-          m.system(SystemAction::kMaskInterrupts, field(code, 1, 0), m.constant(field(code, 4, 4))));
+      return void(m.system(SystemAction::kMaskInterrupts, field(code, 1, 0),
+                           m.constant(field(code, 4, 4))));
     case 10:
       if (field(code, 7, 6) == 2) m.lack();
       return core.set(d, core.reversed(source, field(code, 7, 6)));

@@ -61,7 +61,7 @@ struct Core {
   V add(const V& a, const V& b, bool flags) {
     const V sum = a + b;
     if (!flags) return sum;
-    m.set(kC, less(~b, a));
+    m.set(kC, apply(Op::kAddCarries, a, b));
     m.set(kV, apply(Op::kAddOverflows, a, b));
     return tested(sum);
   }
@@ -88,10 +88,11 @@ struct Core {
   /// `count` is as the encodings have it, where 0 may stand for 32 or for RRX.
   Shifted shift(const V& value, int kind, int count) {
     if (kind == kLsl)
-      return count == 0 ? Shifted{value} : Shifted{value << count, (value >> (32 - count)) & 1};
+      return count == 0 ? Shifted{value}
+                        : Shifted{value << count, apply(Op::kBit, value, 32 - count)};
     if (kind == kRor && count == 0) return {(value >> 1) | (m.get(kC) << 31), value & 1};
     if (count == 0) count = 32;
-    const V carry = (value >> (count - 1)) & 1;
+    const V carry = apply(Op::kBit, value, count - 1);
     if (kind == kRor) return {rotated(value, count), carry};
     return {kind == kLsr ? value >> count : shift_signed(value, count), carry};
   }

@@ -125,7 +125,9 @@ void multiply(Core<M>& core, uint32_t code) {
   const V a = core.get(field(code, 19, 16));
   const V b = core.get(field(code, 3, 0));
   const auto addend = [&] { return core.get(field(code, 15, 12)); };
-  const auto accumulate = [&](const V& product) { core.set(d, adds ? addend() + product : product); };
+  const auto accumulate = [&](const V& product) {
+    core.set(d, adds ? addend() + product : product);
+  };
   if (kind > (group == 1 ? 3 : (group == 7 ? 0 : 1))) return core.m.lack();
   switch (group) {
     case 0:

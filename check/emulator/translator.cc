@@ -128,8 +128,8 @@ void Translator::assign(int number, const Term& value, size_t index) {
     for_each_operand(*later, [&](uint8_t place) { direct &= place != number; });
   for (size_t other = 0; other < assigned_.size(); ++other) {
     const auto& [register_number, term] = assigned_[other];
-    direct &= other == index || (term.place_ != number && term.place_ != value.place_ &&
-                                 register_number != number);
+    direct &= other == index ||
+              (term.place_ != number && term.place_ != value.place_ && register_number != number);
   }
   if (!direct) {
     ops.push_back({.op = value.is_constant() ? Op::kConstant : Op::kCopy,
@@ -141,7 +141,8 @@ void Translator::assign(int number, const Term& value, size_t index) {
   }
   maker->to = number;
   for (auto later = maker + 1; later != ops.end(); ++later)
-    for_each_operand(*later, [&](uint8_t& place) { place = place == value.place_ ? number : place; });
+    for_each_operand(*later,
+                     [&](uint8_t& place) { place = place == value.place_ ? number : place; });
 }
 
 void Translator::finish() {

@@ -41,7 +41,8 @@ enum Trait : uint8_t {
   kUntouched = 16,
   /// An input that is a whole word, give or take a sum, and so may be a pointer.
   kMayPoint = 32,
-  kReturnAddress = 64,
+  /// An input, give or take a constant.
+  kLinear = 64,
 };
 inline constexpr uint8_t kDoubtful = kBlurred | kSuspect;
 

@@ -28,14 +28,16 @@ std::string_view text_at(const Object& object, uint64_t address) {
   if (section.writable || offset >= section.content.size()) return {};
   const std::string_view rest = section.content.substr(offset, object.end - address);
   const std::string_view text = rest.substr(0, rest.find('\0'));
-  const bool printable = std::ranges::all_of(
-      text, [](char one) { return (one >= ' ' && one <= '~') || one == '\n' || one == '\t' || one == '\r'; });
+  const bool printable = std::ranges::all_of(text, [](char one) {
+    return (one >= ' ' && one <= '~') || one == '\n' || one == '\t' || one == '\r';
+  });
   return printable && text.size() < rest.size() ? text : std::string_view();
 }
 
 std::string describe_lack(const Site& site, Isa isa) {
   if (site.owner->is_arm) return within(*site.owner, site.owner->start) + " is not Thumb code";
-  const uint32_t shown = isa == Isa::kThumb && site.size == 4 ? std::rotl(site.encoding, 16) : site.encoding;
+  const uint32_t shown =
+      isa == Isa::kThumb && site.size == 4 ? std::rotl(site.encoding, 16) : site.encoding;
   return fmt::format("it has the instruction {:0{}x} at {}, which the emulator lacks", shown,
                      2 * site.size, within(*site.owner, site.address));
 }
@@ -43,8 +45,9 @@ std::string describe_lack(const Site& site, Isa isa) {
 std::string Wording::number(uint64_t bits) const {
   if (spaces_.is_made_up(bits)) {
     const uint64_t offset = bits - spaces_.regions;
-    return with_offset(fmt::format("p{}", offset / Spaces::kRegionBytes + 1),
-                       static_cast<int64_t>(offset % Spaces::kRegionBytes - Spaces::kRegionBytes / 2));
+    return with_offset(
+        fmt::format("p{}", offset / Spaces::kRegionBytes + 1),
+        static_cast<int64_t>(offset % Spaces::kRegionBytes - Spaces::kRegionBytes / 2));
   }
   const int64_t value = signed_of(bits, word_bits(pairing_.isa()));
   return value > -(1 << 24) && value < 1 << 24 ? std::to_string(value) : fmt::format("{:#x}", bits);
@@ -64,7 +67,8 @@ std::string Wording::value(int side, const Value& value) const {
 
 std::string Wording::place(uint64_t key) const {
   if (const Match* variable = key >= Pairing::kHomes ? pairing_.variable_at(key) : nullptr)
-    return "the word at " + within(*variable->objects[0], variable->objects[0]->start + key - variable->home);
+    return "the word at " +
+           within(*variable->objects[0], variable->objects[0]->start + key - variable->home);
   if (key - spaces_.heap < Spaces::kAllocations * Spaces::kRegionBytes) {
     return fmt::format("the word at {} of allocation {}", key % Spaces::kRegionBytes,
                        (key - spaces_.heap) / Spaces::kRegionBytes + 1);
@@ -107,7 +111,8 @@ std::string Wording::event(int side, const Run& run, const Event& event) const {
     case SystemAction::kClearBits:
       return fmt::format("clears the bits {} of the special register {:#x}", written, special);
     default:
-      return written.empty() ? "stops at a breakpoint" : "gives its debugger the character " + written;
+      return written.empty() ? "stops at a breakpoint"
+                             : "gives its debugger the character " + written;
   }
 }
 
@@ -122,8 +127,9 @@ std::string Wording::ending(const Run& run) {
     case Run::Ending::kTooLong:
       return "does not end";
     default:
-      return fmt::format("{}, at {}", run.reason,
-                         run.last != nullptr ? within(*run.last->owner, run.last->address) : "once");
+      return fmt::format(
+          "{}, at {}", run.reason,
+          run.last != nullptr ? within(*run.last->owner, run.last->address) : "once");
   }
 }
 

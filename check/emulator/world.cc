@@ -57,7 +57,8 @@ uint64_t some_number(uint64_t chance, int width) {
 }
 
 uint64_t fitted(uint64_t value, const Word& type) {
-  if (type.values != 0) value = type.least + ((value - type.least) & low_bits(type.bits)) % type.values;
+  if (type.values != 0)
+    value = type.least + ((value - type.least) & low_bits(type.bits)) % type.values;
   if (type.extension == Word::Extension::kZeros) return value & low_bits(type.bits);
   return type.extension == Word::Extension::kSign ? signed_of(value, type.bits) : value;
 }
@@ -88,7 +89,7 @@ Value World::draw(uint64_t key, uint64_t asker, int bytes, const Word* type) {
   if (points && value != 0 && !spaces_.is_made_up(value)) value = new_pointer(*input_);
   if (type != nullptr) value = fitted(value, *type);
   value &= low_bits(width_);
-  return {.bits = value, .origin = origin, .traits = kUntouched | kMayPoint};
+  return {.bits = value, .origin = origin, .traits = kUntouched | kLinear | kMayPoint};
 }
 
 void World::learn(uint64_t asker, Role role) {
@@ -123,7 +124,8 @@ uint64_t World::make_up(Input& input, Role role, int bytes, uint64_t chance) con
     return (role == Role::kIndex && chance % 8 != 0 ? one % 5 : some_number(one, bits)) &
            low_bits(bits);
   };
-  return 8 * bytes == width_ ? number(rest, width_) : number(rest, 32) | number(mix(rest), 32) << 32;
+  return 8 * bytes == width_ ? number(rest, width_)
+                             : number(rest, 32) | number(mix(rest), 32) << 32;
 }
 
 }  // namespace optswarm::emulator

@@ -10,10 +10,10 @@
 namespace optswarm::emulator {
 
 /// A map from addresses and the like, which is emptied at no cost. It never shrinks.
-template <class Item>
+template <class Item, int kBits = 13>
 class Table {
  public:
-  static constexpr size_t kCapacity = 4096;
+  static constexpr size_t kCapacity = size_t{1} << (kBits - 1);
 
   void clear() {
     ++generation_;
@@ -23,7 +23,8 @@ class Table {
   /// Null if it has none. With `fresh` it adds one, and says so; the caller must stop once it is
   /// full, give or take a few.
   Item* find(uint64_t key, bool* fresh = nullptr) {
-    for (size_t place = (key * 0x9E3779B97F4A7C15) >> 51;; place = (place + 1) % entries_.size()) {
+    for (size_t place = (key * 0x9E3779B97F4A7C15) >> (64 - kBits);;
+         place = (place + 1) % (2 * kCapacity)) {
       Entry& entry = entries_[place];
       if (entry.generation == generation_ && entry.key == key) return &entry.item;
       if (entry.generation == generation_) continue;
@@ -49,7 +50,8 @@ class Table {
 /// What names one word of an input. That of a word in memory is its address.
 enum class Source : uint8_t { kMemory, kRegister, kStackArgument, kDevice, kResult };
 constexpr uint64_t key_of(Source source, uint64_t what, uint64_t turn = 0) {
-  return uint64_t{static_cast<uint8_t>(source)} << 60 | (turn & 0xfff) << 48 | (what & low_bits(48));
+  return uint64_t{static_cast<uint8_t>(source)} << 60 | (turn & 0xfff) << 48 |
+         (what & low_bits(48));
 }
 
 struct Input {
@@ -69,6 +71,8 @@ struct Input {
   uint16_t choice = 0;
   /// The run ends at that call outside, counted from 1.
   uint16_t last_call = 0;
+  /// A run may take so many instructions.
+  uint32_t most_steps = 0;
   /// Variables have what the file gives them.
   bool as_loaded = false;
 };

@@ -69,7 +69,8 @@ std::vector<Suspect> suspects_in(const pb::Recipe& recipe,
     const bool is_convention = choice.starts_with(kConventionOf);
     const std::string owner = is_convention ? choice.substr(kConventionOf.size()) : function;
     // A nudge changes the IR.
-    if (is_convention || (choice.starts_with("optswarm-") && !choice.starts_with("optswarm-nudge<")) ||
+    if (is_convention ||
+        (choice.starts_with("optswarm-") && !choice.starts_with("optswarm-nudge<")) ||
         (choice.starts_with('-') && function.empty())) {
       const Scope scope = owner == wrong ? Scope::kOwnFunction : Scope::kOtherFunction;
       suspects.push_back({owner.empty() ? Scope::kProgram : scope, number, choice, function});

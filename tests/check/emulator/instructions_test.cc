@@ -106,12 +106,17 @@ class Machine {
  private:
   uint64_t random_word() {
     // With infinity, and a quiet and a signalling NaN.
-    constexpr std::array<uint64_t, 9> kEdges{0, 1, ~0ULL, 0x80000000, 0x7fffffff,
-                                             0x80008000, 0x7f800000, 0x7fc00001, 0xff800001};
+    constexpr std::array<uint64_t, 9> kEdges{
+        0, 1, ~0ULL, 0x80000000, 0x7fffffff, 0x80008000, 0x7f800000, 0x7fc00001, 0xff800001};
     const uint64_t any = rng_.next();
-    const std::array<uint64_t, 8> kinds{
-        any,       any,      rng_.pick(kEdges),          uint64_t{1} << any % 64,
-        any % 70, any % 4 * 8, 0x40000000 + any % (1 << 26), kCode + 1 + 2 * (any % 64)};
+    const std::array<uint64_t, 8> kinds{any,
+                                        any,
+                                        rng_.pick(kEdges),
+                                        uint64_t{1} << any % 64,
+                                        any % 70,
+                                        any % 4 * 8,
+                                        0x40000000 + any % (1 << 26),
+                                        kCode + 1 + 2 * (any % 64)};
     return rng_.pick(kinds) & low_bits(width_);
   }
 
@@ -123,7 +128,8 @@ class Machine {
   bool access(const MicroOp& op, uint64_t address, uint64_t start, uint64_t& value, State& state) {
     if (address % op.bytes != 0) return false;
     const bool is_data = address - kData < state.data.size();
-    if (op.op == Op::kStore) return is_data && std::memcpy(&state.data[address - kData], &value, op.bytes);
+    if (op.op == Op::kStore)
+      return is_data && std::memcpy(&state.data[address - kData], &value, op.bytes);
     // Around the code there are leftovers of the case before.
     if (!is_data && (address - kCode >= kCodeBytes || address - start + 8 < 32)) return false;
     value = 0;
@@ -169,14 +175,16 @@ std::vector<State> run_in_qemu(Isa isa, const std::vector<State>& states) {
                 {reinterpret_cast<const char*>(states.data()), states.size() * sizeof(State)});
   const std::string bits = std::to_string(word_bits(isa));
   const bool is_thumb = isa == Isa::kThumb;
-  const Completed built =
-      run({.argv = {"clang-22", is_thumb ? "--target=thumbv7a-linux-gnueabi" : "--target=riscv" + bits + "-linux",
-                    "-O1", "-ffreestanding", "-nostdlib", "-static", "-fno-pic", "-fomit-frame-pointer",
-                    "-fuse-ld=lld", OPTSWARM_SOURCE_DIR "/tests/check/emulator/stepper.c"},
-           .directory = folder.path()},
-          5min);
+  const Completed built = run(
+      {.argv = {"clang-22",
+                is_thumb ? "--target=thumbv7a-linux-gnueabi" : "--target=riscv" + bits + "-linux",
+                "-O1", "-ffreestanding", "-nostdlib", "-static", "-fno-pic", "-fomit-frame-pointer",
+                "-fuse-ld=lld", OPTSWARM_SOURCE_DIR "/tests/check/emulator/stepper.c"},
+       .directory = folder.path()},
+      5min);
   EXPECT_EQ(built.status, 0) << built.err;
-  const Completed done = run({.argv = {is_thumb ? "qemu-arm" : "qemu-riscv" + bits, folder / "a.out"}}, 5min);
+  const Completed done =
+      run({.argv = {is_thumb ? "qemu-arm" : "qemu-riscv" + bits, folder / "a.out"}}, 5min);
   EXPECT_EQ(done.status, 0) << done.err;
   std::vector<State> results(done.out.size() / sizeof(State));
   std::memcpy(static_cast<void*>(results.data()), done.out.data(), results.size() * sizeof(State));
@@ -187,7 +195,8 @@ std::string differences(Isa isa, const State& ours, const State& theirs) {
   std::string text;
   for (int i = isa == Isa::kThumb ? 0 : 1; i < kRegisters; ++i) {
     if (ours.registers[i] != theirs.registers[i])
-      text += fmt::format(" register {} is {:x}, not {:x};", i, ours.registers[i], theirs.registers[i]);
+      text +=
+          fmt::format(" register {} is {:x}, not {:x};", i, ours.registers[i], theirs.registers[i]);
   }
   if (ours.pc != theirs.pc) text += fmt::format(" pc is {:x}, not {:x};", ours.pc, theirs.pc);
   return ours.data != theirs.data ? text + " memory differs" : text;
@@ -258,7 +267,8 @@ void expect_as_in_qemu(Isa isa, size_t least_kinds) {
       if (++cases % 2 == 0) break;
     }
   }
-  EXPECT_GE(std::ranges::count_if(kinds, [](const auto& one) { return one.second != 0; }), least_kinds);
+  EXPECT_GE(std::ranges::count_if(kinds, [](const auto& one) { return one.second != 0; }),
+            least_kinds);
   const std::vector<State> expected = run_in_qemu(isa, before);
   ASSERT_EQ(expected.size(), after.size());
   for (size_t i = 0, failures = 0; i < after.size() && failures < 20; ++i) {
@@ -274,23 +284,23 @@ TEST(Instructions, OfRv64DoWhatTheyDoInQemu) { expect_as_in_qemu(Isa::kRiscv64, 
 
 TEST(Instructions, OfZcbAndZcmpDoWhatTheirLongFormsDo) {
   const std::vector<std::pair<uint32_t, Encodings>> forms{
-      {0x81c8, {0x15c503}},  // c.lbu a0, 1(a1)
-      {0x85a8, {0x25d503}},  // c.lhu a0, 2(a1)
-      {0x85e8, {0x259503}},  // c.lh a0, 2(a1)
-      {0x89a8, {0xa58123}},  // c.sb a0, 2(a1)
-      {0x8da8, {0xa59123}},  // c.sh a0, 2(a1)
-      {0x9e61, {0xff67613}},  // c.zext.b a2
-      {0x9e65, {0x60461613}},  // c.sext.b a2
-      {0x9e69, {0x8064633}},  // c.zext.h a2
-      {0x9e6d, {0x60561613}},  // c.sext.h a2
-      {0x9e75, {0xfff64613}},  // c.not a2
-      {0x9e45, {0x2960633}},  // c.mul a2, s1
-      {0xacae, {0x50493, 0x58993}},  // cm.mvsa01 s1, s3
-      {0xafe2, {0xb8513, 0x40593}},  // cm.mva01s s7, s0
+      {0x81c8, {0x15c503}},                                // c.lbu a0, 1(a1)
+      {0x85a8, {0x25d503}},                                // c.lhu a0, 2(a1)
+      {0x85e8, {0x259503}},                                // c.lh a0, 2(a1)
+      {0x89a8, {0xa58123}},                                // c.sb a0, 2(a1)
+      {0x8da8, {0xa59123}},                                // c.sh a0, 2(a1)
+      {0x9e61, {0xff67613}},                               // c.zext.b a2
+      {0x9e65, {0x60461613}},                              // c.sext.b a2
+      {0x9e69, {0x8064633}},                               // c.zext.h a2
+      {0x9e6d, {0x60561613}},                              // c.sext.h a2
+      {0x9e75, {0xfff64613}},                              // c.not a2
+      {0x9e45, {0x2960633}},                               // c.mul a2, s1
+      {0xacae, {0x50493, 0x58993}},                        // cm.mvsa01 s1, s3
+      {0xafe2, {0xb8513, 0x40593}},                        // cm.mva01s s7, s0
       {0xb876, {0x1101, 0xc806, 0xca22, 0xcc26, 0xce4a}},  // cm.push {ra, s0-s2}, -32
-      {0xba5a, {0x50a2, 0x5432, 0x6145}},  // cm.pop {ra, s0}, 48
-      {0xbe42, {0x40b2, 0x141, 0x8082}},  // cm.popret {ra}, 16
-      {0xbc52, {0x40a2, 0x4432, 0x4501, 0x141, 0x8082}},  // cm.popretz {ra, s0}, 16
+      {0xba5a, {0x50a2, 0x5432, 0x6145}},                  // cm.pop {ra, s0}, 48
+      {0xbe42, {0x40b2, 0x141, 0x8082}},                   // cm.popret {ra}, 16
+      {0xbc52, {0x40a2, 0x4432, 0x4501, 0x141, 0x8082}},   // cm.popretz {ra, s0}, 16
   };
   Machine machine(Isa::kRiscv32, 24);
   for (const auto& [code, long_form] : forms) {

@@ -1,6 +1,6 @@
 // Runs single instructions under qemu-user, for instructions_test.cc. Each case is put among
-// undefined instructions, so a signal ends it wherever it goes. The handler writes out what the case
-// has left, and returns into the next one.
+// undefined instructions, so a signal ends it wherever it goes. The handler writes out what the
+// case has left, and returns into the next one.
 
 typedef unsigned long Word;
 typedef unsigned long long Wide;
@@ -34,7 +34,10 @@ static void call(Word number, Word a, Word b, Word c, Word d) {
   register Word r2 __asm__(REGISTER(2)) = c, r3 __asm__(REGISTER(3)) = d;
   register Word r4 __asm__(REGISTER(4)) = -1, r5 __asm__(REGISTER(5)) = 0;
   register Word which __asm__(NUMBER) = number;
-  __asm__ volatile(CALL : "+r"(r0) : "r"(r1), "r"(r2), "r"(r3), "r"(r4), "r"(r5), "r"(which) : "memory");
+  __asm__ volatile(CALL
+                   : "+r"(r0)
+                   : "r"(r1), "r"(r2), "r"(r3), "r"(r4), "r"(r5), "r"(which)
+                   : "memory");
 }
 
 static void move(Word* word, Wide* kept, int saves) {
@@ -57,7 +60,8 @@ static void exchange(Word* context, struct State* state, int saves) {
     kept[21] = *float_flags >> 28;
   } else {
     *flags = 0x30;  // Thumb, in user mode.
-    for (int i = 0; i < 4; ++i) *flags |= kept[16 + i] << (31 - i) | (kept[20] >> 8 * i & 1) << (16 + i);
+    for (int i = 0; i < 4; ++i)
+      *flags |= kept[16 + i] << (31 - i) | (kept[20] >> 8 * i & 1) << (16 + i);
     *float_flags = kept[21] << 28;
   }
 #else
@@ -95,7 +99,8 @@ void _start(void) {
   call(kMap, kCode, kCodeBytes, 7, 0x32);
   call(kMap, kData, kDataBytes, 3, 0x32);
 #ifdef __arm__
-  for (volatile unsigned short* half = (void*)kCode; half < (unsigned short*)(kCode + kCodeBytes); ++half)
+  for (volatile unsigned short* half = (void*)kCode; half < (unsigned short*)(kCode + kCodeBytes);
+       ++half)
     *half = 0xde80 | ((Word)half & 0x7e);
 #endif
   __builtin_trap();
