@@ -107,6 +107,10 @@ void Arithmetic::add(const MicroOp& op, const Value& a, const Value& b, Value& r
     if (result.area != Area::kNone) return;
   }
   if (op.immediate) result.traits |= a.traits & kLinear;
+  // A compiler may assume that the address of a member is not null.
+  if (op.immediate && !subtracts && result.bits == 0 && b.bits != 0 && b.bits % 4 == 0 &&
+      b.bits < kLowerPart && (a.traits & kMayPoint) != 0)
+    result.traits |= kSuspect;
   const bool is_difference = subtracts && rank(b) == 3;
   if (!is_difference) result.traits |= (second_leads ? b : a).traits & kMayPoint;
   result.traits |= (a.traits | b.traits) & (kWrapped | kDevice);

@@ -152,7 +152,7 @@ def test_one_changed_instruction_is_found_in_a_local_function(target):
 
 @pytest.mark.parametrize(("target", "instruction"), [("m4", "svc 0"), ("rv32", "ecall")])
 def test_an_instruction_that_it_lacks_is_unknown(target, instruction):
-    text = f"""__attribute__((noinline)) void rare(int x) {{ if (x * x == 2) asm("{instruction}"); }}
+    text = f"""void rare(int x) {{ if (x * x == 2) asm("{instruction}"); }}
       __attribute__((noinline)) static void local(void) {{ asm("{instruction}"); }}
       void caller(void) {{ local(); }}"""
     file = linked("a", text, target, "-O0")
