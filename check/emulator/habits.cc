@@ -31,7 +31,9 @@ void Habits::note(Op op, const Value& input, const Value& other, uint64_t whole,
   if (compares && is_constant) {
     // The input at which the two sides meet.
     const int64_t edge = signed_of(other.bits + (is_word ? whole - input.bits : 0), width);
-    if (edge < -1 || (edge == -1 && op != Op::kLess) || (edge == 0 && has_sign))
+    // Thumb's short sums test their result whether or not anything asks.
+    const bool may_be_idle = op == Op::kEqual && (input.traits & kUntouched) == 0;
+    if (!may_be_idle && (edge < -1 || (edge == -1 && op != Op::kLess) || (edge == 0 && has_sign)))
       use.kinds |= kSigned;
     needs(edge < 0 ? ~edge : edge - (op != Op::kEqual && edge > 2 ? 1 : 0));
   } else if (shifts_right && is_constant && other.bits + 1 == static_cast<uint64_t>(width)) {

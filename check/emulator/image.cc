@@ -74,6 +74,7 @@ class ElfReader {
     if (header.e_type == ET_REL) refuse("it is an object file, and has yet to be linked");
     if (header.e_type != ET_EXEC && header.e_type != ET_DYN) refuse("it is not a linked program");
     std::vector<SectionHeader> headers;
+    headers.reserve(header.e_shnum);
     for (uint64_t i = 0; i < header.e_shnum; ++i)
       headers.push_back(record_at<SectionHeader>(content_, header.e_shoff + i * sizeof headers[0]));
     image_.sections_.reserve(headers.size());

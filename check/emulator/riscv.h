@@ -17,7 +17,7 @@ inline constexpr int kA0 = 10;
 
 template <class M>
 struct Hart {
-  using V = typename M::Value;
+  using V = M::Value;
 
   V get(int number) { return number == 0 ? m.constant(0) : m.get(number); }
   void set(int number, const V& value) {
@@ -123,7 +123,7 @@ std::optional<V> unary(Hart<M>& hart, uint32_t name, int kind, const V& a, int b
 }
 
 /// `bits` is 32 for the forms that end in W.
-template <class M, class V = typename M::Value>
+template <class M, class V = M::Value>
 std::optional<V> with_constant(Hart<M>& hart, uint32_t code, int bits) {
   const int kind = field(code, 14, 12);
   const V a = hart.get(field(code, 19, 15));
@@ -138,7 +138,7 @@ std::optional<V> with_constant(Hart<M>& hart, uint32_t code, int bits) {
   return shifted(hart, group, kind, a, hart.m.constant(count), bits);
 }
 
-template <class M, class V = typename M::Value>
+template <class M, class V = M::Value>
 std::optional<V> with_register(Hart<M>& hart, uint32_t code, int bits) {
   const int group = field(code, 31, 25);
   const int kind = field(code, 14, 12);
@@ -170,7 +170,7 @@ std::optional<V> with_register(Hart<M>& hart, uint32_t code, int bits) {
 }
 
 /// The forms of Zba that end in UW, whose results keep all 64 bits.
-template <class M, class V = typename M::Value>
+template <class M, class V = M::Value>
 std::optional<V> on_unsigned_word(Hart<M>& hart, uint32_t code) {
   const int group = field(code, 31, 25);
   const int kind = field(code, 14, 12);
@@ -201,7 +201,7 @@ void arithmetic(Hart<M>& hart, uint32_t code) {
 /// There is one thread, so a conditional store succeeds.
 template <class M>
 void atomic(Hart<M>& hart, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int kind = field(code, 31, 27);
   const int d = field(code, 11, 7);
   if (field(code, 14, 13) != 1 || (kind > 3 && kind % 4 != 0)) return hart.m.lack();

@@ -10,7 +10,7 @@ constexpr bool is_wide(uint32_t first_half) { return field(first_half, 15, 11) >
 
 template <class M>
 void shift_add_or_move(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const bool flags = !core.in_it_block;
   const int kind = field(code, 13, 11);
   if (kind < 3) {
@@ -33,7 +33,7 @@ void shift_add_or_move(Core<M>& core, uint32_t code) {
 
 template <class M>
 void on_two_registers(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const bool flags = !core.in_it_block;
   const int d = field(code, 2, 0);
   const V a = core.get(d);
@@ -75,7 +75,7 @@ void on_two_registers(Core<M>& core, uint32_t code) {
 
 template <class M>
 void on_high_registers(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int d = field(code, 7, 7) << 3 | field(code, 2, 0);
   const int source = field(code, 6, 3);
   const int kind = field(code, 9, 8);

@@ -25,7 +25,7 @@ enum Shift : uint8_t { kLsl, kLsr, kAsr, kRor };
 
 template <class M>
 struct Core {
-  using V = typename M::Value;
+  using V = M::Value;
 
   /// The shifter's result, and its carry unless the old one stays.
   struct Shifted {

@@ -43,7 +43,7 @@ V saturating(const V& a, const V& b, bool subtracts) {
 /// SADD8, UQSUB16, SHASX and all their kin.
 template <class M>
 void in_parallel(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int kind = field(code, 21, 20);
   const int manner = field(code, 5, 4);
   if (kind == 3 || manner == 3) return core.m.lack();
@@ -72,7 +72,7 @@ void in_parallel(Core<M>& core, uint32_t code) {
 
 template <class M>
 void extend_and_add(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int n = field(code, 19, 16);
   const int kind = field(code, 22, 21);
   if (kind == 3 || bit(code, 6)) return core.m.lack();
@@ -87,7 +87,7 @@ void extend_and_add(Core<M>& core, uint32_t code) {
 
 template <class M>
 void on_registers(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   if (field(code, 15, 12) != 15) return core.m.lack();
   if (!bit(code, 23) && bit(code, 7)) return extend_and_add(core, code);
   if (bit(code, 23) && !bit(code, 7)) return in_parallel(core, code);
@@ -117,7 +117,7 @@ std::pair<V, V> both_products(const V& a, const V& b, bool crosswise) {
 
 template <class M>
 void multiply(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int group = field(code, 22, 20);
   const int kind = field(code, 7, 4);
   const int d = field(code, 11, 8);
@@ -161,7 +161,7 @@ void multiply(Core<M>& core, uint32_t code) {
 
 template <class M>
 void multiply_long(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int group = field(code, 22, 20);
   const int kind = field(code, 7, 4);
   const int lower = field(code, 15, 12);

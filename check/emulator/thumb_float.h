@@ -78,7 +78,7 @@ void on_one_float(Core<M>& core, uint32_t code) {
 
 template <class M>
 void on_floats(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   M& m = core.m;
   const int kind = field(code, 23, 23) << 2 | field(code, 21, 20);
   if (kind == 7) return on_one_float(core, code);

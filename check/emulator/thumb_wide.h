@@ -9,7 +9,7 @@ namespace optswarm::emulator::thumb {
 /// The operations that take a shifted register or a modified constant.
 template <class M>
 void process_data(Core<M>& core, uint32_t code, const typename Core<M>::Shifted& operand) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int kind = field(code, 24, 21);
   const int n = field(code, 19, 16);
   const int d = field(code, 11, 8);
@@ -153,7 +153,7 @@ void branch_or_control(Core<M>& core, uint32_t code) {
 
 template <class M>
 void load_or_store_one(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   M& m = core.m;
   const int bytes = 1 << field(code, 22, 21);
   const bool loads = bit(code, 20);
