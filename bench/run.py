@@ -18,6 +18,7 @@ import link_checks
 import link_parts
 import linked
 import proof
+import machine_faults
 import run_time
 import sessions
 import soak
@@ -62,6 +63,7 @@ LONG: list[Callable[..., None]] = [
     proof.planted_in_passes,
     proof.cost_in_links,
     link_checks.link_checks,
+    machine_faults.machine_faults,
     trust.round_trips,
     flag_sweep.flags,
     trust.csmith,

@@ -10,7 +10,7 @@ constexpr bool is_wide(uint32_t first_half) { return field(first_half, 15, 11) >
 
 template <class M>
 void shift_add_or_move(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const bool flags = !core.in_it_block;
   const int kind = field(code, 13, 11);
   if (kind < 3) {
@@ -33,7 +33,7 @@ void shift_add_or_move(Core<M>& core, uint32_t code) {
 
 template <class M>
 void on_two_registers(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const bool flags = !core.in_it_block;
   const int d = field(code, 2, 0);
   const V a = core.get(d);
@@ -75,7 +75,7 @@ void on_two_registers(Core<M>& core, uint32_t code) {
 
 template <class M>
 void on_high_registers(Core<M>& core, uint32_t code) {
-  using V = typename M::Value;
+  using V = M::Value;
   const int d = field(code, 7, 7) << 3 | field(code, 2, 0);
   const int source = field(code, 6, 3);
   const int kind = field(code, 9, 8);
@@ -139,8 +139,8 @@ void miscellaneous(Core<M>& core, uint32_t code) {
                                 true);
     case 6:
       if ((code & 0xec) != 0x60) m.lack();
-      return void(
-          m.system(SystemAction::kMaskInterrupts, field(code, 1, 0), m.constant(field(code, 4, 4))));
+      return void(m.system(SystemAction::kMaskInterrupts, field(code, 1, 0),
+                           m.constant(field(code, 4, 4))));
     case 10:
       if (field(code, 7, 6) == 2) m.lack();
       return core.set(d, core.reversed(source, field(code, 7, 6)));
