@@ -17,8 +17,8 @@ import harness
 import link_checks
 import link_parts
 import linked
-import proof
 import machine_faults
+import proof
 import run_time
 import sessions
 import soak

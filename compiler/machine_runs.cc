@@ -31,8 +31,11 @@ class Trial {
     Context context;
     const auto module = parse_bitcode(build.bitcode(), context);
     machine::settle_features(*module);
+    // A convention takes `returned` off its function, but the reference still relies on that.
+    const emulator::Signatures usual = signatures_of(*module, *tools.machine);
     machine::settle_conventions(*module, *tools.machine);
     signatures_ = signatures_of(*module, *tools.machine);
+    for (auto& [name, signature] : signatures_) signature.opaque &= usual.at(name).opaque;
     for (const llvm::Function& function : *module) {
       if (!function.isDeclarationForLinker()) functions_.push_back(valid_utf8(function.getName()));
     }

@@ -167,8 +167,11 @@ Millis Search::closing_time() const {
       slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options) ? 1 : 2;
   // Builds, which may be dearer than the baseline's, a new sandbox and the checks.
   const uint64_t usual = survey_.build_ms();
+  // On Lua and Duktape a link's checks took about three builds: one for the reference, one to run
+  // the machine code, and one for the IR.
+  const uint64_t checks = survey_.sections().empty() ? usual / 2 : 3 * usual;
   return Millis(std::max(usual * (2 * builds + 1) / 2, builds * (usual / 2 + build_ms_)) + 70 +
-                (options.no_compare() ? 0 : usual / 2) + survey_.check_ms());
+                (options.no_compare() ? 0 : checks) + survey_.check_ms());
 }
 
 }  // namespace optswarm

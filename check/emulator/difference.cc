@@ -115,7 +115,9 @@ class Comparer {
     if (((a.bits ^ b.bits) & known) == 0)
       return is_surely_address(0, a) && is_surely_address(1, b) && point_apart(a, b);
     if (kinship_ == Kinship::kLayout) return true;
-    if (((a.traits | b.traits) & kDoubtful) != 0) return false;
+    if (((a.traits | b.traits) & kDoubtful) != 0 ||
+        pairing_.image(0).shares_marker(a.bits, pairing_.image(1), b.bits))
+      return false;
     if (a.is_address() && b.is_address())
       return a.area == Area::kFile && b.area == Area::kFile && point_apart(a, b);
     if (a.is_address() == b.is_address()) return a.area == Area::kNone || b.area == Area::kNone;

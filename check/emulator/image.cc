@@ -126,6 +126,8 @@ class ElfReader {
     const bool global = ELF32_ST_BIND(entry.st_info) != STB_LOCAL;
     if (type == STT_FILE) file_ = name;
     if (name == "__global_pointer$") image_.global_pointer_ = entry.st_value;
+    if (type == STT_NOTYPE && !name.empty() && !name.starts_with('$') && !name.starts_with(".L"))
+      image_.markers_.emplace(entry.st_value, name);
     if (type == STT_NOTYPE && image_.is_spare_ram(entry.st_value))
       image_.labels_.push_back(entry.st_value);
     const Section* section =
@@ -255,6 +257,14 @@ bool Image::is_spare_ram(uint64_t address) const {
 bool Image::is_marked_data(uint64_t address) const {
   const auto after = marks_.upper_bound(address);
   return after != marks_.begin() && std::prev(after)->second;
+}
+
+bool Image::shares_marker(uint64_t own, const Image& other, uint64_t others) const {
+  const auto [first, last] = markers_.equal_range(own);
+  const auto [from, to] = other.markers_.equal_range(others);
+  return std::find_first_of(first, last, from, to, [](const auto& a, const auto& b) {
+           return a.second == b.second;
+         }) != last;
 }
 
 bool has_symbols(std::string_view content) { return !Image(content, false).names().empty(); }

@@ -66,6 +66,9 @@ class Image {
   [[nodiscard]] bool is_spare_ram(uint64_t address) const;
   /// Whether the assembler has marked it as data among the code.
   [[nodiscard]] bool is_marked_data(uint64_t address) const;
+  /// Whether one symbol without a type, as a linker script makes them, stands for `own` here and
+  /// for `others` in `other`.
+  [[nodiscard]] bool shares_marker(uint64_t own, const Image& other, uint64_t others) const;
   [[nodiscard]] uint64_t global_pointer() const { return global_pointer_; }
   /// A RISC-V file that may have the compressed instructions for doubles.
   [[nodiscard]] bool has_doubles() const { return has_doubles_; }
@@ -85,6 +88,7 @@ class Image {
   std::map<uint64_t, bool> marks_;
   /// Symbols in spare RAM, such as the top of the stack.
   std::vector<uint64_t> labels_;
+  std::multimap<uint64_t, std::string> markers_;
   uint64_t global_pointer_ = 0;
   bool has_doubles_ = false;
 };

@@ -133,12 +133,18 @@ void prove_block_order(const Code& before, const Code& after) {
 
 void prove_rows_follow_branches(const Code& code) {
   if (code.target->rules.unwinds_by_prologue || !code.source->needsUnwindTableEntry()) return;
-  // A block may begin by bringing the table up to date.
-  const auto first_row = [&](const Block& block) {
+  // A block may begin by bringing the table up to date, and then go on to say more.
+  const auto begins_with = [&](const Block& block, const Row& row) {
     const auto first = llvm::find_if(block.instructions, [](const Instruction& one) {
       return !one.description->isMetaInstruction();
     });
-    return code.rows[first != block.instructions.end() ? first->row : block.last_row];
+    // Nothing can unwind from a block without code.
+    if (first == block.instructions.end()) return true;
+    return std::any_of(code.rows.begin() + block.first_row, code.rows.begin() + first->row + 1,
+                       [&](const Row& own) {
+                         return std::tie(own.cfa_register, own.cfa_offset, own.saved) ==
+                                std::tie(row.cfa_register, row.cfa_offset, row.saved);
+                       });
   };
   const std::vector<size_t> places = code.places();
   for (const Block& block : code.blocks) {
@@ -152,15 +158,7 @@ void prove_rows_follow_branches(const Code& code) {
       if (way == backwards.end() ||
           (next.is_landing_pad && code.rows[way->row].argument_bytes != 0))
         continue;
-      const Row& from = code.rows[way->row];
-      Row to = first_row(next);
-      to.other = from.other;
-      to.argument_bytes = from.argument_bytes;
-      // Nothing can unwind from a block without code.
-      const bool is_empty = llvm::all_of(next.instructions, [](const Instruction& one) {
-        return one.description->isMetaInstruction();
-      });
-      if (to != from && !is_empty)
+      if (!begins_with(next, code.rows[way->row]))
         fail("the unwind table has another frame in block {} than in {}", number, block.number);
     }
   }

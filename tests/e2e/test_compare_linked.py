@@ -198,3 +198,15 @@ def test_a_damaged_file_never_crashes_it():
         Path("bad.elf").write_bytes(content)
         done = optswarm("compare", "--time", "1ms", "bad.elf", good, status=None)
         assert done.returncode in (0, 1, 2) and "killed" not in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_symbol_of_the_linker_may_stand_for_another_address(target):
+    text = (
+        "extern char end_of_image[]; char *volatile limit; void f(void) { limit = end_of_image; }"
+    )
+    first, second = (
+        linked(name, text + more, target, "-Os", f"-Wl,--defsym=end_of_image={address}")
+        for name, more, address in (("first", "", 0x912340), ("second", "int other;", 0x912378))
+    )
+    assert verdicts(compared(first, second, 0))["f"] == "same"
