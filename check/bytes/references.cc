@@ -110,6 +110,14 @@ bool References::leads_to(const Reference& reference, const Candidate& target) c
     return ((value ^ (defined.address + reference.addend + reference.rounding)) & mask) == 0;
   };
   const bool is_chosen = target.definition && target.definition->type == elf::STT_GNU_IFUNC;
+  // With -O2, lld lets a call skip a function that begins with a jump.
+  std::optional<Definition> onward = is_call && !is_chosen ? target.definition : std::nullopt;
+  for (int hops = 0; onward && hops < kMostHops; ++hops) {
+    const auto hop = files_.set.hop(image, onward->address);
+    if (!hop || hop->is_indirect) break;
+    onward->address = hop->address;
+    if (equals(reference.value, *onward)) return true;
+  }
   uint64_t at = reference.value;
   for (int hops = 0; hops < kMostHops; ++hops) {
     if (target.definition && !is_chosen && equals(at, *target.definition)) return true;

@@ -295,6 +295,7 @@ bool is_padding(std::string_view bytes) {
 /// An entry of the PLT: [endbr64;] [bnd] jmp *slot(%rip).
 std::optional<Hop> hop(const Image& image, uint64_t address) {
   const std::string_view code = image.from(address);
+  if (code.starts_with('\xE9')) return Hop{address + 5 + sign_extended(number_at(code, 1, 4), 32)};
   uint64_t at = code.starts_with("\xF3\x0F\x1E\xFA") ? 4 : 0;
   if (number_at(code, at, 1) == 0xF2) ++at;
   if (number_at(code, at, 2) != 0x25FF) return std::nullopt;

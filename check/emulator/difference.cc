@@ -109,14 +109,25 @@ class Comparer {
             (object->names.empty() && Image::read(*object->section, value.bits - 1, 1) == 0));
   }
 
+  /// A file that may be loaded anywhere has its strings at addresses as small as plain numbers.
+  [[nodiscard]] bool name_one_text(const Value& a, const Value& b) const {
+    const Object* x = pairing_.image(0).at(a.bits);
+    const Object* y = pairing_.image(1).at(b.bits);
+    return a.origin == 0 && b.origin == 0 && x != nullptr && y != nullptr && !x->is_function &&
+           !y->is_function && !text_at(*x, a.bits).empty() &&
+           text_at(*x, a.bits) == text_at(*y, b.bits);
+  }
+
   [[nodiscard]] bool differ(const Value& a, const Value& b, int bits = 64) const {
     const uint64_t known =
         low_bits(bits) & ~a.unset & (kinship_ == Kinship::kSource ? ~b.unset : ~0ULL);
     if (((a.bits ^ b.bits) & known) == 0)
-      return is_surely_address(0, a) && is_surely_address(1, b) && point_apart(a, b);
+      return is_surely_address(0, a) && is_surely_address(1, b) && point_apart(a, b) &&
+             (kinship_ == Kinship::kLayout ||
+              !pairing_.image(0).shares_marker(a.bits, pairing_.image(1), b.bits));
     if (kinship_ == Kinship::kLayout) return true;
     if (((a.traits | b.traits) & kDoubtful) != 0 ||
-        pairing_.image(0).shares_marker(a.bits, pairing_.image(1), b.bits))
+        pairing_.image(0).shares_marker(a.bits, pairing_.image(1), b.bits) || name_one_text(a, b))
       return false;
     if (a.is_address() && b.is_address())
       return a.area == Area::kFile && b.area == Area::kFile && point_apart(a, b);

@@ -260,11 +260,15 @@ bool Image::is_marked_data(uint64_t address) const {
 }
 
 bool Image::shares_marker(uint64_t own, const Image& other, uint64_t others) const {
-  const auto [first, last] = markers_.equal_range(own);
-  const auto [from, to] = other.markers_.equal_range(others);
-  return std::find_first_of(first, last, from, to, [](const auto& a, const auto& b) {
-           return a.second == b.second;
-         }) != last;
+  // Compilers fold a loop's first step, or a member's offset, into such an address.
+  constexpr uint64_t kReach = 16;
+  for (auto one = markers_.lower_bound(own - std::min(own, kReach));
+       one != markers_.end() && one->first <= own + kReach; ++one) {
+    const auto [from, to] = other.markers_.equal_range(one->first + (others - own));
+    if (std::any_of(from, to, [&](const auto& same) { return same.second == one->second; }))
+      return true;
+  }
+  return false;
 }
 
 bool has_symbols(std::string_view content) { return !Image(content, false).names().empty(); }

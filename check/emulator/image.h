@@ -66,8 +66,8 @@ class Image {
   [[nodiscard]] bool is_spare_ram(uint64_t address) const;
   /// Whether the assembler has marked it as data among the code.
   [[nodiscard]] bool is_marked_data(uint64_t address) const;
-  /// Whether one symbol without a type, as a linker script makes them, stands for `own` here and
-  /// for `others` in `other`.
+  /// Whether one symbol without a type, as a linker script makes them, is at or near `own` here,
+  /// and just as near `others` in `other`.
   [[nodiscard]] bool shares_marker(uint64_t own, const Image& other, uint64_t others) const;
   [[nodiscard]] uint64_t global_pointer() const { return global_pointer_; }
   /// A RISC-V file that may have the compressed instructions for doubles.

@@ -207,6 +207,6 @@ def test_a_symbol_of_the_linker_may_stand_for_another_address(target):
     )
     first, second = (
         linked(name, text + more, target, "-Os", f"-Wl,--defsym=end_of_image={address}")
-        for name, more, address in (("first", "", 0x912340), ("second", "int other;", 0x912378))
+        for name, more, address in (("first", "", 0x912340), ("second", "int extra[9];", 0x912378))
     )
     assert verdicts(compared(first, second, 0))["f"] == "same"

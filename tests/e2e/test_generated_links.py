@@ -16,7 +16,8 @@ SEEDS = (2, 9, 10, 14, 27, 29, 87, 104, 232, 304)
 def test_a_generated_link_is_changed_and_runs_as_its_stock_link(seed, tmp_path):
     outcome = trial(generate(seed), tmp_path)
     assert outcome.verdict is Verdict.SAME, outcome.detail
-    assert not list(tmp_path.glob("out/crashes/*-proof-*"))
+    for check in ("proof", "machine-code"):
+        assert not list(tmp_path.glob(f"out/crashes/*-{check}-*"))
 
 
 def test_the_seeds_have_every_feature_between_them():

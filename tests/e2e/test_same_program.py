@@ -180,8 +180,9 @@ def test_assembly_in_thin_units_keeps_its_own_statics():
     main_object(
         "-flto=thin", head="int one(void), two(void);", body='printf("%d%d", one(), two());'
     )
-    linked = improved([*CLANG, "one.o", "two.o", "main.o", "-o", "app"])["linked"]
-    assert run(linked).stdout == run("./app").stdout
+    program = improved([*CLANG, "one.o", "two.o", "main.o", "-o", "app"])
+    assert program["proof"]["taken_back"] == []
+    assert run(program["linked"]).stdout == run("./app").stdout
     assert run("./app").stdout.startswith("12")
 
 
