@@ -7,7 +7,7 @@
 #include "search/inlining.h"
 #include "search/presets.h"
 #include "search/scores.h"
-#include "worker/session/function_lab.h"
+#include "worker/session/retreat.h"
 
 namespace optswarm {
 namespace {
@@ -15,20 +15,14 @@ namespace {
 pb::Candidate preset_candidate(const pb::Catalog& catalog, FunctionLab& lab) {
   pb::Candidate candidate;
   candidate.set_function_scope(true);
-  pb::ModulePlan& plan = *candidate.mutable_module() = preset_plan(catalog, 0);
+  // The last head is the baseline's own passes, which inline as the guards expect.
+  pb::ModulePlan& plan = *candidate.mutable_module() =
+      preset_plan(catalog, catalog.heads_size() - 1);
   const FunctionLab::Split& split = lab.select(plan);
   for (const pb::CallChoice& choice : split.calls) choose(plan, choice);
   for (const pb::FunctionPlan& function : split.functions)
     *(*candidate.add_functions() = function).mutable_genome() = plan.fallback();
   return candidate;
-}
-
-/// Takes the presets off each function that breaks a guard with them, as by a larger frame.
-void spare_guarded_functions(pb::Candidate& candidate, FunctionLab& lab) {
-  for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
-    lab.run(function.name(), function.genome());
-    if (lab.measure(function.name(), function.genome()) >= kPenalty) function.clear_genome();
-  }
 }
 
 }  // namespace
@@ -51,7 +45,10 @@ Relinked link_by_presets(const pb::Source& source) {
     result.build = environment->build_to_ship(recipe);
   } catch (const BrokenPromise&) {
     // To measure each function by itself costs as much as a link, so it waits for this.
-    spare_guarded_functions(candidate, lab);
+    for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
+      if (evaluate(lab, function.name(), function.genome()) >= kPenalty)
+        retreat(lab, function, subject.catalog);
+    }
     recipe = environment->recipe(candidate);
     result.build = environment->build_to_ship(recipe);
   }

@@ -167,9 +167,11 @@ Millis Search::closing_time() const {
       slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options) ? 1 : 2;
   // Builds, which may be dearer than the baseline's, a new sandbox and the checks.
   const uint64_t usual = survey_.build_ms();
-  // On Lua and Duktape a link's checks took about three builds: one for the reference, one to run
-  // the machine code, and one for the IR.
-  const uint64_t checks = survey_.sections().empty() ? usual / 2 : 3 * usual;
+  // A link's checks take three builds or more: for the reference, the machine code and the IR. A
+  // short budget overruns by them, since it would otherwise have no time for a search.
+  const uint64_t checks = survey_.sections().empty()
+                              ? usual / 2
+                              : std::max(usual / 2, std::min(3 * usual, budget().time_ms() / 6));
   return Millis(std::max(usual * (2 * builds + 1) / 2, builds * (usual / 2 + build_ms_)) + 70 +
                 (options.no_compare() ? 0 : checks) + survey_.check_ms());
 }

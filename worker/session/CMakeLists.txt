@@ -1,1 +1,1 @@
-optswarm_library(session SOURCES backend.cc monitor.cc runtime.cc USES optswarm::planners)
+optswarm_library(session SOURCES backend.cc monitor.cc retreat.cc runtime.cc USES optswarm::planners)
