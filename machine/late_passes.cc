@@ -40,6 +40,7 @@ bool is_registered_as(const llvm::Pass& pass, llvm::StringRef name) {
 template <class Self>
 struct Observed : llvm::MachineFunctionPass {
   static inline char id = 0;
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Self` only gives each pass its id.
   explicit Observed(Observer* by) : MachineFunctionPass(id), observer(by) {}
 
   void observe(const Scene& scene, llvm::function_ref<void()> work) const {

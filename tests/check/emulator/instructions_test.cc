@@ -179,7 +179,8 @@ std::vector<State> run_in_qemu(Isa isa, const std::vector<State>& states) {
       {.argv = {"clang-22",
                 is_thumb ? "--target=thumbv7a-linux-gnueabi" : "--target=riscv" + bits + "-linux",
                 "-O1", "-ffreestanding", "-nostdlib", "-static", "-fno-pic", "-fomit-frame-pointer",
-                "-fuse-ld=lld", OPTSWARM_SOURCE_DIR "/tests/check/emulator/stepper.c"},
+                "-fuse-ld=lld",
+                std::string(OPTSWARM_SOURCE_DIR) + "/tests/check/emulator/stepper.c"},
        .directory = folder.path()},
       5min);
   EXPECT_EQ(built.status, 0) << built.err;

@@ -38,7 +38,7 @@ class Formula {
 Cell number(uint32_t value) { return {.bits = value}; }
 
 TEST(Solver, UndoesAChainOfOperations) {
-  std::mt19937 chance(1);
+  std::mt19937 chance(1);  // NOLINT(bugprone-random-generator-seed): the test has to repeat.
   for (int trial = 0; trial < 200; ++trial) {
     const uint32_t addend = chance();
     const uint32_t key = chance();
