@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -99,6 +100,9 @@ class Environment {
   /// Builds the baseline, and finds out what planning needs.
   virtual pb::Prepared prepare();
 
+  /// Adds Survey.sources. Without them, nothing of the program is remembered.
+  virtual void name_sources(pb::Survey& /*survey*/) {}
+
   /// Null if functions cannot be searched alone.
   virtual FunctionLab* function_lab() { return nullptr; }
 
@@ -150,6 +154,10 @@ struct BackendInfo {
   std::function<std::string(const std::string&)> demangle{};
   std::function<std::string(std::string_view, const pb::Recipe&, const std::string&)>
       compile_command{};
+  /// Optional, for reports: the source file of each symbol that a program defines.
+  std::function<std::map<std::string, std::string>(const pb::Program&)> source_files{};
+  /// Optional, for reports: the worst-case stack of a linked build, beside the stock link's.
+  std::function<std::vector<pb::EntryStack>(const pb::Program&, const pb::Build&)> stack{};
 };
 
 /// Cuts a pipeline at its top-level commas.
