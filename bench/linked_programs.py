@@ -68,7 +68,8 @@ def platform(target: str) -> Platform:
         )
     if target == "rv32":
         return board(
-            ("riscv64-unknown-elf-gcc", "-march=rv32imc", "-mabi=ilp32"),
+            # Debian has no library for rv32imc, and would pick one without compressed instructions.
+            ("riscv64-unknown-elf-gcc", "-march=rv32imac", "-mabi=ilp32"),
             ("--target=riscv32-unknown-elf", "-march=rv32imc"),
             0x80000000,
             0x80400000,

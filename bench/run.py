@@ -11,6 +11,7 @@ import cluster
 import engine
 import flag_sweep
 import gains
+import gcc_builds
 import gcc_tests
 import generated_links
 import harness
@@ -35,6 +36,7 @@ USUAL: list[Callable[..., None]] = [
     sessions.sessions,
 ]
 LONG: list[Callable[..., None]] = [
+    gcc_builds.gcc_builds,
     linked.linked,
     linked.presets,
     linked.quick,

@@ -10,7 +10,7 @@ class CcCommand final : public Subcommand {
   void add_flags(Flags& flags, const BackendInfo& /*backend*/) override {
     flags.text("--recipes", "DIR", "A folder of results, or of recipes copied from one", recipes_);
     flags.text("--record", "DIR", "Note each link there, for `search --link DIR`", record_);
-    flags.toggle("--lto", "Add -flto to compiles and links, and link with lld", call_.add_lto);
+    flags.toggle("--lto", "Keep bitcode for the link: clang gets -flto and lld, and GCC runs as it is", call_.add_lto);
     flags.toggle("--quick", "Give a link that has no recipe the presets, with no search",
                  call_.quick);
     flags.toggle("--strict", "Fail where a recipe is missing or not applied", call_.strict);
@@ -45,6 +45,7 @@ SubcommandInfo cc_command() {
               "  optswarm cc --quick clang-22 -Oz -flto -fuse-ld=lld *.o -o app\n"
               "  make CC=\"optswarm cc --recipes $PWD/recipes clang-22\"\n"
               "  make CC=\"optswarm cc --lto --record $PWD/links clang-22\"\n"
+              "  make CC=\"optswarm cc --lto --record $PWD/links arm-none-eabi-gcc\"\n"
               "  optswarm cc --recipes recipes cargo build --release\n"
               "  cmake -B build -DCMAKE_C_COMPILER=clang-22 "
               "\"-DCMAKE_C_COMPILER_LAUNCHER=optswarm;cc;--recipes;$PWD/recipes\"",

@@ -27,6 +27,7 @@ SubcommandInfo apply_command();
 SubcommandInfo validate_command();
 SubcommandInfo compare_command();
 SubcommandInfo cc_command();
+SubcommandInfo build_command();
 SubcommandInfo status_command();
 SubcommandInfo demo_command();
 

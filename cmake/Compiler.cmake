@@ -73,3 +73,24 @@ extern const std::string_view @variable@ = R"embedded(@text@)embedded";
 ]])
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cc)
 endfunction()
+
+# optswarm_preload(PART) makes PART.cc a library for other programs to load. No sanitizer's run time
+# is in those, so it takes none of the build's options.
+function(optswarm_preload part)
+  add_library(preload_${part} MODULE ${part}.cc)
+  set_target_properties(preload_${part} PROPERTIES LINK_OPTIONS "-s;-Wl,--as-needed"
+    COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow;-Werror;-fno-exceptions" CXX_VISIBILITY_PRESET hidden
+    SKIP_BUILD_RPATH ON)
+  target_include_directories(preload_${part} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(preload_${part} PRIVATE ${CMAKE_DL_LIBS})
+endfunction()
+
+# optswarm_embed_preloads(TARGET FILE PART...) lets FILE carry them: see embedded.h.
+function(optswarm_embed_preloads target file)
+  foreach(part IN LISTS ARGN)
+    add_dependencies(${target} preload_${part})
+    list(APPEND libraries ${CMAKE_CURRENT_BINARY_DIR}/libpreload_${part}.so)
+  endforeach()
+  set_source_files_properties(${file} PROPERTIES OBJECT_DEPENDS "${libraries}"
+    COMPILE_DEFINITIONS "OPTSWARM_PRELOADS=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+endfunction()

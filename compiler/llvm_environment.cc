@@ -103,6 +103,8 @@ class LlvmEnvironment final : public Environment {
     if (program().has_link()) {
       recipe.set_link(true);
       recipe.set_baseline(tools_.baseline);
+      for (const pb::KeptUnit& unit : program().link().gcc().kept())
+        recipe.add_gcc_units(unit.name());
       if (options().has_shipping()) *recipe.mutable_shipping() = options().shipping();
     }
     // `opt` takes no empty pipeline.
@@ -269,7 +271,13 @@ class LlvmEnvironment final : public Environment {
     *build.mutable_linked() = users_file(program());
     tools_.monitor.enter("--ship");
     build.set_score(ship(*build.mutable_linked(), options().shipping(), options().directory()));
-    prepared.mutable_survey()->set_outside(build.score() - (own.total - own.slack));
+    // Estimates start from LLVM's code, which in a GCC build is not the baseline's.
+    const int64_t by_llvm = program().compiler_build().score();
+    pb::LinkedFile plain = users_file(program());
+    const int64_t beyond_gcc = by_llvm != 0 ? by_llvm - ship(plain, {}, "") : 0;
+    prepared.mutable_survey()->set_outside(build.score() + beyond_gcc - (own.total - own.slack));
+    for (const pb::KeptUnit& unit : program().link().gcc().kept())
+      prepared.mutable_survey()->add_notes(describe(unit));
     prepared.mutable_baseline()->mutable_recipe()->set_compilers_own(true);
     for (const pb::CompiledObject& object : program().link().objects()) {
       if (!object.stays()) continue;

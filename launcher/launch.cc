@@ -11,6 +11,7 @@
 #include "launcher/dependencies.h"
 #include "launcher/recipes.h"
 #include "project/compilers.h"
+#include "project/gcc_query.h"
 #include "project/link_records.h"
 #include "project/linker_call.h"
 #include "proto/recipe_json.h"
@@ -68,6 +69,12 @@ CompilerArgs bare_link(const Words& words) {
   return args;
 }
 
+/// Whether the launch is for recipes of single files.
+bool has_own_recipe(const Launch& call, const CompilerArgs& args) {
+  return !call.add_lto && !call.quick && call.record.empty() &&
+         find_recipe(call.recipes, args.inputs[0], args.flags, /*link=*/false);
+}
+
 /// Says what became of the recipe for `subject`, and returns the exit status.
 int conclude(const Launch& call, const Applied& applied, const std::string& subject,
              const fs::path& output, bool links) {
@@ -112,7 +119,7 @@ int apply(const Launch& call, const CompilerArgs& args) {
   } else {
     log::info("optswarm: {}: {} has no recipe for it", subject, call.recipes.string());
     // Bitcode gets its recipe at the link, and machine code got it before.
-    const bool needs_one = args.links ? has_bitcode(args) || has_source(args) : !args.lto;
+    const bool needs_one = args.links ? has_bitcode(args) || has_source(args) || has_gcc_units(args) : !args.lto;
     applied.status = run_plain(call.words);
     if (call.strict && needs_one && !is_probe(args))
       applied.declined = fmt::format("{} has none for it", call.recipes.string());
@@ -129,9 +136,9 @@ int apply(const Launch& call, const CompilerArgs& args) {
 
 }  // namespace
 
-int run_plain(const Words& words) {
+int run_plain(const Words& words, Words environment) {
   try {
-    const int status = Process({.argv = words, .fds = {0, 1, 2}}).wait(24h).value_or(1);
+    const int status = Process({.argv = words, .fds = {0, 1, 2}, .environment = std::move(environment)}).wait(24h).value_or(1);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   } catch (const Error& error) {
     refuse("{}", error.what());
@@ -162,7 +169,12 @@ int launch(Launch call) {
   }
   const bool compiles = args.makes_object && has_source(args) && args.output != "-";
   if (!compiles && !args.links) become(call.words);
-  if (call.add_lto && !is_bare_link) {
+  const bool by_gcc = !is_bare_link && is_gcc(args.compiler);
+  if (by_gcc && compiles && !has_own_recipe(call, args)) {
+    if (is_probe(args)) become(call.words);
+    return compile_with_gcc(call, args);
+  }
+  if (call.add_lto && !is_bare_link && !by_gcc) {
     if (!args.lto) call.words.emplace_back("-flto");
     if (args.links) call.words.emplace_back("-fuse-ld=lld");
     args = CompilerArgs::parse(call.words, ".");

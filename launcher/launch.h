@@ -21,7 +21,7 @@ struct Launch {
   fs::path recipes{};
   /// Where links are recorded; empty if they are not.
   fs::path record{};
-  /// Adds -flto to compiles and links.
+  /// Adds -flto to clang's compiles and links.
   bool add_lto = false;
   /// Fails the build where a recipe is missing or not applied.
   bool strict = false;
@@ -61,6 +61,13 @@ struct Applied {
 /// build's. The recipe's object then replaces its object, if that is smaller.
 Applied compile_unit(const Launch& call, const CompilerArgs& args, const FoundRecipe& found);
 
+/// Runs GCC as it is, and keeps clang's reading of each source beside its object. Returns GCC's exit
+/// status.
+int compile_with_gcc(const Launch& call, const CompilerArgs& args);
+
+/// Whether the launcher has compiled one of a link's inputs in that way.
+bool has_gcc_units(const CompilerArgs& args);
+
 /// Links by the recipe, under the audit. The plain command runs if that gives no smaller file.
 Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRecipe& found);
 
@@ -68,7 +75,7 @@ Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRe
 Applied build_cargo_binary(const Launch& call, fs::path& file);
 
 /// Runs the plain command with the launcher's own streams, and returns its exit status.
-int run_plain(const std::vector<std::string>& words);
+int run_plain(const std::vector<std::string>& words, std::vector<std::string> environment = {});
 
 /// Why `compiler` cannot have its output replaced, if that is so.
 std::optional<std::string> objection_to_compiler(const std::string& compiler);

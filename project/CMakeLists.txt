@@ -1,6 +1,6 @@
 optswarm_library(project
-  SOURCES cargo.cc link_records.cc link_source.cc link_stamps.cc linker_call.cc compiler_args.cc compilers.cc
-          database.cc options.cc
+  SOURCES cargo.cc compiler_args.cc compilers.cc database.cc gcc_flags.cc gcc_query.cc
+          gcc_translation.cc link_records.cc link_source.cc link_stamps.cc linker_call.cc options.cc
   USES optswarm::proto)
 target_link_libraries(optswarm_project PRIVATE ${CLANG_LIBRARY} nlohmann_json::nlohmann_json)
 optswarm_use_llvm(optswarm_project)

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "project/gcc_query.h"
 #include "project/options.h"
 #include "system/error.h"
 #include "system/name_set.h"
@@ -17,7 +18,6 @@ namespace optswarm {
 namespace {
 
 using Words = std::vector<std::string>;
-using Macros = std::map<std::string, std::string>;
 
 constexpr Millis kPatience = 1min;
 /// Where both compilers define one of these, their objects fit together only if it is the same.
@@ -39,34 +39,19 @@ Completed ask(const Words& words, const fs::path& directory) {
   return run({.argv = words, .directory = directory, .environment = {"LC_ALL=C"}}, kPatience);
 }
 
-Macros macros_in(const std::string& text) {
-  Macros macros;
-  for (const std::string& line : split(text, '\n')) {
-    const Words words = split(line, ' ');
-    if (words.size() > 2) macros[words[1]] = words[2];
-  }
-  return macros;
-}
-
-/// What a GCC says of itself under the flags that choose a target and an ABI.
+/// A GCC under the flags that choose a target and an ABI, for a search of single files.
 class Gcc {
  public:
   Gcc(Words command, std::string language, fs::path directory)
       : command_(std::move(command)),
         language_(std::move(language)),
         directory_(std::move(directory)),
-        said_(ask(command_ + Words{"-E", "-dM", "-v", "-x", language_, "/dev/null"}, directory_)),
-        macros_(macros_in(said_.out)) {
-    if (said_.status != 0 || after("Target: ").empty()) {
-      const size_t complaint = std::min(said_.err.find("error"), said_.err.size());
-      refuse("{} does not tell its target, as GCC and clang do: it {} {}", command_[0],
-             describe_status(said_.status), first_line(said_.err.substr(complaint)));
-    }
-  }
+        said_(command_, language_, directory_),
+        macros_(said_.macros()) {}
 
   /// For clang, before the command's own. Empty where clang's defaults are the same.
   [[nodiscard]] Words defaults() const {
-    const std::string target = after("Target: ");
+    const std::string target = said_.target();
     const std::string host = first_line(ask({llvm_tool("clang"), "-dumpmachine"}, "").out);
     const auto plain = [](const std::string& triple) {
       return replace_all(replace_all(triple, "-pc-", "-"), "-unknown-", "-");
@@ -99,14 +84,9 @@ class Gcc {
   }
 
  private:
-  [[nodiscard]] std::string after(std::string_view label) const {
-    const size_t at = said_.err.find(label);
-    return at == std::string::npos ? "" : first_line(said_.err.substr(at + label.size()));
-  }
-
   [[nodiscard]] Words machine_flags() const {
     static const NameSet wanted("-mcpu=* -mfpu=* -mfloat-abi=* -mabi=* -mthumb -marm -mmcu=*");
-    const Words all = gnu_words(after("COLLECT_GCC_OPTIONS="));
+    const Words all = said_.driver_flags();
     const bool has_cpu =
         std::ranges::any_of(all, [](const auto& flag) { return flag.starts_with("-mcpu="); });
     Words flags;
@@ -119,15 +99,11 @@ class Gcc {
 
   /// Clang's own headers, such as stddef.h, take the place of GCC's.
   [[nodiscard]] Words include_flags() const {
-    const size_t list = said_.err.find("#include <...>");
     Words flags{"-nostdlibinc"};
     bool past_own = false;
-    for (const std::string& line :
-         split(said_.err.substr(std::min(list, said_.err.size())), '\n')) {
-      if (line.starts_with("End of")) break;
-      if (!line.starts_with(' ')) continue;
+    for (const std::string& listed : said_.include_folders(/*only_for_quotes=*/false)) {
       std::error_code unused;
-      const fs::path folder = fs::weakly_canonical(directory_ / trim(line), unused);
+      const fs::path folder = fs::weakly_canonical(directory_ / listed, unused);
       const bool own =
           fs::exists(folder / "stdint-gcc.h", unused) || folder.filename() == "include-fixed";
       past_own |= own;
@@ -146,7 +122,7 @@ class Gcc {
   Words command_;
   std::string language_;
   fs::path directory_;
-  Completed said_;
+  GccQuery said_;
   Macros macros_;
 };
 

@@ -89,9 +89,26 @@ Completed run_or_refuse(const Words& argv, const fs::path& directory) {
   return done;
 }
 
-std::vector<Words> jobs_of(Words command, const fs::path& directory) {
-  command.emplace_back("-###");
-  return printed_commands(run_or_refuse(command, directory).err);
+/// GCC links through collect2, which hands all but its own flags on to the linker.
+Words behind_collect2(Words job, Words command, const fs::path& directory) {
+  static const NameSet own("-flto* -fno-lto -fuse-ld=*");
+  std::string linker = "ld";
+  for (const std::string& word : job) {
+    if (word.starts_with("-fuse-ld=")) linker = "ld." + word.substr(word.find('=') + 1);
+  }
+  std::erase_if(job, [](const std::string& word) { return own.contains(word); });
+  command.push_back("-print-prog-name=" + linker);
+  job[0] = first_line(run_or_refuse(command, directory).out);
+  return job;
+}
+
+std::vector<Words> jobs_of(const Words& command, const fs::path& directory) {
+  Words asking = command;
+  asking.emplace_back("-###");
+  std::vector<Words> jobs = printed_commands(run_or_refuse(asking, directory).err);
+  if (!jobs.empty() && fs::path(jobs.back()[0]).filename() == "collect2")
+    jobs.back() = behind_collect2(jobs.back(), command, directory);
+  return jobs;
 }
 
 }  // namespace
@@ -167,6 +184,8 @@ Words spelled_out(const Words& command, const fs::path& directory) {
   for (const Words& job :
        is_linker(command.at(0)) ? std::vector<Words>{command} : jobs_of(command, directory))
     std::ranges::move(expand_response_files(job, directory), std::back_inserter(all));
+  // GCC names another scratch file each time.
+  std::erase_if(all, [](const auto& word) { return word.starts_with("-plugin-opt=-fresolution="); });
   return all;
 }
 

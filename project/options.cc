@@ -61,7 +61,8 @@ std::vector<std::string> gnu_words(const std::string& line) {
 std::vector<std::vector<std::string>> printed_commands(const std::string& text) {
   std::vector<std::vector<std::string>> commands;
   for (size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
-    const bool is_command = text.compare(begin, 2, " \"") == 0;
+    // GCC quotes only the words that need it.
+    const bool is_command = text.compare(begin, 2, " \"") == 0 || text.compare(begin, 2, " /") == 0;
     // A quoted name may have a line break in it.
     bool quoted = false;
     for (end = begin; end < text.size() && (quoted || text[end] != '\n'); ++end) {

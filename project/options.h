@@ -26,7 +26,7 @@ enum class ClangMode : uint8_t { kDriver, kCc1 };
 /// Throws a usage Error if the last option lacks its value.
 std::vector<ClangOption> parse_options(const std::vector<std::string>& words, ClangMode mode);
 
-/// The commands in what `clang -###` prints.
+/// The commands in what a compiler prints for -###.
 std::vector<std::vector<std::string>> printed_commands(const std::string& text);
 
 /// The words of a line, by the rules that GCC and clang have for response files.

@@ -23,4 +23,8 @@ inline std::string describe(const pb::Placed& placed) {
                      placed.reason());
 }
 
+inline std::string describe(const pb::KeptUnit& unit) {
+  return fmt::format("{} stays GCC's, because {}", unit.name(), unit.reason());
+}
+
 }  // namespace optswarm

@@ -15,6 +15,8 @@ using Places = std::map<std::string, std::set<std::string>>;
 
 /// A shorter constant could be any instruction's operand.
 constexpr size_t kShortestConstant = 2;
+/// LLVM copies a shorter constant from operands, where GCC reads it.
+constexpr size_t kShortestUnfolded = 17;
 
 std::string name_of(const MapRow& row) { return fmt::format("{} of {}", row.section, row.file); }
 
@@ -280,7 +282,8 @@ class Audit {
       const auto has = [&](const Island& island) {
         return !places.contains(island.place) && holds(island.bytes, bytes);
       };
-      if (bytes.size() < kShortestConstant || std::ranges::any_of(before_.islands, has)) continue;
+      const size_t shortest = before_.is_by_gcc ? kShortestUnfolded : kShortestConstant;
+      if (bytes.size() < shortest || std::ranges::any_of(before_.islands, has)) continue;
       if (const auto island = std::ranges::find_if(after_.islands, has);
           island != after_.islands.end()) {
         note(island->function, "the constant \"{}\" moves from {} into the code of {}", shown(),

@@ -79,8 +79,11 @@ void read_elf(const object::ELFObjectFile<Elf>& file, CompiledObject& compiled) 
       const object::ELFSymbolRef symbol = *relocation.getSymbol();
       const StringRef name = checked(symbol.getName());
       const bool named = symbol.getELFType() != elf::STT_SECTION && !is_label(name);
+      const int64_t addend =
+          llvm::expectedToStdOptional(object::ELFRelocationRef(relocation).getAddend()).value_or(0);
       compiled.sections[from].references.push_back({relocation.getOffset(), named ? name.str() : "",
-                                                    index_of(checked(symbol.getSection()))});
+                                                    index_of(checked(symbol.getSection())),
+                                                    checked(symbol.getValue()) + addend});
     }
   }
   for (const object::ELFSectionRef header : file.sections()) {

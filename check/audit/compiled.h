@@ -34,6 +34,8 @@ struct CompiledSection {
     std::string symbol;
     /// Its place among the object's sections; -1 if it is defined elsewhere.
     int section = -1;
+    /// In that section, where the relocation itself says so.
+    uint64_t target = 0;
   };
 
   /// The symbol that an offset belongs to; null if there is none.

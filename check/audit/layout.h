@@ -79,6 +79,8 @@ struct Layout {
   std::vector<Island> islands;
   /// A profile has told the linker to order code.
   bool has_profile = false;
+  /// GCC compiled it, so other constants have become operands than LLVM would choose.
+  bool is_by_gcc = false;
 };
 
 }  // namespace optswarm::audit

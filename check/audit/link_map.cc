@@ -20,7 +20,12 @@ bool take_number(StringRef& text, uint64_t& number) {
 
 class Rows {
  public:
-  void begin_output(StringRef name) { place_ = output_ = name.str(); }
+  void begin_output(StringRef name) {
+    place_ = output_ = name.str();
+    rule_.clear();
+  }
+
+  void begin_rule(StringRef rule) { rule_ = rule.str(); }
 
   void assign(StringRef statement) {
     // Padding sets nothing apart.
@@ -28,7 +33,7 @@ class Rows {
   }
 
   void add(StringRef file, StringRef section, uint64_t address, uint64_t size) {
-    rows_.push_back({file.str(), section.str(), output_, place_, address, size});
+    rows_.push_back({file.str(), section.str(), output_, place_, address, size, {}, rule_});
   }
 
   void add_symbol(StringRef name, uint64_t address) {
@@ -40,6 +45,7 @@ class Rows {
  private:
   std::string output_;
   std::string place_;
+  std::string rule_;
   std::vector<MapRow> rows_;
 };
 
@@ -98,6 +104,7 @@ std::vector<MapRow> read_gnu(llvm::ArrayRef<StringRef> lines) {
       section = line.take_front(numbers).trim();
       line = line.substr(numbers);
       if (line.empty() && !section.contains('(')) waiting = section;
+      if (line.empty() && section.contains('(')) rows.begin_rule(section);
     }
     uint64_t address = 0;
     uint64_t size = 0;

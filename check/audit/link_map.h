@@ -25,6 +25,8 @@ struct MapRow {
   uint64_t address = 0;
   uint64_t size = 0;
   std::vector<MapSymbol> symbols{};
+  /// The script's rule that took it, such as "*(.text*)". Only GNU ld says that.
+  std::string rule{};
 };
 
 /// In the map's order.

@@ -122,7 +122,7 @@ class Comparer {
 
   void choose_functions() {
     for (const std::string& name : options_.functions) add(name);
-    if (options_.signatures != nullptr) return;
+    if (options_.signatures != nullptr || !options_.functions.empty()) return;
     for (const auto& [name, symbol] : pairing_.image(0).names()) {
       const auto other = pairing_.image(1).names().find(name);
       if (!symbol.object->is_function || symbol.object->is_shared ||

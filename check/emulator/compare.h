@@ -19,9 +19,10 @@ namespace optswarm::emulator {
 struct CompareOptions {
   /// Without one, it does a fixed amount of work, and repeats exactly.
   std::optional<TimePoint> deadline{};
-  /// If both files were compiled from the same IR: the signatures of what that defines or calls,
-  /// and the functions to run. Blocks are then counted in the second file.
+  /// If both files were compiled from the same IR: the signatures of what that defines or calls.
+  /// Blocks are then counted in the second file.
   const Signatures* signatures = nullptr;
+  /// Those to run.
   std::vector<std::string> functions{};
   /// Is called before each turn of a function.
   std::function<void(const std::string&)> progress{};

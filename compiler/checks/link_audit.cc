@@ -11,10 +11,14 @@
 
 namespace optswarm {
 
-LinkAudit::LinkAudit(const pb::Program& program)
-    : stock_(audit::Layout::of(program.compiler_build().linked().content(),
-                               program.compiler_build().linked().map(),
-                               stock_objects(program.link()))) {
+audit::Layout stock_layout(const pb::Program& program) {
+  const pb::LinkedFile& file = program.compiler_build().linked();
+  audit::Layout layout = audit::Layout::of(file.content(), file.map(), stock_objects(program.link()));
+  layout.is_by_gcc = program.link().has_gcc();
+  return layout;
+}
+
+LinkAudit::LinkAudit(const pb::Program& program) : stock_(stock_layout(program)) {
   Context context;
   const auto module =
       audit::checked(llvm::getLazyBitcodeModule({program.content(), "input"}, context.llvm()));

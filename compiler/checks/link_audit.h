@@ -6,6 +6,9 @@
 
 namespace optswarm {
 
+/// Of a program that has a stock link, and must outlive it.
+audit::Layout stock_layout(const pb::Program& program);
+
 class LinkAudit {
  public:
   /// `program` has a stock link, and must outlive it.

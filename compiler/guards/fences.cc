@@ -31,7 +31,20 @@ void add_endings(const fs::path& file, Names& endings) {
     endings.push_back(path.substr(at + 1));
 }
 
+bool names_any(const std::string& pattern, const Names& names) {
+  const std::string plain = pattern.starts_with("./") ? pattern.substr(2) : pattern;
+  return llvm::any_of(names, [&](const std::string& name) {
+    return name == plain || fnmatch(plain.c_str(), name.c_str(), 0) == 0;
+  });
+}
+
 }  // namespace
+
+bool names_file(const std::string& pattern, const fs::path& file) {
+  Names endings;
+  add_endings(file, endings);
+  return names_any(pattern, endings);
+}
 
 void fence_off(llvm::Module& module, const pb::Fences& fences, const fs::path& directory,
                std::set<std::string>& met) {
@@ -40,11 +53,7 @@ void fence_off(llvm::Module& module, const pb::Fences& fences, const fs::path& d
     if (function.isDeclaration()) continue;
     const auto fence = [&](const auto& patterns, const Names& names) {
       for (const std::string& pattern : patterns) {
-        const std::string plain = pattern.starts_with("./") ? pattern.substr(2) : pattern;
-        if (llvm::none_of(names, [&](const std::string& name) {
-              return name == plain || fnmatch(plain.c_str(), name.c_str(), 0) == 0;
-            }))
-          continue;
+        if (!names_any(pattern, names)) continue;
         function.addFnAttr(kFenced);
         met.insert(pattern);
       }

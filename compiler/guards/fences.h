@@ -17,4 +17,7 @@ namespace optswarm {
 void fence_off(llvm::Module& module, const pb::Fences& fences,
                const std::filesystem::path& directory, std::set<std::string>& met);
 
+/// Whether one of Fences.files names this file.
+bool names_file(const std::string& pattern, const std::filesystem::path& file);
+
 }  // namespace optswarm

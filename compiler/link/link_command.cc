@@ -21,8 +21,10 @@ bool is_lld(const pb::Link& link) {
 }
 
 bool is_by_rustc(const pb::Link& link) {
-  return !link.objects().empty() && !link.objects(0).path().empty();
+  return !link.has_gcc() && !link.objects().empty() && !link.objects(0).path().empty();
 }
+
+bool runs_lto(const pb::Link& link) { return !link.has_gcc() && !is_by_rustc(link); }
 
 bool is_taken_apart(const pb::Link& link) { return !link.object().empty(); }
 
@@ -37,7 +39,7 @@ Command linker_command(const pb::Link& link) {
     // On another machine it may be installed elsewhere.
     command.argv = {fs::exists(link.linker()) ? link.linker()
                                               : fs::path(link.linker()).filename().string()};
-    if (!is_by_rustc(link)) llvm::append_range(command.argv, Words{"-plugin", gold_plugin()});
+    if (runs_lto(link)) llvm::append_range(command.argv, Words{"-plugin", gold_plugin()});
   }
   for (const std::string& argument : link.arguments()) {
     if (has_side_effects(argument)) fail("a link may not have the argument {}", argument);
@@ -54,6 +56,7 @@ std::string gold_plugin() {
 std::string name_in_link(const pb::Link& link, const pb::CompiledObject& object,
                          const LinkerRun& run) {
   namespace path = llvm::sys::path;
+  if (link.has_gcc()) return from_utf8(object.name());
   const auto task = run.tasks.find(object.task());
   if (!object.path().empty() || task == run.tasks.end()) return object.path();
   if (!is_lld(link)) return task->second.file;
@@ -72,13 +75,17 @@ std::string name_in_link(const pb::Link& link, const pb::CompiledObject& object,
 }
 
 std::string map_of(const pb::Link& link, const LinkFolder& folder, const LinkerRun& run) {
-  std::string map = read_file(folder / "map", SIZE_MAX);
+  return with_compiled_names(read_file(folder / "map", SIZE_MAX), link, run);
+}
+
+std::string with_compiled_names(std::string map, const pb::Link& link, const LinkerRun& run) {
   const auto rename = [&](const std::string& name, const std::string& to) {
     const char* end = is_lld(link) ? ":(" : "\n";
     if (!name.empty()) map = replace_all(map, " " + name + end, " " + to + end);
   };
   for (int i = 0; i < link.objects_size(); ++i)
     rename(name_in_link(link, link.objects(i), run), audit::compiled_name(i));
+  if (link.has_gcc()) rename(kOwnObject, audit::compiled_name(std::max(link.objects_size(), 1) - 1));
   // GNU ld also names its scratch files in passing.
   for (const auto& [number, task] : run.tasks) {
     if (!task.file.empty()) map = replace_all(map, task.file, "<compiled>");

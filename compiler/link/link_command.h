@@ -10,8 +10,13 @@
 
 namespace optswarm {
 
+/// What the linker calls a result's object in a link of GCC's objects.
+inline constexpr const char* kOwnObject = "optswarm.o";
+
 bool is_lld(const pb::Link& link);
 bool is_by_rustc(const pb::Link& link);
+/// Whether the linker itself compiles the link's bitcode.
+bool runs_lto(const pb::Link& link);
 /// Whether protocol 2 stored it.
 bool is_taken_apart(const pb::Link& link);
 
@@ -29,5 +34,6 @@ std::string name_in_link(const pb::Link& link, const pb::CompiledObject& object,
 /// The arguments that ask for the audit's map; and that map, as LinkedFile has it.
 std::vector<std::string> map_arguments(const LinkFolder& folder);
 std::string map_of(const pb::Link& link, const LinkFolder& folder, const LinkerRun& run);
+std::string with_compiled_names(std::string map, const pb::Link& link, const LinkerRun& run);
 
 }  // namespace optswarm

@@ -34,6 +34,10 @@ int own_place(const pb::Link& link) {
   return place;
 }
 
+Words unwanted_in(const pb::Link& link) {
+  return {link.gcc().unwanted_sections().begin(), link.gcc().unwanted_sections().end()};
+}
+
 }  // namespace
 
 Linker::Linker(const pb::Link& link) : link_(link) {
@@ -49,10 +53,46 @@ std::vector<std::string_view> Linker::objects_with(std::string_view object) cons
   for (const pb::CompiledObject& one : link_.objects())
     objects.push_back(one.stays() ? std::string_view(one.content()) : "");
   if (!objects.empty()) objects[own_place(link_)] = object;
+  if (objects.empty() && link_.has_gcc()) objects.push_back(object);
   return objects;
 }
 
+void Linker::blank_units(bool blank) const {
+  std::map<uint32_t, std::string> files;
+  for (const pb::CompiledObject& unit : link_.objects()) {
+    const auto path = std::ranges::find(link_.paths(), unit.path(), &pb::LinkPath::path);
+    if (path == link_.paths().end()) fail("a link lacks the file {}", unit.path());
+    std::string& file =
+        files.try_emplace(path->content(), link_.contents(static_cast<int>(path->content())))
+            .first->second;
+    if (!blank) continue;
+    // An archive's index goes by offsets, so a member keeps its size.
+    std::string nothing = without_sections(object_with({}, unit.content()), unwanted_in(link_));
+    if (nothing.size() > unit.content().size()) fail("{} is too small an object", unit.name());
+    nothing.resize(unit.content().size());
+    file.replace(std::min<size_t>(unit.offset(), file.size()), nothing.size(), nothing);
+  }
+  for (const auto& [place, file] : files)
+    write_scratch(folder_ / kContents / std::to_string(place), file);
+}
+
+void Linker::replace_units(const Words& objects, Command& command) const {
+  blank_units(true);
+  Words paths;
+  const auto add = [&](const std::string& path, const std::string& object) {
+    write_scratch(folder_.stand_in(path), without_sections(object, unwanted_in(link_)));
+    paths.push_back(path);
+  };
+  // So the linker takes the same members from libraries as it does for GCC's objects.
+  if (!link_.objects().empty()) add("optswarm-needs.o", object_that_needs(stock_objects(link_)));
+  for (size_t i = 0; i < objects.size(); ++i)
+    add(i == 0 ? kOwnObject : fmt::format("optswarm-{}.o", i), objects[i]);
+  const int place = std::min<int64_t>(link_.gcc().own_place(), link_.arguments_size());
+  command.argv.insert(command.argv.begin() + 1 + place, paths.begin(), paths.end());
+}
+
 void Linker::supply(const std::vector<std::string_view>& objects) const {
+  if (link_.has_gcc()) return blank_units(false);
   for (int i = 0; i < link_.objects_size(); ++i) {
     const pb::CompiledObject& place = link_.objects(i);
     const fs::path file = is_by_rustc(link_) ? folder_.stand_in(place.path())
@@ -66,7 +106,7 @@ void Linker::supply(const std::vector<std::string_view>& objects) const {
 pb::LinkedFile Linker::link(const std::string& object, const Words& choices, bool reports,
                             const Words& more) const {
   Command command = linker_command(link_);
-  supply(objects_with(object));
+  link_.has_gcc() ? replace_units({object}, command) : supply(objects_with(object));
   if (is_taken_apart(link_))
     write_scratch(inside(folder_ / kContents, link_.directory() + "/" + link_.object()), object);
   if (is_by_rustc(link_) && link_.linker() != "wasm-ld") {
@@ -99,6 +139,14 @@ pb::LinkedFile Linker::link_stock() const {
   return run(linker_command(link_), Purpose::kAudit);
 }
 
+std::string Linker::with_symbols(const Words& objects) const {
+  Command command = linker_command(link_);
+  objects.empty() ? blank_units(false) : replace_units(objects, command);
+  // Of the flags that strip a file, linkers obey the last.
+  command.argv.emplace_back("--strip-debug");
+  return run(std::move(command), Purpose::kAudit).content();
+}
+
 std::string Linker::map_with(const std::vector<pb::WrittenFile>& more) const {
   Command command = linker_command(link_);
   supply(stock_objects(link_));
@@ -116,7 +164,7 @@ std::string Linker::map_with(const std::vector<pb::WrittenFile>& more) const {
 LinkerRun Linker::attempt(const Command& command) const {
   if (is_taken_apart(link_)) return {.done = optswarm::run(command, kPatience)};
   return folder_.run(command, preload::Files::kPacked,
-                     is_by_rustc(link_) ? std::nullopt : std::optional(preload::Lto::kSupply));
+                     runs_lto(link_) ? std::optional(preload::Lto::kSupply) : std::nullopt);
 }
 
 pb::LinkedFile Linker::run(Command command, Purpose purpose) const {

@@ -24,7 +24,10 @@ class Linker {
                                     const std::vector<std::string>& more = {}) const;
   /// With the objects that the stock link compiled.
   [[nodiscard]] pb::LinkedFile link_stock() const;
-  /// The map of that link, with more objects before all others.
+  /// For a link of GCC's objects: its file with a table of symbols, and with `objects` in the place
+  /// of Link.objects unless there are none.
+  [[nodiscard]] std::string with_symbols(const std::vector<std::string>& objects) const;
+  /// The map of the stock link, with more objects before all others.
   [[nodiscard]] std::string map_with(const std::vector<pb::WrittenFile>& more) const;
 
   /// What `link` gives the linker for each of Link.objects.
@@ -34,6 +37,10 @@ class Linker {
   enum class Purpose : uint8_t { kAudit, kInstall, kProbe };
 
   void supply(const std::vector<std::string_view>& objects) const;
+  /// In a link of GCC's objects, has the linker see blank ones for Link.objects, or else those.
+  void blank_units(bool blank) const;
+  /// Then puts `objects` in their place.
+  void replace_units(const std::vector<std::string>& objects, Command& command) const;
   [[nodiscard]] LinkerRun attempt(const Command& command) const;
   [[nodiscard]] pb::LinkedFile run(Command command, Purpose purpose) const;
 

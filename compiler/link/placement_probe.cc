@@ -76,18 +76,20 @@ struct Landing {
 
 class Probe {
  public:
-  Probe(const pb::Link& link, const Linker& linker, const std::vector<std::string>& names)
+  /// `ending` is that of the blanks' names.
+  Probe(const pb::Link& link, const Linker& linker, const std::vector<std::string>& names,
+        std::string_view ending)
       : landings(names.size()), link_(link), sections_(sections_of(link)) {
     // The name has to be the same for a script, and free among the inputs.
     const bool are_free = link.objects(0).path().empty() && link.linker() == "ld.lld";
-    const std::vector<BlankSection> blanks = blanks_like(sections_, kFirst, names.size() > 1);
+    const std::vector<BlankSection> blanks = blanks_like(sections_, ending, names.size() > 1 && !link.has_gcc());
     for (const BlankSection& blank : blanks) blank_names_.insert(blank.name);
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string path = are_free ? names[i] : fmt::format("optswarm-probe-{}.o", i);
       add(path, blanks);
       numbers_[are_free ? audit::compiled_name(i) : path] = i;
     }
-    add_own_sections();
+    if (!ending.empty()) add_own_sections();
     for (const audit::MapRow& row : audit::read_map(linker.map_with(files_))) {
       if (row.file.starts_with(kOwnSections)) {
         read_own_section(row);
@@ -213,12 +215,20 @@ Placement learn_placement(const pb::Link& link, const Linker& linker, const audi
                           const std::vector<std::string>& names, const std::set<size_t>& staying) {
   Placement placement{.placed = decltype(Placement::placed)(names.size()), .staying = staying};
   if (stock.facts.is_wasm) return placement;
-  const Probe probe(link, linker, names);
-  Landing usual = usual_landing(link, probe.landings, staying);
+  std::optional<Probe> probe(std::in_place, link, linker, names, kFirst);
+  Landing usual = usual_landing(link, probe->landings, staying);
+  placement.has_only_plain_names =
+      link.has_gcc() && std::ranges::any_of(stock.symbols, [&](const audit::Symbol& symbol) {
+        const auto place = usual.places.find(symbol.section);
+        return place != usual.places.end() && place->second == symbol.section + ".*" &&
+               symbol.place != place->second;
+      });
+  if (placement.has_only_plain_names)
+    usual = usual_landing(link, probe.emplace(link, linker, names, "").landings, staying);
   if (link.objects(0).path().empty())
-    placement.staying = staying_objects(link, probe.landings, usual, staying);
+    placement.staying = staying_objects(link, probe->landings, usual, staying);
   for (const audit::Symbol& symbol : stock.symbols) {
-    const std::string reason = reason_for(symbol, usual, probe);
+    const std::string reason = reason_for(symbol, usual, *probe);
     if (reason.empty() || placement.staying.contains(symbol.object)) continue;
     pb::Placed& placed = placement.placed[symbol.object].emplace_back();
     placed.set_symbol(valid_utf8(symbol.name));

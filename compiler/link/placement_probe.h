@@ -20,6 +20,8 @@ struct Placement {
   std::set<size_t> staying;
   /// Constants lie in another place than code does.
   bool has_constants_apart = false;
+  /// The script takes `.text` or its like, and not `.text.NAME`. Only GCC's objects can be such.
+  bool has_only_plain_names = false;
 };
 
 /// `names` are what the linker calls each of Link.objects. Those in `staying` stay in any case.

@@ -86,6 +86,25 @@ std::string object_with(const std::vector<BlankSection>& sections, std::string_v
                               [&](const auto& typed) { return write(typed, sections, {}); });
 }
 
+std::string without_sections(std::string object, const std::vector<std::string>& starts) {
+  const std::string before = object;
+  audit::with_elf_type(*parse(before), [&](const auto& typed) {
+    for (const auto& section : checked(typed.getELFFile().sections())) {
+      const llvm::StringRef name = checked(typed.getELFFile().getSectionName(section));
+      if (llvm::none_of(starts, [&](const std::string& start) { return name.starts_with(start); }))
+        continue;
+      auto header = section;
+      header.sh_name = 0;
+      header.sh_link = 0;
+      header.sh_type = elf::SHT_PROGBITS;
+      header.sh_flags = elf::SHF_EXCLUDE | (section.sh_flags & elf::SHF_GROUP);
+      memcpy(&object[reinterpret_cast<const char*>(&section) - before.data()], &header,
+             sizeof header);
+    }
+  });
+  return object;
+}
+
 std::string object_that_needs(const std::vector<std::string_view>& objects) {
   std::vector<Needed> needs;
   llvm::StringSet<> defined;

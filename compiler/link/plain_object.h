@@ -24,4 +24,7 @@ std::string object_with(const std::vector<BlankSection>& sections, std::string_v
 /// It leaves undefined just what these objects do between them, and uses none of that.
 std::string object_that_needs(const std::vector<std::string_view>& objects);
 
+/// The object, where the linker passes over each section whose name begins with one of `starts`.
+std::string without_sections(std::string object, const std::vector<std::string>& starts);
+
 }  // namespace optswarm

@@ -9,6 +9,7 @@
 #include <clang/Driver/Driver.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/FrontendTool/Utils.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/VirtualFileSystem.h>
@@ -58,7 +59,8 @@ bool needs_own_process(llvm::StringRef word) {
 }  // namespace
 
 std::optional<std::string> compile_in_process(const std::vector<std::string>& argv,
-                                              const fs::path& directory, Stamps& stamps) {
+                                              const fs::path& directory, Stamps& stamps,
+ std::string* messages) {
   if (llvm::any_of(argv, needs_own_process) || getenv("CCC_OVERRIDE_OPTIONS") != nullptr)
     return std::nullopt;
   std::error_code error;
@@ -91,7 +93,10 @@ std::optional<std::string> compile_in_process(const std::vector<std::string>& ar
     return std::nullopt;
   compiler.getFrontendOpts().DisableFree = compiler.getCodeGenOpts().DisableFree = false;
   compiler.createVirtualFileSystem(files, &counter);
-  compiler.createDiagnostics(&counter, /*ShouldOwnClient=*/false);
+  std::string unread;
+  llvm::raw_string_ostream said(messages != nullptr ? *messages : unread);
+  clang::TextDiagnosticPrinter printer(said, compiler.getDiagnosticOpts());
+  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
   compiler.setVerboseOutputStream(llvm::nulls());
   compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(output));
   const std::unique_ptr<clang::FrontendAction> action = clang::CreateFrontendAction(compiler);
@@ -105,7 +110,7 @@ std::optional<std::string> compile_in_process(const std::vector<std::string>& ar
 
 std::optional<std::string> optswarm::compile_in_process(const std::vector<std::string>& /*argv*/,
                                                         const fs::path& /*directory*/,
-                                                        Stamps& /*stamps*/) {
+                                                        Stamps& /*stamps*/, std::string* /*messages*/) {
   return std::nullopt;
 }
 

@@ -14,8 +14,10 @@ namespace optswarm {
 using Stamps = std::map<std::string, std::string>;
 
 /// What the command `argv` of clang would print if it ran in `directory`. Nothing if it fails, or
-/// if it needs a process of its own. It changes this process's folder meanwhile.
+/// if it needs a process of its own. It changes this process's folder meanwhile. `messages` gets
+/// its warnings.
 std::optional<std::string> compile_in_process(const std::vector<std::string>& argv,
-                                              const fs::path& directory, Stamps& stamps);
+                                              const fs::path& directory, Stamps& stamps,
+                                              std::string* messages = nullptr);
 
 }  // namespace optswarm

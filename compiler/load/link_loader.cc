@@ -13,6 +13,8 @@
 #include "compiler/link/linker_behind.h"
 #include "compiler/link/overflow.h"
 #include "compiler/link/shipping.h"
+#include "compiler/load/gcc_loader.h"
+#include "compiler/load/link_call.h"
 #include "compiler/load/link_options.h"
 #include "compiler/load/loader.h"
 #include "project/compilers.h"
@@ -32,8 +34,6 @@ using preload::Files;
 using preload::Lto;
 
 constexpr Millis kPatience = 30min;
-/// Stands for the scratch folder, whose name differs on each run.
-constexpr const char* kCompiled = "/optswarm-compiled";
 
 bool is_bitcode(llvm::StringRef bytes) {
   return llvm::identify_magic(bytes) == llvm::file_magic::bitcode;
@@ -53,7 +53,7 @@ class LinkLoader {
     if (objective_of(source_).counts_instructions())
       refuse("a link is searched for size or for run time");
     find_call();
-    describe_link();
+    find_objects();
     follow_link_options(call_, source_, loaded_);
     merge();
     if (!is_as_audited()) {
@@ -76,31 +76,11 @@ class LinkLoader {
       command =
           linker_behind(command, directory_,
                         {source_.link_environment().begin(), source_.link_environment().end()});
-    make_folder(scratch_ / "compiled");
-    call_ = LinkerCall::of(command, directory_, scratch_ / "compiled");
-    if (llvm::is_contained(call_.arguments, "-r") ||
-        llvm::is_contained(call_.arguments, "--relocatable"))
-      refuse("a partial link (-r) is not what ships; search the final link");
+    call_ = final_link(command, directory_, scratch_ / "compiled");
+    link() = describe_link(call_, directory_, scratch_ / "compiled", {&merging_, &usual_});
   }
 
-  void describe_link() {
-    const fs::path gnu = call_.program.find('/') != std::string::npos ? directory_ / call_.program
-                                                                      : fs::path(call_.program);
-    link().set_linker(call_.is_wasm() ? "wasm-ld"
-                                      : (call_.is_lld() ? "ld.lld" : valid_utf8(gnu.string())));
-    link().set_output(valid_utf8(fs::path(call_.output).filename().native()));
-    link().set_output_path(call_.output == "/dev/null" ? "a.out" : call_.output);
-    link().set_wasm_opt(call_.wasm_opt);
-    for (const std::string& word : call_.reports) link().add_reports(to_utf8(word));
-    LinkerCall stable = call_;
-    stable.map_paths([&](const std::string& path) {
-      if (!path.starts_with((scratch_ / "compiled").native())) return path;
-      const std::string name = fs::path(kCompiled) / fs::path(path).filename();
-      for (const LinkFolder* folder : {&merging_, &usual_})
-        write_scratch(folder->stand_in(name), read_file(path, SIZE_MAX));
-      return name;
-    });
-    for (const std::string& word : stable.arguments) link().add_arguments(to_utf8(word));
+  void find_objects() {
     for (const std::string& word : call_.arguments) {
       if (!source_.by_rustc() || !word.ends_with(".rcgu.o") || !fs::exists(bitcode_beside(word)))
         continue;
@@ -177,15 +157,6 @@ class LinkLoader {
         "with `optswarm cc --lto`");
   }
 
-  [[noreturn]] static void fail_by_itself(const Completed& done) {
-    try {
-      require_success(done, "the linker");
-    } catch (const Error& error) {
-      refuse("the link command fails by itself: {}", error.what());
-    }
-    std::abort();
-  }
-
   bool is_as_audited() {
     // GNU ld opens the libraries that other libraries need only after it has compiled.
     return recipe_ != nullptr && source_.without_baseline() && call_.is_lld() &&
@@ -200,7 +171,7 @@ class LinkLoader {
     llvm::append_range(command.argv, map_arguments(usual_));
     const LinkerRun run = usual_.run(command, Files::kReal,
                                      is_by_rustc() ? std::nullopt : std::optional(Lto::kStock));
-    if (run.done.status != 0 && !overflows(run.done)) fail_by_itself(run.done);
+    if (run.done.status != 0 && !overflows(run.done)) fail_by_itself(run.done, "the linker");
     pack(run, usual_, directory_, link());
     if (!is_by_rustc()) link().clear_objects();
     for (const auto& [task, about] : run.tasks) {
@@ -245,7 +216,7 @@ class LinkLoader {
       const fs::path output = scratch_ / link().output();
       Command command{.argv = {call_.program, "-o", output}, .directory = directory_};
       llvm::append_range(command.argv, llvm::concat<std::string>(call_.lto, call_.arguments));
-      if (const Completed done = run(command, kPatience); done.status != 0) fail_by_itself(done);
+      if (const Completed done = run(command, kPatience); done.status != 0) fail_by_itself(done, "the linker");
       own = after_wasm_opt(read_output(output), link().wasm_opt());
     }
     const auto differences = audit::compare_links(audit::Layout::of(own, "", {}),
@@ -321,7 +292,7 @@ pb::LoadedProgram load_link(const pb::Source& source, const pb::Recipe* recipe) 
   return with_context(source.path(), [&] {
     if (!fs::is_directory(link_directory_of(source)))
       refuse("its folder {} is gone", source.directory());
-    return LinkLoader(source, recipe).load();
+    return is_gcc_link(source) ? load_gcc_link(source, recipe) : LinkLoader(source, recipe).load();
   });
 }
 

@@ -1,16 +1,12 @@
 #include "compiler/link/preload/link_folder.h"
 
+#include "compiler/link/preload/embedded.h"
 #include "system/error.h"
 #include "system/text.h"
 #include "system/trouble.h"
 
-#define EMBED(name, file)                                                                \
-  __asm__(".pushsection .rodata\n" #name "_begin: .incbin \"" OPTSWARM_PRELOADS "/" file \
-          "\"\n" #name "_end:\n.popsection");                                            \
-  extern "C" __attribute__((visibility("hidden"))) const char name##_begin[], name##_end[];
-
-EMBED(optswarm_files, "libpreload_files.so")
-EMBED(optswarm_lto, "libpreload_lto.so")
+OPTSWARM_EMBED(files)
+OPTSWARM_EMBED(lto)
 
 namespace optswarm {
 namespace {
@@ -18,17 +14,6 @@ namespace {
 using preload::Event;
 
 constexpr Millis kPatience = 30min;
-
-/// In memory, since the scratch folder may forbid code, or have a space in its path.
-Fd library(const char* begin, const char* end) {
-  Fd file = memory_file();
-  if (!write_all(file.get(), {begin, end})) fail("cannot write to memory: {}", errno_text());
-  return file;
-}
-
-std::string path_of(const Fd& file) {
-  return fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").string(), file.get());
-}
 
 void read_log(const std::string& log, LinkerRun& run) {
   LinkerRun::Task* task = nullptr;
@@ -73,14 +58,14 @@ fs::path LinkFolder::stand_in(const std::string& path) const {
 
 LinkerRun LinkFolder::run(Command command, preload::Files files,
                           std::optional<preload::Lto> lto) const {
-  static const Fd for_files = library(optswarm_files_begin, optswarm_files_end);
-  static const Fd for_lto = library(optswarm_lto_begin, optswarm_lto_end);
+  static const EmbeddedLibrary for_files(optswarm_files_begin, optswarm_files_end);
+  static const EmbeddedLibrary for_lto(optswarm_lto_begin, optswarm_lto_end);
   make_folder(folder_ / "files");
   write_scratch(folder_ / "log", "");
   const auto set = [&](const char* name, const auto& value) {
     command.environment.push_back(fmt::format("{}={}", name, value));
   };
-  set("LD_PRELOAD", path_of(for_files) + (lto ? ":" + path_of(for_lto) : ""));
+  set("LD_PRELOAD", for_files.path() + (lto ? ":" + for_lto.path() : ""));
   set(preload::kFolder, (folder_ / "").string());
   set(preload::kFiles, static_cast<char>(files));
   if (lto) set(preload::kLto, static_cast<char>(*lto));

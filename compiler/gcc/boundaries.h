@@ -1,0 +1,25 @@
+// Keeps what firmware has come to rely on at a call from one unit into another.
+//
+// GCC sees nothing behind such a call, so no access to memory moves across it. Code that polls a
+// plain variable through a getter, or fills a buffer and then starts a transfer, works only for
+// that reason. So does start-up code that fills RAM and then calls main.
+#pragma once
+
+#include <llvm/ADT/StringSet.h>
+#include <llvm/IR/Module.h>
+
+namespace optswarm::gcc {
+
+/// Adds barriers, which cost no instruction, to one unit: around the
+/// exported functions that touch a device, and in the loops that call one of `in_other_units`.
+void add_barriers(llvm::Module& unit, const llvm::StringSet<>& in_other_units);
+
+/// The functions of other units that this one's start-up code calls. That is the code at one of
+/// `entries`, or that calls main.
+std::vector<std::string> called_at_start(const llvm::Module& unit,
+                                         const std::set<std::string>& entries);
+
+/// Takes the size from the variables that nothing defines, since a script's symbols may be equal.
+void loosen_script_symbols(llvm::Module& module, const llvm::StringSet<>& defined);
+
+}  // namespace optswarm::gcc

@@ -1,0 +1,61 @@
+#include "compiler/gcc/running.h"
+
+#include "check/emulator/compare.h"
+#include "compiler/ir/modules.h"
+#include "system/text.h"
+
+namespace optswarm::gcc {
+namespace {
+
+/// A compiler may give any other function its own convention, or fit it to its callers.
+std::map<std::string, Unit*> functions_with_usual_calls(std::vector<Unit>& units) {
+  std::map<std::string, Unit*> functions;
+  for (Unit* unit : searched(units)) {
+    Context context;
+    for (const llvm::Function& function : *parse_bitcode(unit->known().bitcode(), context)) {
+      if (!function.isDeclarationForLinker() &&
+          (!function.hasLocalLinkage() || function.hasAddressTaken()))
+        functions.try_emplace(function.getName().str(), unit);
+    }
+  }
+  return functions;
+}
+
+}  // namespace
+
+bool keep_differing_units(std::vector<Unit>& units, const std::string& gccs,
+                          const std::string& clangs, std::vector<std::string>& functions) {
+  const std::map<std::string, Unit*> owners = functions_with_usual_calls(units);
+  emulator::CompareOptions options;
+  for (const auto& [name, unit] : owners) {
+    if (functions.empty() || llvm::is_contained(functions, name)) options.functions.push_back(name);
+  }
+  if (options.functions.empty()) return false;
+  const pb::Comparison comparison =
+      emulator::compare_images(emulator::Image(gccs), emulator::Image(clangs), options);
+  std::vector<const pb::FunctionComparison*> differing;
+  functions.clear();
+  for (const pb::FunctionComparison& function : comparison.functions()) {
+    if (function.verdict() != "differs") continue;
+    differing.push_back(&function);
+    functions.push_back(function.name());
+  }
+  // A difference shows in the callers too, so those wait for the next turn.
+  const auto may_inherit = [&](const pb::FunctionComparison* function) {
+    const Unit* unit = owners.at(function->name());
+    return llvm::any_of(functions, [&](const std::string& other) {
+      return owners.at(other) != unit && unit->gccs.find(other) != nullptr;
+    });
+  };
+  if (!llvm::all_of(differing, may_inherit)) std::erase_if(differing, may_inherit);
+  for (const pb::FunctionComparison* function : differing) {
+    owners.at(function->name())
+        ->keep(fmt::format("its function {} behaves otherwise under clang: with {}, GCC's {}, and "
+                           "clang's {}",
+                           function->name(), function->input(), function->first(),
+                           function->second()));
+  }
+  return !differing.empty();
+}
+
+}  // namespace optswarm::gcc
