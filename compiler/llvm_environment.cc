@@ -276,8 +276,8 @@ class LlvmEnvironment final : public Environment {
     pb::LinkedFile plain = users_file(program());
     const int64_t beyond_gcc = by_llvm != 0 ? by_llvm - ship(plain, {}, "") : 0;
     prepared.mutable_survey()->set_outside(build.score() + beyond_gcc - (own.total - own.slack));
-    for (const pb::KeptUnit& unit : program().link().gcc().kept())
-      prepared.mutable_survey()->add_notes(describe(unit));
+    for (const std::string& note : describe(program().link().gcc()))
+      prepared.mutable_survey()->add_notes(note);
     prepared.mutable_baseline()->mutable_recipe()->set_compilers_own(true);
     for (const pb::CompiledObject& object : program().link().objects()) {
       if (!object.stays()) continue;

@@ -11,7 +11,7 @@ namespace {
 
 /// Clang gives them the same meaning.
 const NameSet kSame(
-    "-fbuiltin -fbuiltin-* -ffreestanding -fhosted -fshort-wchar -fshort-enums -fcommon -fasm "
+    "-fbuiltin -fno-builtin-* -fshort-wchar -fshort-enums -fcommon -fasm "
     "-fpack-struct -fpack-struct=* -fgnu89-inline -fdollars-in-identifiers -fgnu-keywords "
     "-fexceptions -frtti -fthreadsafe-statics -fuse-cxa-atexit -fsized-deallocation -fcheck-new "
     "-faligned-new* -fchar8_t -felide-constructors -faccess-control -foperator-names "
@@ -33,14 +33,14 @@ const NameSet kSame(
 /// They show in GCC's macros, or are among the machine's flags that are read together.
 const NameSet kReadElsewhere(
     "-fpic -fPIC -fpie -fPIE -fsigned-char -funsigned-char -f*-prefix-map=* -ffp-contract=* "
-    "-mcpu=* -march=* -mlibarch=* -mfpu=*");
+    "-ffreestanding -fhosted -mcpu=* -march=* -mlibarch=* -mfpu=*");
 
 /// They choose among translations that mean the same, or only forbid what clang is never allowed.
 const NameSet kOptimising(
     "-flto* -ffat-lto-objects -fuse-linker-plugin -fwhole-program -ffunction-sections "
     "-fdata-sections -fstrict-aliasing -fwrapv -fstrict-overflow -fstrict-enums -ffinite-loops "
     "-faggressive-loop-optimizations -fallow-store-data-races -fisolate-erroneous-paths-* "
-    "-finline -finline-* -fearly-inlining -fpartial-inlining -findirect-inlining -fipa-* -ftree-* "
+    "-fbuiltin-* -finline -finline-* -fearly-inlining -fpartial-inlining -findirect-inlining -fipa-* -ftree-* "
     "-fgcse* -fcse-* -fsched* -fselective-sched* -freorder-* -falign-* -funroll-* -fpeel-loops "
     "-funswitch-loops -fsplit-wide-types -fsplit-loops -fsplit-paths -fmove-loop-* -fivopts "
     "-fira-* -flra-remat -fcaller-saves -fdefer-pop -fpeephole* -fif-conversion* -fcrossjumping "
@@ -93,7 +93,7 @@ const std::map<std::string, std::optional<FlagMeaning>> kSpecial{
 std::optional<FlagMeaning> meaning_of(const std::string& flag) {
   if (const auto special = kSpecial.find(flag); special != kSpecial.end()) return special->second;
   const std::string positive = flag.starts_with("-fno-") ? "-f" + flag.substr(5) : flag;
-  if (kSame.contains(positive)) return FlagMeaning{.for_clang = {flag}};
+  if (kSame.contains(positive) || kSame.contains(flag)) return FlagMeaning{.for_clang = {flag}};
   if (kReadElsewhere.contains(positive) || kOptimising.contains(positive) ||
       kReporting.contains(positive))
     return FlagMeaning();

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "proto/digest.h"
 #include "proto/program.pb.h"
 #include "proto/versions.h"
@@ -23,8 +25,17 @@ inline std::string describe(const pb::Placed& placed) {
                      placed.reason());
 }
 
-inline std::string describe(const pb::KeptUnit& unit) {
-  return fmt::format("{} stays GCC's, because {}", unit.name(), unit.reason());
+/// A sentence for each reason why units stay GCC's.
+inline std::vector<std::string> describe(const pb::GccLink& link) {
+  std::map<std::string, std::vector<std::string>> units;
+  for (const pb::KeptUnit& unit : link.kept()) units[unit.reason()].push_back(unit.name());
+  std::vector<std::string> sentences;
+  sentences.reserve(units.size());
+  for (const auto& [reason, names] : units) {
+    sentences.push_back(fmt::format("{}{} stays GCC's, because {}", names.size() > 1 ? "each of " : "",
+                                    fmt::join(names, ", "), reason));
+  }
+  return sentences;
 }
 
 }  // namespace optswarm
