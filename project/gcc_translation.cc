@@ -19,11 +19,10 @@ using Words = std::vector<std::string>;
 
 /// They act on the source, and would hide GCC's own macros among the user's.
 const NameSet kDefining("-D -U -include -imacros -f*-prefix-map=");
-/// GCC's forms of these define the ABI's types, and clang reads them. Its other headers, such as
-/// stdatomic.h and arm_acle.h, rest on built-ins of its own.
-const NameSet kPortableHeaders(
-    "stddef.h stdint.h stdarg.h stdbool.h stdalign.h stdnoreturn.h limits.h float.h iso646.h "
-    "unwind.h");
+/// GCC's forms of these rest on built-ins of its own, so clang's take their place. It reads GCC's
+/// other headers, which define the ABI's types.
+const NameSet kOwnHeaders("stdatomic.h tgmath.h arm_*.h riscv_*.h");
+const NameSet kOwnHeadersOnX86("stdatomic.h tgmath.h *intrin*.h __wmm*.h cpuid.h mm_malloc.h");
 
 bool is_cxx(const Words& command, const std::string& source) {
   std::string language;
@@ -183,15 +182,14 @@ class Translator {
     for (const std::string& folder : gcc_.include_folders(false)) {
       add({"-isystem", folder});
       if (!fs::exists(directory_ / folder / "stdint-gcc.h", unused)) continue;
-      for (const fs::directory_entry& header : fs::directory_iterator(directory_ / folder)) {
-        const fs::path name = header.path().filename();
-        if (!kPortableHeaders.contains(name) && fs::is_regular_file(own / name, unused)) {
+      for (const fs::directory_entry& header : fs::directory_iterator(own, unused)) {
+        const std::string name = header.path().filename();
+        if ((triple_.isX86() ? kOwnHeadersOnX86 : kOwnHeaders).contains(name)) {
           add({"-Xclang", "-remap-file", "-Xclang",
-               fmt::format("{};{}", header.path().string(), (own / name).string())});
+               fmt::format("{}/{};{}", folder, name, header.path().string())});
         }
       }
     }
-    add({"-idirafter", own});
   }
 
   Translation made_;

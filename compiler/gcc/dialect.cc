@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -41,7 +42,6 @@ void add_effects(const llvm::Value* value, const llvm::Module& inferred, Effects
                  llvm::isa<llvm::IntrinsicInst>(user);
         });
     effects.reads |= !is_private && (global == nullptr || !global->isConstant());
-    effects.writes |= load->isVolatile();
   } else if (const auto* call = llvm::dyn_cast<llvm::CallBase>(one)) {
     const llvm::Function* callee = inferred.getFunction(call->getCalledOperand()->getName());
     effects.reads |= callee == nullptr || !callee->doesNotAccessMemory();
@@ -62,14 +62,22 @@ bool depends_on_order(const llvm::CallBase& call, const llvm::Module& inferred) 
   return false;
 }
 
+bool is_from_header(const llvm::Function& function) {
+  return function.hasLinkOnceODRLinkage() || function.hasAvailableExternallyLinkage();
+}
+
 /// On x86, GCC works out the last argument first, and no emulator of ours would see the difference.
 std::optional<std::string> open_order(const llvm::Module& module) {
   const auto inferred = llvm::CloneModule(module);
+  // Passes infer nothing of a function that has copies elsewhere.
+  for (llvm::Function& function : *inferred) {
+    if (is_from_header(function)) function.setLinkage(llvm::GlobalValue::ExternalLinkage);
+  }
   const auto machine = make_machine(triple_of(module), llvm::CodeGenOptLevel::None);
   PassRunner(*machine).run("inferattrs,cgscc(function(sroa),function-attrs)", *inferred);
   for (const llvm::Function& function : module) {
-    // Those come from libraries' headers, which are written for any compiler.
-    if (function.hasLinkOnceLinkage()) continue;
+    // The standard library is written for any compiler.
+    if (is_from_header(function) && llvm::demangle(function.getName()).find("std::") != std::string::npos) continue;
     for (const llvm::Instruction& one : llvm::instructions(function)) {
       const auto* call = llvm::dyn_cast<llvm::CallBase>(&one);
       if (call != nullptr && depends_on_order(*call, *inferred)) {

@@ -43,7 +43,10 @@ void follow_variable(llvm::GlobalVariable& variable, const ObjectSymbol& symbol)
                  ? theirs
                  : std::min(theirs, llvm::Align(layout.getPointerSize()))));
   }
-  // It stays in RAM even if nothing is seen to write it. A debugger or a device may.
+  // It stays in RAM even if it is `const volatile`, or nothing is seen to write it. A debugger or a
+  // device may.
+  if ((symbol.section_flags & elf::SHF_WRITE) != 0 && !variable.hasSection() && audit::family_of(symbol.section) != ".data.rel.ro")
+    variable.setConstant(false);
   if (!variable.isConstant() && (symbol.section_flags & elf::SHF_WRITE) != 0)
     variable.setExternallyInitialized(true);
 }
@@ -127,7 +130,7 @@ std::optional<std::string> differing_symbol(const ObjectSymbols& gccs,
       const ObjectSymbol* other = (unit == &gccs ? clangs : gccs).find(symbol.name);
       if (!symbol.is_defined && other != nullptr && other->is_weak != symbol.is_weak)
         return fmt::format("only one of the compilers takes {} for weak", symbol.name);
-      if (!symbol.is_defined || symbol.is_in_group ||
+      if (!symbol.is_defined || symbol.is_in_group || symbol.section_type == elf::SHT_GROUP ||
           (symbol.is_local && (symbol.is_function || !is_named(symbol))))
         continue;
       const std::string theirs = kind_of(gccs.find_like(symbol.name));

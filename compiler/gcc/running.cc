@@ -12,7 +12,8 @@ std::map<std::string, Unit*> functions_with_usual_calls(std::vector<Unit>& units
   std::map<std::string, Unit*> functions;
   for (Unit* unit : searched(units)) {
     Context context;
-    for (const llvm::Function& function : *parse_bitcode(unit->known().bitcode(), context)) {
+    const auto module = parse_bitcode(unit->known().bitcode(), context);
+    for (const llvm::Function& function : *module) {
       if (!function.isDeclarationForLinker() &&
           (!function.hasLocalLinkage() || function.hasAddressTaken()))
         functions.try_emplace(function.getName().str(), unit);

@@ -7,6 +7,7 @@ from daemons import OPTSWARM, Cluster
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPTSWARM_BINARY", str(OPTSWARM))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
 
 
 @pytest.fixture

@@ -1,0 +1,159 @@
+"""A unit of a GCC build means what it means to GCC, or else stays GCC's."""
+
+import re
+from pathlib import Path
+
+from daemons import run
+from gcc_projects import (
+    LAUNCHER,
+    compile_unit,
+    gain_with_same_output,
+    link_of,
+    search_links,
+    write_board,
+)
+from links import alike
+from programs import small
+
+
+def firmware_of(units):
+    """Each unit is a name, flags and the text of a function of that name, whose result is printed."""
+    calls = " ".join(f"int {name}(void); show({name}());" for name, *_ in units)
+    sources = [*write_board(), small("probe.c", f"int probe(void) {{ {calls} return 0; }}")]
+    objects = [compile_unit(source) for source in sources]
+    for name, flags, text, *_ in units:
+        ending = ".cc" if "extern \"C\"" in text else ".c"
+        objects.append(compile_unit(small(name + ending, text), "-w", *flags.split()))
+    return link_of(objects, "-lgcc")
+
+
+FOLLOWED = [
+    (
+        "branches",
+        "",
+        """int branches(void) {
+        #ifdef __clang__
+          return 1;
+        #endif
+          return __GNUC__ * 16 + __GNUC_MINOR__; }""",
+    ),
+    (
+        "types",
+        "",
+        """#include <stdint.h>
+        enum small { kOne }; int types(void) {
+          return sizeof(enum small) * 256 + sizeof(int_fast8_t) * 16 +
+                 _Generic((uint32_t)0, unsigned long: 1, default: 2); }""",
+    ),
+    (
+        "constants",
+        "-fsingle-precision-constant -fsigned-char -fpack-struct -Werror -fno-ipa-sra",
+        """struct both { char a; int b; };
+        int constants(void) { return sizeof(1.0) * 256 + sizeof(struct both) * 16 + ((char)-1 < 0); }""",
+    ),
+    (
+        "in_ram",
+        "",
+        """const volatile int setting = 3; int never_written = 4;
+        int in_ram(void) { return (unsigned)&setting >> 24 | never_written; }""",
+    ),
+    (
+        "polled",
+        "",
+        """int ticks_so_far(void); int polled(void) {
+          volatile unsigned *timer = (volatile unsigned *)0xE000E010;
+          timer[1] = 1000; timer[0] = 7;
+          while (ticks_so_far() < 2) {}
+          timer[0] = 0; return 1; }""",
+    ),
+    (
+        "ticking",
+        "",
+        """static int ticks; void on_tick(void) { ++ticks; }
+        int ticks_so_far(void) { return ticks; } int ticking(void) { return 2; }""",
+    ),
+    (
+        "objects",
+        "-fno-exceptions -fno-rtti",
+        """#include <array>
+        #include <cstdint>
+        struct Shape { virtual uint32_t area(uint32_t) const = 0; };
+        struct Square : Shape { Square() : side(f_all(0) & 7) {} uint32_t side;
+          uint32_t area(uint32_t by) const override { return side * side * by + 1; } };
+        static std::array<Square, 2> squares; Shape *shape = &squares[1];
+        extern "C" int objects() { return shape->area(3); }""",
+    ),
+]
+
+DOUBTED = [
+    ("flag", "-funsigned-bitfields", "struct s { int b : 2; } v = {3}; int flag(void) { return v.b; }",
+     "its flag -funsigned-bitfields has no known equal"),
+    ("nested", "", "int nested(void) { int one(void) { return 1; } return one(); }",
+     "clang does not compile it: nested.c:1"),
+    ("layout", "", """#if __has_builtin(__builtin_assume)
+     typedef int wide;
+     #else
+     typedef short wide;
+     #endif
+     struct record { wide a, b; }; static volatile struct record one;
+     int layout(void) { return one.b; }""",
+     "GCC lays record out as 4 bytes, a at bit 0, b at bit 16; and clang as 8 bytes"),
+    ("symbols", "", """#if !__has_builtin(__builtin_assume)
+     int only_for_gcc;
+     #endif
+     int symbols(void) { return 1; }""",
+     "for only_for_gcc, GCC has a global variable of 4 bytes, and clang no definition"),
+    ("behaves", "", "int behaves(void) { return __has_builtin(__builtin_assume) + 4; }",
+     "its function behaves behaves otherwise under clang"),
+    ("registers", "", 'int registers(void) { __asm__ volatile("movs r2, #0"); return 1; }',
+     "the assembly in registers uses `r2`"),
+    ("unset", "", 'int unset(void) { register int sp __asm__("sp"); return sp != 0; }',
+     "clang may read it otherwise"),
+    ("delay", "", """__attribute__((optimize("O0"))) int delay(void) {
+       for (int i = 0; i < 9; ++i) {} return 1; }""",
+     "clang does not know its attribute optimize"),
+    ("hot", "-O3", "int hot(void) { return 1; }", "it is compiled at -O3 among units at -Os"),
+    ("debug", "-O0", "int debug(void) { return 1; }", "it is compiled at -O0"),
+    ("fenced", "", "int fenced(void) { return 1; }", "it is fenced off"),
+]
+
+
+def test_flags_macros_types_and_calls_between_units_keep_their_meaning():
+    assert "stays GCC's" not in gain_with_same_output(firmware_of(FOLLOWED))
+
+
+def test_each_doubt_keeps_its_unit_and_no_other():
+    report = gain_with_same_output(firmware_of(DOUBTED), "--keep-file", "fenced.c")
+    reasons = dict(re.findall(r"(\w+)\.o stays GCC's, because (.*)", report))
+    assert reasons.keys() == {name for name, *_ in DOUBTED}
+    for name, *_, reason in DOUBTED:
+        assert reason in reasons[name]
+
+
+def test_any_level_searches_a_hot_unit_too():
+    link = firmware_of([unit for unit in DOUBTED if unit[0] == "hot"])
+    assert "stays GCC's" not in gain_with_same_output(link, "--any-level")
+
+
+def test_gccs_object_stays_where_it_is_the_smaller():
+    unrolled = """volatile int port; int unrolled(void) {
+      #if __has_builtin(__builtin_assume)
+      #pragma unroll
+      #endif
+      for (int i = 0; i < 60; ++i) port = i * 70001;
+      return 1; }"""
+    report = gain_with_same_output(firmware_of([("unrolled", "", unrolled)]))
+    assert "unrolled.o stays GCC's, because GCC's code for it is the smaller" in report
+
+
+def test_the_order_of_arguments_on_x86_stays_gccs():
+    order = """int printf(const char *, ...), f_all(int); static int next;
+      __attribute__((noinline)) static int take(void) { return ++next; }
+      int main(void) { printf("%d %d %d", take(), take(), f_all(1)); }"""
+    Path("recipes").mkdir()
+    for source in (small("order.c", order), small("work.c", alike(40))):
+        run(*LAUNCHER, "gcc", "-Os", "-c", source)
+    run(*LAUNCHER, "gcc", "order.o", "work.o", "-o", "app")
+    program, report = search_links()
+    assert "a call in main may depend on the order of its arguments" in report
+    assert run(program["linked"]).stdout == run("./app").stdout
