@@ -12,7 +12,7 @@ from pathlib import Path
 import corpus
 from daemons import OPTSWARM, run
 from harness import Json, geomean, object_size, on_each_core, report
-from linked_programs import Application, applications, crate, platform
+from linked_programs import Application, Platform, applications, crate, platform
 from shuffles import add_nudges, shuffle_attributes, shuffle_conventions
 
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
@@ -27,9 +27,11 @@ class Linked:
 
     application: Application
     target: str
+    # For a target that `platform` does not know.
+    given: Platform | None = None
 
     def __post_init__(self) -> None:
-        self.platform = platform(self.target)
+        self.platform = self.given or platform(self.target)
         self.home = corpus.HOME / "linked" / f"{self.application.name}-{self.target}"
         self.home.mkdir(parents=True, exist_ok=True)
         clang = [f"clang{self.application.suffix}-22", "-Oz", "-flto", *self.platform.compile]

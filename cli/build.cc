@@ -37,7 +37,8 @@ class BuildCommand final : public Subcommand {
     const int first = run_wrapped(command, {"--lto", "--record", out / "links"});
     const std::vector<RecordedLink> links = links_to_search(out / "links");
     // A file that overflows its memory fails the build, and is not written.
-    if (first != 0 && std::ranges::all_of(links, [](const auto& one) { return fs::exists(one.output); }))
+    if (first != 0 &&
+        std::ranges::all_of(links, [](const auto& one) { return fs::exists(one.output); }))
       return first;
     if (links.empty())
       refuse("`{}` compiled and linked nothing; clean the build first", command[0]);

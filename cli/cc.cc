@@ -10,7 +10,9 @@ class CcCommand final : public Subcommand {
   void add_flags(Flags& flags, const BackendInfo& /*backend*/) override {
     flags.text("--recipes", "DIR", "A folder of results, or of recipes copied from one", recipes_);
     flags.text("--record", "DIR", "Note each link there, for `search --link DIR`", record_);
-    flags.toggle("--lto", "Keep bitcode for the link: clang gets -flto and lld, and GCC runs as it is", call_.add_lto);
+    flags.toggle("--lto",
+                 "Keep bitcode for the link: clang gets -flto and lld, and GCC runs as it is",
+                 call_.add_lto);
     flags.toggle("--quick", "Give a link that has no recipe the presets, with no search",
                  call_.quick);
     flags.toggle("--strict", "Fail where a recipe is missing or not applied", call_.strict);

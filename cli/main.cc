@@ -13,6 +13,6 @@ namespace {
 int main(int argc, char** argv) {
   using namespace optswarm;
   return run_command_line(argc, argv, llvm_backend(),
-                          {apply_command(), validate_command(), compare_command(), cc_command(), build_command(),
-                           status_command(), demo_command()});
+                          {apply_command(), validate_command(), compare_command(), cc_command(),
+                           build_command(), status_command(), demo_command()});
 }

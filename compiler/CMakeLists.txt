@@ -13,4 +13,4 @@ add_subdirectory(lab)
 add_subdirectory(gym)
 optswarm_library(llvm LLVM ir
   SOURCES llvm_backend.cc llvm_environment.cc machine_runs.cc reference.cc quick.cc replay.cc
-  USES optswarm::emulator optswarm::gym optswarm::speed)
+  USES optswarm::gym optswarm::speed)

@@ -3,6 +3,7 @@
 #include <llvm/IR/DebugInfo.h>
 
 #include "check/emulator/compare.h"
+#include "compiler/checks/signatures.h"
 #include "compiler/ir/compat.h"
 #include "compiler/reference.h"
 #include "machine/conventions.h"

@@ -1,10 +1,7 @@
-// What the emulator needs of a winner's IR: a reference to run it against, and its signatures.
+// What the emulator needs of a winner's IR to have a reference to run it against.
 #pragma once
 
 #include <llvm/IR/Module.h>
-#include <llvm/Target/TargetMachine.h>
-
-#include "check/emulator/abi.h"
 
 namespace optswarm {
 
@@ -15,8 +12,5 @@ void drop_choices(llvm::Module& module);
 /// compared. What cannot be reached traps, an undefined value is read from emulator::kUnsetAddress,
 /// and each variable on the stack lies between two words of emulator::kStackFence.
 void mark_what_is_undefined(llvm::Module& module);
-
-/// For each function that the module defines or declares. Its conventions must be settled.
-emulator::Signatures signatures_of(const llvm::Module& module, const llvm::TargetMachine& machine);
 
 }  // namespace optswarm

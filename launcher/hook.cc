@@ -16,10 +16,16 @@ namespace optswarm {
 namespace {
 
 /// A cache in front of a compiler is wrapped with it, or a hit would leave no bitcode.
-constexpr std::array kWrapped{
-    "cc",    "c++",     "gcc",         "g++",          "*-gcc",  "*-g++",  "gcc-[0-9]*", "g++-[0-9]*",
-    "*-gcc-[0-9]*", "*-g++-[0-9]*", "clang", "clang++", "clang-[0-9]*", "clang++-[0-9]*",
-    "ld",    "ld.*",    "*-ld",        "*-ld.*",       "ccache", "sccache"};
+constexpr std::array kWrapped{"cc",           "c++",
+                              "gcc",          "g++",
+                              "*-gcc",        "*-g++",
+                              "gcc-[0-9]*",   "g++-[0-9]*",
+                              "*-gcc-[0-9]*", "*-g++-[0-9]*",
+                              "clang",        "clang++",
+                              "clang-[0-9]*", "clang++-[0-9]*",
+                              "ld",           "ld.*",
+                              "*-ld",         "*-ld.*",
+                              "ccache",       "sccache"};
 
 bool is_wrapped(const char* program) {
   const char* slash = strrchr(program, '/');

@@ -119,7 +119,8 @@ int apply(const Launch& call, const CompilerArgs& args) {
   } else {
     log::info("optswarm: {}: {} has no recipe for it", subject, call.recipes.string());
     // Bitcode gets its recipe at the link, and machine code got it before.
-    const bool needs_one = args.links ? has_bitcode(args) || has_source(args) || has_gcc_units(args) : !args.lto;
+    const bool needs_one =
+        args.links ? has_bitcode(args) || has_source(args) || has_gcc_units(args) : !args.lto;
     applied.status = run_plain(call.words);
     if (call.strict && needs_one && !is_probe(args))
       applied.declined = fmt::format("{} has none for it", call.recipes.string());
@@ -138,7 +139,10 @@ int apply(const Launch& call, const CompilerArgs& args) {
 
 int run_plain(const Words& words, Words environment) {
   try {
-    const int status = Process({.argv = words, .fds = {0, 1, 2}, .environment = std::move(environment)}).wait(24h).value_or(1);
+    const int status =
+        Process({.argv = words, .fds = {0, 1, 2}, .environment = std::move(environment)})
+            .wait(24h)
+            .value_or(1);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   } catch (const Error& error) {
     refuse("{}", error.what());

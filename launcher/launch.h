@@ -61,8 +61,8 @@ struct Applied {
 /// build's. The recipe's object then replaces its object, if that is smaller.
 Applied compile_unit(const Launch& call, const CompilerArgs& args, const FoundRecipe& found);
 
-/// Runs GCC as it is, and keeps clang's reading of each source beside its object. Returns GCC's exit
-/// status.
+/// Runs GCC as it is, and keeps clang's reading of each source beside its object. Returns GCC's
+/// exit status.
 int compile_with_gcc(const Launch& call, const CompilerArgs& args);
 
 /// Whether the launcher has compiled one of a link's inputs in that way.

@@ -37,11 +37,13 @@ bool is_worth_a_search(const DatabaseEntry& link) {
 
 int run_wrapped(const Words& command, const Words& flags) {
   const EmbeddedLibrary hook(optswarm_hook_begin, optswarm_hook_end);
-  std::string words = fmt::format("{1}{0}cc{0}", kHookSeparator, fs::canonical("/proc/self/exe").string());
+  std::string words =
+      fmt::format("{1}{0}cc{0}", kHookSeparator, fs::canonical("/proc/self/exe").string());
   for (const std::string& flag : flags) words += flag + kHookSeparator;
   const char* before = getenv("LD_PRELOAD");
-  return run_plain(command, {fmt::format("{}={}", kHookVariable, words),
-                             fmt::format("LD_PRELOAD={}:{}", before != nullptr ? before : "", hook.path())});
+  return run_plain(command,
+                   {fmt::format("{}={}", kHookVariable, words),
+                    fmt::format("LD_PRELOAD={}:{}", before != nullptr ? before : "", hook.path())});
 }
 
 std::vector<RecordedLink> links_to_search(const fs::path& folder) {

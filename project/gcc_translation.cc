@@ -100,9 +100,9 @@ class Translator {
     const long year = number(cxx_ ? "__cplusplus" : "__STDC_VERSION__") / 100;
     const auto c_years = std::map<long, const char*>{
         {1994, "89"}, {1999, "99"}, {2011, "11"}, {2017, "17"}, {9999, "2x"}};
-    const auto cxx_years = std::map<long, const char*>{
-        {1997, "++98"}, {2011, "++11"}, {2014, "++14"}, {2017, "++17"}, {2020, "++20"},
-        {2023, "++2b"}, {9999, "++2c"}};
+    const auto cxx_years =
+        std::map<long, const char*>{{1997, "++98"}, {2011, "++11"}, {2014, "++14"}, {2017, "++17"},
+                                    {2020, "++20"}, {2023, "++2b"}, {9999, "++2c"}};
     add({fmt::format("-std={}{}", has("__STRICT_ANSI__") ? "c" : "gnu",
                      (cxx_ ? cxx_years : c_years).lower_bound(year)->second),
          has("__CHAR_UNSIGNED__") ? "-funsigned-char" : "-fsigned-char",

@@ -185,7 +185,8 @@ Words spelled_out(const Words& command, const fs::path& directory) {
        is_linker(command.at(0)) ? std::vector<Words>{command} : jobs_of(command, directory))
     std::ranges::move(expand_response_files(job, directory), std::back_inserter(all));
   // GCC names another scratch file each time.
-  std::erase_if(all, [](const auto& word) { return word.starts_with("-plugin-opt=-fresolution="); });
+  std::erase_if(all,
+                [](const auto& word) { return word.starts_with("-plugin-opt=-fresolution="); });
   return all;
 }
 

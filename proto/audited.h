@@ -32,8 +32,9 @@ inline std::vector<std::string> describe(const pb::GccLink& link) {
   std::vector<std::string> sentences;
   sentences.reserve(units.size());
   for (const auto& [reason, names] : units) {
-    sentences.push_back(fmt::format("{}{} stays GCC's, because {}", names.size() > 1 ? "each of " : "",
-                                    fmt::join(names, ", "), reason));
+    sentences.push_back(fmt::format("{}{} stays GCC's, because {}",
+                                    names.size() > 1 ? "each of " : "", fmt::join(names, ", "),
+                                    reason));
   }
   return sentences;
 }

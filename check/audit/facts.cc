@@ -30,6 +30,7 @@ class ElfReader {
     for (const auto& section : checked(file_.sections())) read_section(section);
     read_dynamic_symbols();
     read_bindings();
+    if (header.e_machine == elf::EM_ARM) forget_default_entry();
   }
 
  private:
@@ -120,6 +121,17 @@ class ElfReader {
           "{} {}, visibility {}{}", binding, symbol.getELFTypeName().str(), symbol.getOther() & 3,
           symbol.getELFType() == elf::STT_OBJECT ? fmt::format(", {} bytes", symbol.getSize())
                                                  : "");
+    }
+  }
+
+  /// Where nothing names an entry, linkers take the start of the code. No processor begins there in
+  /// a Thumb function, whose address would be odd.
+  void forget_default_entry() {
+    for (const object::ELFSymbolRef symbol : object_.symbols()) {
+      const auto& raw = *checked(object_.getSymbol(symbol.getRawDataRefImpl()));
+      if (raw.getType() == elf::STT_FUNC && facts_.entry % 2 == 0 &&
+          raw.st_value == facts_.entry + 1)
+        facts_.entry = UINT64_MAX;
     }
   }
 

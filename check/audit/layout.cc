@@ -150,7 +150,9 @@ class Reader {
     if (!lists_initialisers(section.name)) return;
     for (const CompiledSection::Reference& reference : section.references) {
       const auto* function =
-          reference.section >= 0 ? object.code.sections[reference.section].symbol_at(reference.target) : nullptr;
+          reference.section >= 0
+              ? object.code.sections[reference.section].symbol_at(reference.target)
+              : nullptr;
       layout_.initialisers.push_back(stem_of(
           reference.symbol.empty() && function != nullptr ? function->name : reference.symbol));
     }

@@ -132,7 +132,8 @@ bool Cpu::enter(const Object& function) {
   const Input& input = world_.input();
   if (match != nullptr && match->skippable && !moves_bytes &&
       match->objects[0] != subject_->versions[0] &&
-      mix(match->objects[0]->start, input.choice) % 256 < input.skipped) {
+      (mix(match->objects[0]->start, input.choice) % 256 < input.skipped ||
+       (match->signature != nullptr && match->signature->sees_registers))) {
     skip_call(match->objects[0]->start, match);
     return true;
   }
@@ -191,6 +192,18 @@ void Cpu::fill_stack_variables(const Event& event) {
   }
 }
 
+/// The callee may have set them. Until then they hold whatever was pushed to make the frame.
+void Cpu::forget_stack_variables(const Event& event) {
+  for (size_t i = 0; i < abi_.arguments.size(); ++i) {
+    const Value pointer = run_.values[event.first + i];
+    if (pointer.area != Area::kStack || !bit(event.arguments, i)) continue;
+    const int word = width_ / 8;
+    const int bytes = pointer.bits % word == 0 ? word : (pointer.bits % 2 == 0 ? 2 : 1);
+    memory_.store(address_in(Area::kStack, pointer.bits, Distance::kWhole),
+                  {.unset = low_bits(8 * bytes)}, bytes);
+  }
+}
+
 void Cpu::skip_call(uint64_t what, const Match* callee) {
   const Signature* signature = callee != nullptr ? callee->signature : nullptr;
   const bool by_code = callee != nullptr && signature == nullptr;
@@ -215,6 +228,7 @@ void Cpu::skip_call(uint64_t what, const Match* callee) {
                            : !by_code || code_.body(*callee->objects[side_]).returns;
   if (!returns || run_.calls == world_.input().last_call) return run_.end(Ending::kStopped);
   if (pairing_.kinship() == Kinship::kIr) fill_stack_variables(event);
+  if (pairing_.kinship() == Kinship::kSource) forget_stack_variables(event);
   if (world_.full()) return run_.end(Ending::kTooLong);
   // GCC keeps values in the registers that a callee is known to leave alone.
   for (Registers rest = by_code ? 0 : abi_.scratch; rest != 0; rest &= rest - 1) {

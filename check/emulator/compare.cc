@@ -223,7 +223,8 @@ class Comparer {
 
 pb::Comparison compare_images(const Image& first, const Image& second,
                               const CompareOptions& options) {
-  Pairing pairing(first, second, options.signatures);
+  Pairing pairing(first, second, options.by_two_compilers ? nullptr : options.signatures);
+  pairing.guesses_arguments = !options.by_two_compilers;
   return Comparer(pairing, options).compare();
 }
 

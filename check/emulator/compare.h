@@ -22,6 +22,9 @@ struct CompareOptions {
   /// If both files were compiled from the same IR: the signatures of what that defines or calls.
   /// Blocks are then counted in the second file.
   const Signatures* signatures = nullptr;
+  /// Two compilers made the files of one source. The signatures are then only for the functions
+  /// that are run, and the arguments of a call through a pointer are not compared.
+  bool by_two_compilers = false;
   /// Those to run.
   std::vector<std::string> functions{};
   /// Is called before each turn of a function.

@@ -50,6 +50,7 @@ class Cpu {
   void skip_call(uint64_t what, const Match* callee);
   void show_stack_variables(Event& event);
   void fill_stack_variables(const Event& event);
+  void forget_stack_variables(const Event& event);
   void copy(const Value& to, const Value* from, const Value& byte, const Value& length,
             bool may_overlap);
   [[nodiscard]] int register_for(const Signature* signature, size_t argument) const;

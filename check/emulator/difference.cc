@@ -140,6 +140,7 @@ class Comparer {
   /// Arguments fill the registers in order, but Arm leaves one out before a pair.
   [[nodiscard]] uint32_t arguments_of(const Event& a, const Event& b) const {
     if (a.callee != nullptr || kinship_ == Kinship::kLayout) return a.arguments;
+    if (!pairing_.guesses_arguments) return 0;
     const uint32_t both = a.arguments & b.arguments;
     const auto implied = static_cast<uint32_t>(low_bits(std::bit_width(both)));
     return pairing_.isa() == Isa::kThumb ? implied & (~2U | a.arguments | b.arguments) : implied;

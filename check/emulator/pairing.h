@@ -82,6 +82,10 @@ class Pairing {
   /// Where the shared space for variables begins. No pointer reaches it.
   static constexpr uint64_t kHomes = uint64_t{1} << 52;
 
+  /// Whether the registers that both versions set before a call through a pointer count as its
+  /// arguments.
+  bool guesses_arguments = true;
+
  private:
   struct Facts {
     const Match* match = nullptr;

@@ -13,7 +13,8 @@ namespace optswarm {
 
 audit::Layout stock_layout(const pb::Program& program) {
   const pb::LinkedFile& file = program.compiler_build().linked();
-  audit::Layout layout = audit::Layout::of(file.content(), file.map(), stock_objects(program.link()));
+  audit::Layout layout =
+      audit::Layout::of(file.content(), file.map(), stock_objects(program.link()));
   layout.is_by_gcc = program.link().has_gcc();
   return layout;
 }

@@ -89,10 +89,10 @@ std::vector<std::string> called_at_start(const llvm::Module& unit,
   std::vector<std::string> called;
   const llvm::Function* main = unit.getFunction("main");
   for (const llvm::Function& function : unit) {
-    const bool starts = entries.contains(function.getName().str()) ||
-                        (main != nullptr &&
-                         llvm::any_of(llvm::instructions(function),
-                                      [&](const auto& one) { return callee_of(one) == main; }));
+    const bool starts =
+        entries.contains(function.getName().str()) ||
+        (main != nullptr && llvm::any_of(llvm::instructions(function),
+                                         [&](const auto& one) { return callee_of(one) == main; }));
     if (!starts) continue;
     for (const llvm::Function* callee : with_callees(function)) {
       if (callee->isDeclaration()) called.push_back(callee->getName().str());

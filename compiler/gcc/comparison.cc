@@ -87,8 +87,8 @@ void compare_units(const std::vector<UnitAndObject>& units) {
   std::vector<std::shared_future<Twin>> twins(units.size());
   for (size_t i = 0; i < units.size(); ++i) {
     const pb::GccUnit& unit = units[i].stored->unit;
-    if (unit.is_compared() || (!is_slim(units[i].object) &&
-                               (!unit.doubt().empty() || describes_types(units[i].object))))
+    if (unit.is_compared() ||
+        (!is_slim(units[i].object) && (!unit.doubt().empty() || describes_types(units[i].object))))
       continue;
     twins[i] = pool.async([&unit, output = scratch / fmt::format("{}.o", i)]() -> Twin {
       try {

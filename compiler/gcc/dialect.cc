@@ -77,7 +77,9 @@ std::optional<std::string> open_order(const llvm::Module& module) {
   PassRunner(*machine).run("inferattrs,cgscc(function(sroa),function-attrs)", *inferred);
   for (const llvm::Function& function : module) {
     // The standard library is written for any compiler.
-    if (is_from_header(function) && llvm::demangle(function.getName()).find("std::") != std::string::npos) continue;
+    if (is_from_header(function) &&
+        llvm::demangle(function.getName()).find("std::") != std::string::npos)
+      continue;
     for (const llvm::Instruction& one : llvm::instructions(function)) {
       const auto* call = llvm::dyn_cast<llvm::CallBase>(&one);
       if (call != nullptr && depends_on_order(*call, *inferred)) {

@@ -78,7 +78,8 @@ std::unique_ptr<llvm::Module> helpers_for(const llvm::Module& model,
       unused, model.getContext());
   helpers->setTargetTriple(model.getTargetTriple());
   helpers->setDataLayout(model.getDataLayout());
-  for (llvm::MDNode* flag : model.getModuleFlagsMetadata()->operands()) helpers->addModuleFlag(flag);
+  for (llvm::MDNode* flag : model.getModuleFlagsMetadata()->operands())
+    helpers->addModuleFlag(flag);
   for (llvm::Function& function : *helpers) {
     for (const char* attribute : {"target-cpu", "target-features"}) {
       if (any->hasFnAttribute(attribute)) function.addFnAttr(any->getFnAttribute(attribute));

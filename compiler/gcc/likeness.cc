@@ -38,14 +38,15 @@ void follow_variable(llvm::GlobalVariable& variable, const ObjectSymbol& symbol)
   const llvm::Align theirs =
       llvm::commonAlignment(llvm::assumeAligned(symbol.section_alignment), symbol.value);
   if (variable.hasSection() || symbol.size >= layout.getPointerSize()) {
-    variable.setAlignment(std::max(
-        own, variable.hasSection() && symbol.value == 0
-                 ? theirs
-                 : std::min(theirs, llvm::Align(layout.getPointerSize()))));
+    variable.setAlignment(
+        std::max(own, variable.hasSection() && symbol.value == 0
+                          ? theirs
+                          : std::min(theirs, llvm::Align(layout.getPointerSize()))));
   }
   // It stays in RAM even if it is `const volatile`, or nothing is seen to write it. A debugger or a
   // device may.
-  if ((symbol.section_flags & elf::SHF_WRITE) != 0 && !variable.hasSection() && audit::family_of(symbol.section) != ".data.rel.ro")
+  if ((symbol.section_flags & elf::SHF_WRITE) != 0 && !variable.hasSection() &&
+      audit::family_of(symbol.section) != ".data.rel.ro")
     variable.setConstant(false);
   if (!variable.isConstant() && (symbol.section_flags & elf::SHF_WRITE) != 0)
     variable.setExternallyInitialized(true);
@@ -97,8 +98,9 @@ bool is_named(const ObjectSymbol& symbol) {
 std::string kind_of(const ObjectSymbol* symbol) {
   if (symbol == nullptr || !symbol->is_defined) return "no definition";
   constexpr uint64_t kAccess = elf::SHF_WRITE | elf::SHF_ALLOC | elf::SHF_EXECINSTR;
-  std::string kind = fmt::format("a {} {}", symbol->is_local ? "local" : (symbol->is_weak ? "weak" : "global"),
-                                 symbol->is_function ? "function" : "variable");
+  std::string kind =
+      fmt::format("a {} {}", symbol->is_local ? "local" : (symbol->is_weak ? "weak" : "global"),
+                  symbol->is_function ? "function" : "variable");
   if (!symbol->is_function) kind += fmt::format(" of {} bytes", symbol->size);
   if (symbol->type == elf::STT_TLS) kind += " for each thread";
   if (symbol->visibility != elf::STV_DEFAULT) kind += " that is not exported";

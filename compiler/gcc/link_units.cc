@@ -96,8 +96,9 @@ bool UnitFinder::replace_slim_objects(const pb::Link& link, const LinkFolder& fo
       if (!is_slim(member.content)) continue;
       std::optional<StoredUnit> unit = find(member.content, path.path());
       if (!unit) {
-        refuse("{} holds only GCC's own IR\n  compile it again, with `optswarm cc --lto` before GCC",
-               name_in_map(path.path(), member));
+        refuse(
+            "{} holds only GCC's own IR\n  compile it again, with `optswarm cc --lto` before GCC",
+            name_in_map(path.path(), member));
       }
       slim.push_back({&stored.emplace_back(std::move(*unit)), member.content});
     }

@@ -24,7 +24,8 @@ std::string setting_of(const Unit& unit, const llvm::Module& module) {
   std::string setting = triple_of(module).str();
   for (const std::string& flag : unit.known().llc_flags()) setting += " " + flag;
   for (const char* name : {"min_enum_size", "wchar_size", "PIC Level", "PIE Level", "Code Model"}) {
-    const auto* value = llvm::mdconst::extract_or_null<llvm::ConstantInt>(module.getModuleFlag(name));
+    const auto* value =
+        llvm::mdconst::extract_or_null<llvm::ConstantInt>(module.getModuleFlag(name));
     setting += fmt::format(" {}", value != nullptr ? value->getZExtValue() : 0);
   }
   return setting;
@@ -87,9 +88,9 @@ class Merger {
     llvm::internalizeModule(*merged_, [&](const llvm::GlobalValue& global) {
       // Passes and the code generator may bring in calls of those.
       llvm::LibFunc unused{};
-      const bool is_helper = llvm::isa<llvm::Function>(global) && !global.hasLinkOnceLinkage() &&
-                             (global.getName().starts_with("__") ||
-                              library.getLibFunc(global.getName(), unused));
+      const bool is_helper =
+          llvm::isa<llvm::Function>(global) && !global.hasLinkOnceLinkage() &&
+          (global.getName().starts_with("__") || library.getLibFunc(global.getName(), unused));
       return is_helper || exported_.contains(global.getName());
     });
     return std::move(merged_);
@@ -175,12 +176,14 @@ void keep_clashing_units(std::vector<Unit>& units, const Surroundings& around) {
     own.setting = setting_of(*unit, *module);
     bytes[own.setting] += unit->gccs.stored_bytes;
   }
-  const auto usual = std::ranges::max_element(bytes, {}, [](const auto& one) { return one.second; });
+  const auto usual =
+      std::ranges::max_element(bytes, {}, [](const auto& one) { return one.second; });
   for (Unit* unit : searched(units)) {
     if (names[unit].setting != usual->first)
       unit->keep("it is compiled for another target or ABI than most of the code");
     for (const std::string& name : names[unit].fixed) {
-      if (owners[name] > 1) unit->keep("its assembly names " + name + ", which another unit has too");
+      if (owners[name] > 1)
+        unit->keep("its assembly names " + name + ", which another unit has too");
     }
     for (const ObjectSymbol& symbol : unit->gccs.symbols) {
       if (symbol.is_defined && !symbol.is_local && around.wrapped.contains(symbol.name))

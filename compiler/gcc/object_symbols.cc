@@ -43,9 +43,9 @@ ObjectSymbol describe(const object::ELFSymbolRef& symbol) {
 ObjectSymbols ObjectSymbols::of(std::string_view file) {
   const auto parsed = parse(file);
   ObjectSymbols all;
-  for (const object::ELFSymbolRef symbol :
-       parsed->getEType() == elf::ET_DYN ? parsed->getDynamicSymbolIterators()
-                                         : parsed->symbols()) {
+  for (const object::ELFSymbolRef symbol : parsed->getEType() == elf::ET_DYN
+                                               ? parsed->getDynamicSymbolIterators()
+                                               : parsed->symbols()) {
     if (symbol.getELFType() == elf::STT_SECTION || symbol.getELFType() == elf::STT_FILE) continue;
     ObjectSymbol one = describe(symbol);
     if (!one.name.empty() && !one.name.starts_with('$') && !one.name.starts_with(".L"))
@@ -72,7 +72,8 @@ const ObjectSymbol* ObjectSymbols::find_like(std::string_view name) const {
   for (auto one = std::ranges::lower_bound(symbols, stem, {}, &ObjectSymbol::name);
        one != symbols.end() && one->name.starts_with(stem); ++one) {
     // Only numbered names are a compiler's, so only those may differ.
-    if (!one->is_defined || audit::stem_of(one->name) != stem || (one->name == stem) != (name == stem))
+    if (!one->is_defined || audit::stem_of(one->name) != stem ||
+        (one->name == stem) != (name == stem))
       continue;
     if (found != nullptr) return nullptr;
     found = &*one;

@@ -74,8 +74,8 @@ void keep_tables_in_order(std::vector<Unit>& units, const pb::Link& link,
           return symbol.is_function && symbol.section == row.section;
         });
         if (passed.contains(table) && !is_code)
-          unit->second->keep(fmt::format("its entries of {} have to follow those of {}", row.section,
-                                         passed[table]));
+          unit->second->keep(fmt::format("its entries of {} have to follow those of {}",
+                                         row.section, passed[table]));
         continue;
       }
       const std::string path =

@@ -1,6 +1,9 @@
 #include "compiler/gcc/running.h"
 
 #include "check/emulator/compare.h"
+#include "compiler/checks/signatures.h"
+#include "compiler/ir/compat.h"
+#include "compiler/ir/machines.h"
 #include "compiler/ir/modules.h"
 #include "system/text.h"
 
@@ -8,15 +11,20 @@ namespace optswarm::gcc {
 namespace {
 
 /// A compiler may give any other function its own convention, or fit it to its callers.
-std::map<std::string, Unit*> functions_with_usual_calls(std::vector<Unit>& units) {
+std::map<std::string, Unit*> functions_with_usual_calls(std::vector<Unit>& units,
+                                                        emulator::Signatures& signatures) {
   std::map<std::string, Unit*> functions;
   for (Unit* unit : searched(units)) {
     Context context;
     const auto module = parse_bitcode(unit->known().bitcode(), context);
+    const emulator::Signatures own =
+        signatures_of(*module, *make_machine(triple_of(*module), llvm::CodeGenOptLevel::None));
     for (const llvm::Function& function : *module) {
-      if (!function.isDeclarationForLinker() &&
-          (!function.hasLocalLinkage() || function.hasAddressTaken()))
-        functions.try_emplace(function.getName().str(), unit);
+      if (function.isDeclarationForLinker() ||
+          (function.hasLocalLinkage() && !function.hasAddressTaken()))
+        continue;
+      const std::string name = valid_utf8(function.getName());
+      if (functions.try_emplace(name, unit).second) signatures[name] = own.at(name);
     }
   }
   return functions;
@@ -26,8 +34,9 @@ std::map<std::string, Unit*> functions_with_usual_calls(std::vector<Unit>& units
 
 bool keep_differing_units(std::vector<Unit>& units, const std::string& gccs,
                           const std::string& clangs, std::vector<std::string>& functions) {
-  const std::map<std::string, Unit*> owners = functions_with_usual_calls(units);
-  emulator::CompareOptions options;
+  emulator::Signatures signatures;
+  const std::map<std::string, Unit*> owners = functions_with_usual_calls(units, signatures);
+  emulator::CompareOptions options{.signatures = &signatures, .by_two_compilers = true};
   for (const auto& [name, unit] : owners) {
     if (functions.empty() || llvm::is_contained(functions, name)) options.functions.push_back(name);
   }

@@ -35,8 +35,8 @@ void keep_by_level(std::vector<Unit>& units) {
       unit.keep(fmt::format("it is compiled at {}, and may count on that; --any-level searches it",
                             level));
     } else if (any_for_size && !is_for_size(unit) && level != "-O1" && level != "-O") {
-      unit.keep(fmt::format("it is compiled at {} among units at -Os; --any-level searches it",
-                            level));
+      unit.keep(
+          fmt::format("it is compiled at {} among units at -Os; --any-level searches it", level));
     }
   }
 }
@@ -105,12 +105,15 @@ class Selection {
       }
       if (excess > 0) suspects.emplace(excess, unit);
     }
-    const auto score = [](const TrialLink& trial) { return trial.program.compiler_build().score(); };
+    const auto score = [](const TrialLink& trial) {
+      return trial.program.compiler_build().score();
+    };
     for (const auto& [excess, suspect] : suspects | std::views::take(kMostSizeTrials)) {
       std::vector<Unit> others = units_;
       others[suspect - units_.data()].keep("GCC's code for it is the smaller");
       keep_tables_in_order(others, stock_.program.link(), file());
-      // With none left, the search could only give GCC's file, which it does in any case if it must.
+      // With none left, the search could only give GCC's file, which it does in any case if it
+      // must.
       if (searched(others).size() + 1 != searched(units_).size() || searched(others).empty())
         continue;
       TrialLink trial = link_for_trial(stock_, others);
@@ -149,8 +152,8 @@ class Selection {
       if (!complaint.match(line, &match)) continue;
       for (Unit* unit : searched(units_)) {
         if (unit->clangs.find(match[2]) != nullptr && unit->gccs.find(match[2]) == nullptr)
-          unit->keep(fmt::format("only clang's code for it has {}, which does not link",
-                                 match[2].str()));
+          unit->keep(
+              fmt::format("only clang's code for it has {}, which does not link", match[2].str()));
       }
     }
     return searched(units_).size() < before;

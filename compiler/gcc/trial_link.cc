@@ -135,13 +135,15 @@ std::pair<std::string, std::string> link_unit_by_unit(const StockLink& stock,
   }
   Context context;
   const auto any = llvm::find_if(units, [](const Unit& unit) {
-    return !unit.stays() && llvm::any_of(unit.clangs.symbols, std::mem_fn(&ObjectSymbol::is_function));
+    return !unit.stays() &&
+           llvm::any_of(unit.clangs.symbols, std::mem_fn(&ObjectSymbol::is_function));
   });
   if (any != units.end()) {
     const auto model = parse_bitcode(any->known().bitcode(), context);
     Monitor monitor;
     if (const auto helpers = helpers_for(*model, missing_symbols(units, stock.around)))
-      objects.push_back(CodeGenerator(monitor).compile(*helpers, llc_flags_of(any->known(), *model)));
+      objects.push_back(
+          CodeGenerator(monitor).compile(*helpers, llc_flags_of(any->known(), *model)));
   }
   const pb::Program program = program_of(stock, units);
   const Linker linker(program.link());

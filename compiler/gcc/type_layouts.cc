@@ -76,8 +76,8 @@ Layouts layouts_of(std::string_view object) {
     return dwarf::toStringRef(die.find(dwarf::DW_AT_name));
   };
   for_each_entry(object, [&](const llvm::DWARFDie& die, bool little_endian) {
-    const auto bytes = is_composite(die.getTag()) ? number(die, dwarf::DW_AT_byte_size)
-                                                  : std::nullopt;
+    const auto bytes =
+        is_composite(die.getTag()) ? number(die, dwarf::DW_AT_byte_size) : std::nullopt;
     if (!bytes) return;
     Type type = type_named(name(die), *bytes);
     for (const llvm::DWARFDie& part : die.children()) {

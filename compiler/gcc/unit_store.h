@@ -1,8 +1,8 @@
 // Where the launcher keeps what it knows of an object that GCC compiled.
 //
 // That is a hidden file beside the object, so the object stays byte for byte GCC's. An archive does
-// not say where its members came from, so an index in the user's cache leads from an object's digest
-// to those files.
+// not say where its members came from, so an index in the user's cache leads from an object's
+// digest to those files.
 #pragma once
 
 #include <optional>

@@ -85,7 +85,8 @@ std::string with_compiled_names(std::string map, const pb::Link& link, const Lin
   };
   for (int i = 0; i < link.objects_size(); ++i)
     rename(name_in_link(link, link.objects(i), run), audit::compiled_name(i));
-  if (link.has_gcc()) rename(kOwnObject, audit::compiled_name(std::max(link.objects_size(), 1) - 1));
+  if (link.has_gcc())
+    rename(kOwnObject, audit::compiled_name(std::max(link.objects_size(), 1) - 1));
   // GNU ld also names its scratch files in passing.
   for (const auto& [number, task] : run.tasks) {
     if (!task.file.empty()) map = replace_all(map, task.file, "<compiled>");

@@ -82,7 +82,8 @@ class Probe {
       : landings(names.size()), link_(link), sections_(sections_of(link)) {
     // The name has to be the same for a script, and free among the inputs.
     const bool are_free = link.objects(0).path().empty() && link.linker() == "ld.lld";
-    const std::vector<BlankSection> blanks = blanks_like(sections_, ending, names.size() > 1 && !link.has_gcc());
+    const std::vector<BlankSection> blanks =
+        blanks_like(sections_, ending, names.size() > 1 && !link.has_gcc());
     for (const BlankSection& blank : blanks) blank_names_.insert(blank.name);
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string path = are_free ? names[i] : fmt::format("optswarm-probe-{}.o", i);

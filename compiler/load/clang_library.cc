@@ -60,7 +60,7 @@ bool needs_own_process(llvm::StringRef word) {
 
 std::optional<std::string> compile_in_process(const std::vector<std::string>& argv,
                                               const fs::path& directory, Stamps& stamps,
- std::string* messages) {
+                                              std::string* messages) {
   if (llvm::any_of(argv, needs_own_process) || getenv("CCC_OVERRIDE_OPTIONS") != nullptr)
     return std::nullopt;
   std::error_code error;
@@ -110,7 +110,8 @@ std::optional<std::string> compile_in_process(const std::vector<std::string>& ar
 
 std::optional<std::string> optswarm::compile_in_process(const std::vector<std::string>& /*argv*/,
                                                         const fs::path& /*directory*/,
-                                                        Stamps& /*stamps*/, std::string* /*messages*/) {
+                                                        Stamps& /*stamps*/,
+                                                        std::string* /*messages*/) {
   return std::nullopt;
 }
 

@@ -85,8 +85,7 @@ void compile(const Translation& translation, const fs::path& directory, pb::GccU
 
 }  // namespace
 
-pb::GccUnit unit_of(const Words& command, const std::string& source,
-                        const fs::path& directory) {
+pb::GccUnit unit_of(const Words& command, const std::string& source, const fs::path& directory) {
   pb::GccUnit unit;
   unit.mutable_command()->Add(command.begin(), command.end());
   unit.set_directory(fs::absolute(directory).lexically_normal());

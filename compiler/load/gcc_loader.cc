@@ -80,13 +80,14 @@ class GccLoader {
     int count = 0;
     for (const std::string& input : args.inputs) {
       if (!is_c_family(input, {})) continue;
-      const fs::path object = scratch_ / "compiled" /
-                              fmt::format("{}-{}.o", count++, fs::path(input).stem().string());
+      const fs::path object =
+          scratch_ / "compiled" / fmt::format("{}-{}.o", count++, fs::path(input).stem().string());
       Command compile{.argv = compiler, .directory = directory_};
       llvm::append_range(compile.argv, Words{"-c", input, "-o", object});
       const Completed done = run(compile, kPatience);
       if (done.status != 0) fail_by_itself(done, args.compiler);
-      gcc::StoredUnit stored{.file = scratch_ / "unit", .unit = gcc::unit_of(compiler, input, directory_)};
+      gcc::StoredUnit stored{.file = scratch_ / "unit",
+                             .unit = gcc::unit_of(compiler, input, directory_)};
       gcc::read_source(stored.unit);
       finder_.add(read_file(object, kMaxLinkBytes), std::move(stored));
       *std::ranges::find(command, input) = object;
@@ -105,9 +106,8 @@ class GccLoader {
 
   void link_as_usual() {
     LinkerRun run = run_linker();
-    const bool has_lto = llvm::any_of(link().contents(), [](llvm::StringRef content) {
-      return content.contains(".gnu.lto_.");
-    });
+    const bool has_lto = llvm::any_of(
+        link().contents(), [](llvm::StringRef content) { return content.contains(".gnu.lto_."); });
     if (finder_.replace_slim_objects(link(), folder_)) run = run_linker();
     if (run.done.status != 0 && !overflows(run.done)) fail_by_itself(run.done, "the linker");
     if (run.done.status == 0) {

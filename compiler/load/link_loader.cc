@@ -216,7 +216,8 @@ class LinkLoader {
       const fs::path output = scratch_ / link().output();
       Command command{.argv = {call_.program, "-o", output}, .directory = directory_};
       llvm::append_range(command.argv, llvm::concat<std::string>(call_.lto, call_.arguments));
-      if (const Completed done = run(command, kPatience); done.status != 0) fail_by_itself(done, "the linker");
+      if (const Completed done = run(command, kPatience); done.status != 0)
+        fail_by_itself(done, "the linker");
       own = after_wasm_opt(read_output(output), link().wasm_opt());
     }
     const auto differences = audit::compare_links(audit::Layout::of(own, "", {}),

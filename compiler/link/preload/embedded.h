@@ -6,9 +6,9 @@
 #include "system/files.h"
 
 /// Defines optswarm_PART_begin and optswarm_PART_end, in a file of optswarm_embed_preloads.
-#define OPTSWARM_EMBED(part)                                                              \
-  __asm__(".pushsection .rodata\noptswarm_" #part "_begin: .incbin \"" OPTSWARM_PRELOADS  \
-          "/libpreload_" #part ".so\"\noptswarm_" #part "_end:\n.popsection");            \
+#define OPTSWARM_EMBED(part)                                                             \
+  __asm__(".pushsection .rodata\noptswarm_" #part "_begin: .incbin \"" OPTSWARM_PRELOADS \
+          "/libpreload_" #part ".so\"\noptswarm_" #part "_end:\n.popsection");           \
   extern "C" __attribute__((visibility("hidden"))) const char optswarm_##part##_begin[], \
       optswarm_##part##_end[];
 
