@@ -96,7 +96,7 @@ def curve_of(program: Linked) -> dict[str, float]:
         return float((won["baseline"] - native) / (size - native))
 
     won = program.search("--episodes", "2")["programs"][0]
-    gains = {"presets": gain(won, won["best"]), "gcc": gain(won, program.gcc_bytes() or 0)}
+    gains = {"presets": gain(won, won["best"]), "gcc": gain(won, program.stock_bytes()["gcc-lto"])}
     for seconds in (*BUDGETS, 1000) if program.application.name == "lua" else BUDGETS:
         won = program.search("--time", f"{seconds}s", anew=seconds == BUDGETS[0])["programs"][0]
         gains[str(seconds)] = gain(won, won["best"])

@@ -19,6 +19,12 @@ SECTIONS = ("-ffunction-sections", "-fdata-sections")
 # What a dynamic link needs whatever the code is.
 FOR_THE_LOADER = re.compile(r"\.(interp|note|gnu|dyn|plt|got|rela\.plt|hash)")
 TARGETS = {"m4": 1.07, "rv32": 1.07, "x86": 1.15, "wasm": 1.04}
+LENIENT = ("-w", "-Wno-implicit-function-declaration", "-Wno-int-conversion")
+# Flags that make a file smaller on one target: for both compilers, and for clang alone.
+TUNED = {
+    "rv32": (("-msave-restore",), ("-Wl,--relax-gp",)),
+    "x86": ((), ("-fno-omit-frame-pointer", "-Wl,-mllvm,-disable-lsr")),
+}
 
 
 @dataclass
@@ -35,11 +41,11 @@ class Linked:
         self.home = corpus.HOME / "linked" / f"{self.application.name}-{self.target}"
         self.home.mkdir(parents=True, exist_ok=True)
         clang = [f"clang{self.application.suffix}-22", "-Oz", "-flto", *self.platform.compile]
+        self.clang = clang
         objects = [self.home / f"{i}.o" for i in range(len(self.application.sources))]
         for source, output in zip(self.application.sources, objects, strict=True):
             if not output.exists():
-                lenient = ("-w", "-Wno-implicit-function-declaration", "-Wno-int-conversion")
-                flags = (*lenient, *SECTIONS, *self.application.flags)
+                flags = (*LENIENT, *SECTIONS, *self.application.flags)
                 run(*clang, *flags, "-c", source, "-o", output)
         self.stock = self.home / self.application.name
         self.command = [*clang, "-fuse-ld=lld", *map(str, objects), *self.platform.link]
@@ -70,13 +76,24 @@ class Linked:
                 total += int(size, 16) if stored else 0
         return total
 
-    def gcc_bytes(self) -> int | None:
-        file = self.home / "by-gcc"
-        if self.platform.gcc and not file.exists():
-            gcc = ("g++",) if self.application.suffix else self.platform.gcc
-            flags = ("-w", "-Os", "-flto", *SECTIONS, "-Wl,--gc-sections", *self.application.flags)
-            run(*gcc, *flags, *self.application.sources, "-lm", "-o", file)
-        return object_size(file) if self.platform.gcc else None
+    def stock_bytes(self) -> dict[str, int]:
+        """What clang and GCC give with the well-known flags for size. WebAssembly has none."""
+        if not self.platform.gcc:
+            return {}
+        for_both, for_clang = TUNED.get(self.target, ((), ()))
+        gcc = ("g++",) if self.application.suffix else self.platform.gcc
+        common = (*LENIENT, *SECTIONS, *for_both, *self.application.flags)
+        rest = (*self.application.sources, "-Wl,--gc-sections")
+        commands = {
+            "gcc": (*gcc, "-Os", *common, *rest, "-lm"),
+            "gcc-lto": (*gcc, "-Os", "-flto", *common, *rest, "-lm"),
+            "clang-tuned": (*self.clang, "-fuse-ld=lld", *common, *for_clang, *rest)
+            + (*self.platform.link, "-Wl,--icf=all,-O2"),
+        }
+        for name, command in commands.items():
+            if not (self.home / name).exists():
+                run(*command, "-o", self.home / name)
+        return {name: object_size(self.home / name) for name in commands}
 
     def search(self, *options: str, anew: bool = True) -> Json:
         out = self.home / "out"
@@ -119,16 +136,20 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
     won = program.search("--time", f"{seconds}s")["programs"][0]
     plain = seconds_of(*program.command)
     by_recipe = seconds_of(OPTSWARM, "cc", "--recipes", program.home / "out", *program.command)
-    gcc = program.gcc_bytes()
+    stock = program.stock_bytes()
+    smallest = min([won["baseline"], *stock.values()])
+    run(OPTSWARM, "cc", "--quick", *program.command)
+    quick = won["baseline"] if program.platform.ship else object_size(program.stock)
     recipe = json.loads(Path(won["recipe"]).read_text())
     proof = won["proof"]
     sizes = {function["name"]: function["best"] for function in won["functions"]}
     figures = {
         "own": (won["baseline"] - native) / (won["best"] - native),
-        "whole": won["ratio"],
+        "whole": smallest / won["best"],
+        "quick": smallest / quick,
         "differs": program.output(won["linked"]) != expected,
         "shuffled": output_by_chance(program, recipe) != expected,
-        "beaten": gcc is not None and gcc < won["best"],
+        "beaten": smallest < won["best"],
         "time": by_recipe / plain,
         "compiled": proof["compiled_bytes"],
         "proved": proof["share"] * proof["compiled_bytes"],
@@ -138,7 +159,7 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
     }
     print(
         f"{program.home.name}: {won['baseline']} -> {won['best']} bytes, {native} of them native; "
-        f"gcc {gcc}; {figures['own']:.3f}x; link {figures['time']:.1f}x; "
+        f"{stock}; --quick {quick}; {figures['own']:.3f}x; link {figures['time']:.1f}x; "
         f"{proof['share']:.2%} proved, {proof['share_run']:.0%} run, "
         f"{won['comparison']['coverage']:.0%} of the IR's blocks run"
         + " WRONG"
@@ -155,14 +176,15 @@ def linked(seconds: int = 120, *places: int) -> None:
     figures = on_each_core(lambda program: measure(program, seconds), chosen)
     for target in targets:
         own = [f for f, program in zip(figures, chosen, strict=True) if program.target == target]
-        report(
-            f"{target} in {seconds} s", geomean(f["own"] for f in own), "x", least=TARGETS[target]
-        )
-        report("  the median", statistics.median(f["own"] for f in own), "x")
-        report("  the whole file", geomean(f["whole"] for f in own), "x")
+        whole = geomean(f["whole"] for f in own)
+        report(f"{target} in {seconds} s, the whole file against the smallest stock one", whole, "x")
+        report("  with the presets alone", geomean(f["quick"] for f in own), "x")
+        compiled = geomean(f["own"] for f in own)
+        report("  the code that we compiled", compiled, "x", least=TARGETS[target])
+        report("  its median", statistics.median(f["own"] for f in own), "x")
     report("programs whose output differs", sum(f["differs"] for f in figures), "", most=0)
     report("  with choices at random", sum(f["shuffled"] for f in figures), "", most=0)
-    report("programs that GCC makes smaller", sum(f["beaten"] for f in figures), "", most=0)
+    report("programs that stock flags make smaller", sum(f["beaten"] for f in figures), "", most=0)
 
     def percent(part: str, whole: str) -> float:
         return 100 * sum(f[part] for f in figures) / max(1, sum(f[whole] for f in figures))
