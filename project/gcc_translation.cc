@@ -118,6 +118,11 @@ class Translator {
     if (triple_.isARM()) made_.llc_flags.emplace_back("-meabi=gnu");
     if (!triple_.isOSLinux())
       add({"-fno-asynchronous-unwind-tables", "-fno-delete-null-pointer-checks"});
+    // A project may wrap, hook or exhaust its allocator, so no call of it may go or move.
+    for (const char* name :
+         {"malloc", "calloc", "realloc", "aligned_alloc", "memalign", "strdup", "strndup", "free"})
+      add({fmt::format("-fno-builtin-{}", name)});
+    if (cxx_) add({"-fno-assume-sane-operator-new"});
     // Code that is undefined in these ways often works while no compiler sees across its units.
     add({"-fno-strict-aliasing", "-fwrapv", "-fno-finite-loops", "-fno-strict-return", "-Xclang",
          "-no-enable-noundef-analysis"});
@@ -168,6 +173,7 @@ class Translator {
     // What C libraries take for granted in a GCC.
     add({"-D__access__(...)=", "-D__malloc__(...)=__malloc__", "-Dexternally_visible=used",
          "-D__externally_visible__=used"});
+    if (!cxx_) add({"-D__PRETTY_FUNCTION__=__func__"});
     if (cxx_ || !triple_.isOSLinux()) return;
     add({"-D_Float32=float", "-D_Float64=double", "-D_Float32x=double", "-D_Float64x=long double",
          triple_.isX86() ? "-D_Float128=__float128" : "-D_Float128=long double"});

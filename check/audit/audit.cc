@@ -128,9 +128,9 @@ class Audit {
   /// GNU ld books its own sections to whichever input came first.
   static bool is_made_by_linker(const MapRow& row) {
     return row.file == "linker stubs" ||
-           std::ranges::any_of(
-               std::array{".got", ".igot", ".plt", ".iplt", ".rel.", ".rela.", ".dyn", ".gnu."},
-               [&](const char* start) { return row.section.starts_with(start); });
+           std::ranges::any_of(std::array{".got", ".igot", ".plt", ".iplt", ".rel.", ".rela.",
+                                          ".dyn", ".gnu.", ".interp"},
+                               [&](const char* start) { return row.section.starts_with(start); });
   }
 
   void compare_origins() {

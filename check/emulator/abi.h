@@ -65,9 +65,6 @@ struct Signature {
   std::optional<std::vector<Word>> result;
   /// Callers assume no more of it than this signature says, and make each call as it is written.
   bool opaque = false;
-  /// It is assembly that may look at any of its caller's registers, as setjmp does. So a run always
-  /// leaves it out.
-  bool sees_registers = false;
   bool returns = true;
 };
 using Signatures = std::map<std::string, Signature>;

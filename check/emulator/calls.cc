@@ -133,7 +133,7 @@ bool Cpu::enter(const Object& function) {
   if (match != nullptr && match->skippable && !moves_bytes &&
       match->objects[0] != subject_->versions[0] &&
       (mix(match->objects[0]->start, input.choice) % 256 < input.skipped ||
-       (match->signature != nullptr && match->signature->sees_registers))) {
+       match->saves_registers)) {
     skip_call(match->objects[0]->start, match);
     return true;
   }

@@ -57,6 +57,17 @@ Library library_named(std::string_view name) {
   return on_integers ? kOnIntegers : kNone;
 }
 
+/// Whether it uses a preserved register for an access before it has a frame.
+bool stores_callers_registers(const Body& body, const Abi& abi) {
+  for (const Site* site : body.sites) {
+    if (bit(site->writes, abi.stack_pointer) || (site->writes & abi.preserved) != 0 ||
+        site->flow != Site::Flow::kNext)
+      break;
+    if (site->acts && (site->reads & abi.preserved) != 0) return true;
+  }
+  return false;
+}
+
 bool is_same_place(const Object& a, const Object& b) {
   return a.start == b.start && a.end == b.end && a.names == b.names &&
          a.is_function == b.is_function && a.section->writable == b.section->writable;
@@ -145,7 +156,9 @@ void Pairing::add_match(const Object& first, const Object& second, const Signatu
   } else if (signatures != nullptr && first.names.size() == 1 && first.names == second.names) {
     if (const auto found = signatures->find(match.name); found != signatures->end()) {
       match.signature = &found->second;
-      match.skippable = found->second.opaque;
+      match.saves_registers =
+          found->second.result && stores_callers_registers(codes_[0].body(first), abi_of(isa()));
+      match.skippable = found->second.opaque || match.saves_registers;
     }
   }
   const Match& added = matches_.emplace_back(std::move(match));

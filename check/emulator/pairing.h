@@ -48,6 +48,9 @@ struct Match {
   uint64_t home = 0;
   /// For a function: a run may leave it out, and make up its result.
   bool skippable = false;
+  /// Every run does, since it stores its caller's registers as setjmp does. What those hold is the
+  /// compiler's business.
+  bool saves_registers = false;
   const Signature* signature = nullptr;
 };
 

@@ -56,8 +56,7 @@ class Describer {
     if (describe(function.getReturnType(), attributes.getRetAttrs(), result) && result.size() <= 2)
       made.result = result;
     made.returns = !function.doesNotReturn() && !function.hasFnAttribute(kNeverReturns);
-    made.sees_registers = made.result && function.hasFnAttribute(Attribute::Naked);
-    made.opaque = made.result && (made.sees_registers || is_opaque(function));
+    made.opaque = made.result && is_opaque(function);
     return made;
   }
 

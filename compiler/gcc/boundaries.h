@@ -11,8 +11,17 @@
 namespace optswarm::gcc {
 
 /// Adds barriers, which cost no instruction, to one unit: around the
-/// exported functions that touch a device, and in the loops that call one of `in_other_units`.
+/// exported functions that touch a device, and in the loops that call one of `in_other_units` or a
+/// pointer.
 void add_barriers(llvm::Module& unit, const llvm::StringSet<>& in_other_units);
+
+/// Keeps those of `in_other_units` from being inlined whose frame matters: it is large, it is
+/// looked at, or it has registers of a floating-point unit that a caller may only just have turned
+/// on. In the others, two accesses that may be unaligned cannot become one that has to be aligned.
+void keep_calls_apart(llvm::Module& unit, const llvm::StringSet<>& in_other_units);
+
+/// Has passes assume nothing of those of `names` that the C library has too.
+void forget_builtins(llvm::Module& unit, const llvm::StringSet<>& names);
 
 /// The functions of other units that this one's start-up code calls. That is the code at one of
 /// `entries`, or that calls main.

@@ -48,7 +48,9 @@ void follow_variable(llvm::GlobalVariable& variable, const ObjectSymbol& symbol)
   if ((symbol.section_flags & elf::SHF_WRITE) != 0 && !variable.hasSection() &&
       audit::family_of(symbol.section) != ".data.rel.ro")
     variable.setConstant(false);
-  if (!variable.isConstant() && (symbol.section_flags & elf::SHF_WRITE) != 0)
+  // A constant in a section of its own may be a page of settings, or be patched after the link.
+  if (variable.hasSection() ||
+      (!variable.isConstant() && (symbol.section_flags & elf::SHF_WRITE) != 0))
     variable.setExternallyInitialized(true);
 }
 
@@ -92,7 +94,8 @@ void follow_order(llvm::Module& module, const ObjectSymbols& gccs) {
 }
 
 bool is_named(const ObjectSymbol& symbol) {
-  return !symbol.section.empty() && audit::family_of(symbol.section).empty();
+  return !symbol.section.empty() && audit::family_of(symbol.section).empty() &&
+         !audit::describes_code(symbol.section);
 }
 
 std::string kind_of(const ObjectSymbol* symbol) {

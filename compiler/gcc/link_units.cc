@@ -40,6 +40,8 @@ std::optional<size_t> argument_for_file(const pb::Link& link, const std::string&
   const std::string file = fs::path(path).filename();
   for (int i = 0; i < link.arguments_size(); ++i) {
     std::string word = from_utf8(link.arguments(i));
+    if (word == "--library" || word.starts_with("--library="))
+      word.replace(0, sizeof "--library", "-l");
     if (word == "-l" && i + 1 < link.arguments_size()) word += from_utf8(link.arguments(i + 1));
     if (word == path || word == "-l:" + file ||
         (word.starts_with("-l") && file == "lib" + word.substr(2) + ".a"))
@@ -138,7 +140,7 @@ std::vector<Unit> UnitFinder::units_of(const pb::Link& link, std::string_view ma
       unit.object.set_offset(member.offset);
       unit.object.set_name(to_utf8(name));
       unit.object.set_content(std::string(member.content));
-      if (!argument) unit.keep("only the script names it");
+      if (!argument) unit.keep("the link's command does not name it");
       if (std::ranges::count(members, member.name, &Member::name) > 1)
         unit.keep("its archive has several members of that name");
     }

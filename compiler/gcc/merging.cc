@@ -11,10 +11,12 @@
 #include "compiler/gcc/boundaries.h"
 #include "compiler/gcc/comparison.h"
 #include "compiler/gcc/helpers.h"
+#include "compiler/gcc/undefined.h"
 #include "compiler/guards/placement.h"
 #include "compiler/ir/compat.h"
 #include "system/any_bytes.h"
 #include "system/error.h"
+#include "system/name_set.h"
 
 namespace optswarm::gcc {
 namespace {
@@ -48,6 +50,16 @@ class Merger {
       }
     }
     llvm::set_intersect(between_units_, defined);
+    // These have only one sensible meaning, whoever defines them.
+    static const NameSet plain("mem* str* __* bcmp bzero *abs");
+    own_library_ = around.wrapped;
+    for (const Unit& unit : units) {
+      for (const ObjectSymbol& symbol : unit.gccs.symbols) {
+        if (symbol.is_function && !symbol.is_local && !symbol.is_in_group &&
+            !plain.contains(symbol.name))
+          own_library_.insert(symbol.name);
+      }
+    }
   }
 
   void add(const Unit& unit, std::unique_ptr<llvm::Module> module,
@@ -56,6 +68,11 @@ class Merger {
     hold_only_what_is_linked(unit, *module);
     note_placed(*module, placed);
     hold_all_placed(*module);
+    for (const pb::Placed& entry : placed) {
+      // The script may have put a constant where something else writes it.
+      if (auto* variable = module->getNamedGlobal(entry.symbol()))
+        variable->setExternallyInitialized(true);
+    }
     hold_what_assembly_names(*module);
     for (llvm::GlobalValue& global : module->global_values()) {
       // Or it would go where no unit calls it, though the rest of the link may count on this copy.
@@ -63,10 +80,12 @@ class Merger {
           unit.gccs.find(global.getName()) != nullptr)
         global.setLinkage(llvm::GlobalValue::WeakODRLinkage);
     }
-    if (!around_.is_hosted) {
-      add_barriers(*module, between_units_);
+    forget_builtins(*module, own_library_);
+    freeze_what_callees_set(*module);
+    add_barriers(*module, between_units_);
+    keep_calls_apart(*module, between_units_);
+    if (!around_.is_hosted)
       llvm::append_range(at_start_, called_at_start(*module, around_.at_entry));
-    }
     link_in(std::move(module));
   }
 
@@ -74,15 +93,12 @@ class Merger {
     if (auto helpers = helpers_for(*merged_, missing)) link_in(std::move(helpers));
     avoid_helpers(*merged_, [&](llvm::StringRef name) { return around_.origins.contains(name); });
     loosen_script_symbols(*merged_, around_.defined);
+    define_as_processor(*merged_);
     for (const std::string& name : at_start_) {
       llvm::Function* function = merged_->getFunction(name);
       if (function != nullptr && !function->isDeclaration() &&
           !function->hasFnAttribute(llvm::Attribute::AlwaysInline))
         function->addFnAttr(llvm::Attribute::NoInline);
-    }
-    for (const llvm::StringRef name : around_.wrapped.keys()) {
-      if (llvm::Function* function = merged_->getFunction(name))
-        function->addFnAttr(llvm::Attribute::NoBuiltin);
     }
     const llvm::TargetLibraryInfoImpl library(triple_of(*merged_));
     llvm::internalizeModule(*merged_, [&](const llvm::GlobalValue& global) {
@@ -140,6 +156,8 @@ class Merger {
   /// The units, by their names in the map; and what one of them defines and another needs.
   llvm::StringSet<> searched_;
   llvm::StringSet<> between_units_;
+  /// Functions that may not be what the C library has under their name.
+  llvm::StringSet<> own_library_;
   std::vector<std::string> at_start_;
   std::unique_ptr<llvm::Module> merged_;
   llvm::Linker linker_;
@@ -188,6 +206,8 @@ void keep_clashing_units(std::vector<Unit>& units, const Surroundings& around) {
     for (const ObjectSymbol& symbol : unit->gccs.symbols) {
       if (symbol.is_defined && !symbol.is_local && around.wrapped.contains(symbol.name))
         unit->keep("the link wraps its function " + symbol.name);
+      if (symbol.is_defined && !symbol.is_local && around.assigned.contains(symbol.name))
+        unit->keep("the link gives its symbol " + symbol.name + " another value");
     }
   }
 }

@@ -30,6 +30,21 @@ std::map<std::string, Unit*> functions_with_usual_calls(std::vector<Unit>& units
   return functions;
 }
 
+/// The unit, and all whose functions it needs by way of others.
+std::set<const Unit*> reached_from(const Unit& start, const std::map<std::string, Unit*>& owners) {
+  std::set reached{&start};
+  for (std::vector open{&start}; !open.empty();) {
+    const Unit* unit = open.back();
+    open.pop_back();
+    for (const ObjectSymbol& symbol : unit->gccs.symbols) {
+      const auto owner = symbol.is_defined ? owners.end() : owners.find(symbol.name);
+      if (owner != owners.end() && reached.insert(owner->second).second)
+        open.push_back(owner->second);
+    }
+  }
+  return reached;
+}
+
 }  // namespace
 
 bool keep_differing_units(std::vector<Unit>& units, const std::string& gccs,
@@ -51,13 +66,15 @@ bool keep_differing_units(std::vector<Unit>& units, const std::string& gccs,
     functions.push_back(function.name());
   }
   // A difference shows in the callers too, so those wait for the next turn.
-  const auto may_inherit = [&](const pb::FunctionComparison* function) {
+  std::map<const Unit*, std::set<const Unit*>> reach;
+  for (const std::string& name : functions)
+    reach[owners.at(name)] = reached_from(*owners.at(name), owners);
+  std::erase_if(differing, [&](const pb::FunctionComparison* function) {
     const Unit* unit = owners.at(function->name());
-    return llvm::any_of(functions, [&](const std::string& other) {
-      return owners.at(other) != unit && unit->gccs.find(other) != nullptr;
+    return llvm::any_of(reach, [&](const auto& other) {
+      return reach.at(unit).contains(other.first) && !other.second.contains(unit);
     });
-  };
-  if (!llvm::all_of(differing, may_inherit)) std::erase_if(differing, may_inherit);
+  });
   for (const pb::FunctionComparison* function : differing) {
     owners.at(function->name())
         ->keep(fmt::format("its function {} behaves otherwise under clang: with {}, GCC's {}, and "

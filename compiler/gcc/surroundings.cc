@@ -31,6 +31,12 @@ void add_arguments(const pb::Link& link, Surroundings& around) {
   }
 }
 
+/// A map repeats each as "NAME = VALUE", after its address. With PROVIDE there is a bracket before.
+void add_assignments(llvm::StringRef map, llvm::StringSet<>& assigned) {
+  for (size_t at = 0; (at = map.find(" = ", at + 1)) != llvm::StringRef::npos;)
+    assigned.insert(map.take_front(at).rsplit(' ').second);
+}
+
 }  // namespace
 
 Surroundings Surroundings::of(const pb::Link& link, const std::vector<Unit>& units,
@@ -49,6 +55,7 @@ Surroundings Surroundings::of(const pb::Link& link, const std::vector<Unit>& uni
     }
   }
   add_arguments(link, around);
+  add_assignments(stock.map(), around.assigned);
   for (const std::string& name : dynamic_symbols(stock.content())) around.mentioned.insert(name);
   for (const audit::MapRow& row : audit::read_map(stock.map())) {
     if (row.output == "/DISCARD/") continue;

@@ -20,6 +20,8 @@ struct Surroundings {
   llvm::StringSet<> defined;
   /// --wrap
   llvm::StringSet<> wrapped;
+  /// By the script or by --defsym, which overrules any definition.
+  llvm::StringSet<> assigned;
   /// The input that GCC's file has each global symbol from.
   llvm::StringMap<std::string> origins;
   /// The sections that GCC's file has, with their input.

@@ -93,9 +93,17 @@ pb::Program program_of(const StockLink& stock, const std::vector<Unit>& units) {
   pb::Program program = stock.program;
   pb::Link& link = *program.mutable_link();
   pb::GccLink& gcc = *link.mutable_gcc();
+  const bool any_searched = !llvm::all_of(units, std::mem_fn(&Unit::stays));
+  if (!any_searched) gcc.set_own_place(link.arguments_size());
   std::set<std::string> fixed;
   std::set<std::string> unwanted{".ARM.exidx", ".note.GNU-stack"};
   for (const Unit& unit : units) {
+    if (!unit.stays() || !any_searched) {
+      std::erase_if(unwanted, [&](const std::string& start) {
+        const auto section = unit.gccs.sections.lower_bound(start);
+        return section != unit.gccs.sections.end() && section->starts_with(start);
+      });
+    }
     if (unit.stays()) {
       pb::KeptUnit& kept = *gcc.add_kept();
       kept.set_name(unit.object.name());
@@ -105,10 +113,6 @@ pb::Program program_of(const StockLink& stock, const std::vector<Unit>& units) {
     if (link.objects().empty()) gcc.set_own_place(unit.argument);
     *link.add_objects() = unit.object;
     fixed.insert(unit.known().fixed_attributes().begin(), unit.known().fixed_attributes().end());
-    std::erase_if(unwanted, [&](const std::string& start) {
-      const auto section = unit.gccs.sections.lower_bound(start);
-      return section != unit.gccs.sections.end() && section->starts_with(start);
-    });
   }
   program.mutable_fixed_attributes()->Add(fixed.begin(), fixed.end());
   gcc.mutable_unwanted_sections()->Add(unwanted.begin(), unwanted.end());

@@ -24,6 +24,15 @@ using Words = std::vector<std::string>;
 
 constexpr Millis kPatience = 30min;
 
+/// The -x flag that holds for one of the command's inputs.
+Words language_before(const std::string& input, const Words& command) {
+  Words language{"-x", "none"};
+  for (auto word = command.begin(); word != command.end() && *word != input; ++word) {
+    if (word->starts_with("-x")) language[1] = *word == "-x" ? word[1] : word->substr(2);
+  }
+  return language;
+}
+
 class GccLoader {
  public:
   GccLoader(const pb::Source& source, const pb::Recipe* recipe)
@@ -76,10 +85,12 @@ class GccLoader {
     const CompilerArgs args = CompilerArgs::parse(command_, directory_);
     Words command = expand_response_files(command_, directory_);
     command.erase(command.begin(), std::ranges::find(command, args.compiler));
-    const Words compiler = quiet_command(args);
     int count = 0;
     for (const std::string& input : args.inputs) {
-      if (!is_c_family(input, {})) continue;
+      const Words language = language_before(input, command);
+      if (!is_c_family(input, language)) continue;
+      Words compiler = quiet_command(args);
+      llvm::append_range(compiler, language);
       const fs::path object =
           scratch_ / "compiled" / fmt::format("{}-{}.o", count++, fs::path(input).stem().string());
       Command compile{.argv = compiler, .directory = directory_};
@@ -90,7 +101,11 @@ class GccLoader {
                              .unit = gcc::unit_of(compiler, input, directory_)};
       gcc::read_source(stored.unit);
       finder_.add(read_file(object, kMaxLinkBytes), std::move(stored));
-      *std::ranges::find(command, input) = object;
+      // The language that -x has set is not the object's.
+      Words object_alone{"-x", "none", object};
+      llvm::append_range(object_alone, language);
+      command.insert(command.erase(std::ranges::find(command, input)), object_alone.begin(),
+                     object_alone.end());
     }
     return command;
   }

@@ -16,10 +16,10 @@ from links import alike
 from programs import small
 
 
-def firmware_of(units):
+def firmware_of(units, **script):
     """Each unit is a name, flags and the text of a function of that name, whose result is printed."""
     calls = " ".join(f"int {name}(void); show({name}());" for name, *_ in units)
-    sources = [*write_board(), small("probe.c", f"int probe(void) {{ {calls} return 0; }}")]
+    sources = [*write_board(**script), small("probe.c", f"int probe(void) {{ {calls} return 0; }}")]
     objects = [compile_unit(source) for source in sources]
     for name, flags, text, *_ in units:
         ending = ".cc" if "extern \"C\"" in text else ".c"
@@ -85,7 +85,85 @@ FOLLOWED = [
     ),
 ]
 
+# Each works only while no compiler sees the other unit. The first of a pair calls the second.
+ACROSS_UNITS = [
+    (
+        "undefined",
+        "",
+        """unsigned mask(int), whole(float), mean(unsigned, unsigned); int read_into(int *, int);
+        int undefined(void) {
+          int value;
+          if (read_into(&value, 0) == 0 && value == 0x5eed) show(1);
+          show(mask(32)); show(whole(-5.0f)); show(mean(10, 0)); return 7; }""",
+    ),
+    (
+        "callees",
+        "",
+        """unsigned mask(int bits) { return (1U << bits) - 1; }
+        unsigned whole(float value) { return value; }
+        unsigned mean(unsigned sum, unsigned count) { return sum / count; }
+        int read_into(int *value, int ready) { if (ready) *value = 1; return ready; }
+        unsigned word_at(const char *bytes) { return *(const unsigned *)bytes; }
+        int callees(void) { return 0; }""",
+    ),
+    (
+        "unaligned",
+        "",
+        """unsigned word_at(const char *); char bytes[12] = "abcdefghijk"; char *volatile odd = bytes + 1;
+        int unaligned(void) { const char *at = odd; return word_at(at) + word_at(at + 4); }""",
+    ),
+    (
+        "exhausted",
+        "",
+        """void *malloc(unsigned); void free(void *); extern int requests;
+        int exhausted(void) {
+          const int before = requests; void *block = malloc(1 << 20); const int got = block != 0;
+          free(block); return (requests - before) * 16 + got; }""",
+    ),
+    (
+        "heap",
+        "",
+        """int requests; static char pool[16];
+        __attribute__((noinline)) void *malloc(unsigned size) { ++requests; return size > 16 ? 0 : pool; }
+        __attribute__((noinline)) void free(void *block) { requests += block != 0; }
+        int heap(void) { return 0; }""",
+    ),
+    (
+        "settings",
+        "",
+        """extern const int page; void write_page(const void *);
+        int settings(void) { write_page(&page); return page; }""",
+    ),
+    (
+        "flash",
+        "",
+        """__attribute__((section(".page"))) const int page = 0;
+        void write_page(const void *at) { *(volatile int *)at = 42; } int flash(void) { return 0; }""",
+    ),
+    (
+        "stack",
+        "",
+        """int with_buffer(void); unsigned depth(void);
+        int stack(void) { with_buffer(); return depth() < 512; }""",
+    ),
+    (
+        "frames",
+        "",
+        """int with_buffer(void) { volatile char buffer[1024]; buffer[f_all(0) & 1023] = 1; return buffer[0]; }
+        unsigned depth(void) { return 0x20010000 - (unsigned)__builtin_frame_address(0); }
+        int frames(void) { return 0; }""",
+    ),
+]
+
 DOUBTED = [
+    ("device", "", """struct both { int a[4]; }; static struct both wanted;
+     int device(void) { *(volatile struct both *)0x20008000 = wanted; return ++wanted.a[1]; }""",
+     "device copies a volatile structure"),
+    ("order", "", """static int n, slots[4]; static int next(void) { return ++n; }
+     int order(void) { slots[n] = next(); return slots[0]; }""",
+     "an expression in order may depend on the order"),
+    ("wide", "", "struct { long long b : 40; } field = {1}; int wide(void) { return field.b; }",
+     "a bit-field that is wider than int"),
     ("flag", "-funsigned-bitfields", "struct s { int b : 2; } v = {3}; int flag(void) { return v.b; }",
      "its flag -funsigned-bitfields has no known equal"),
     ("nested", "", "int nested(void) { int one(void) { return 1; } return one(); }",
@@ -122,6 +200,17 @@ def test_flags_macros_types_and_calls_between_units_keep_their_meaning():
     assert "stays GCC's" not in gain_with_same_output(firmware_of(FOLLOWED))
 
 
+def test_what_works_only_unit_by_unit_goes_on_working():
+    link = firmware_of(ACROSS_UNITS, ram="*(.page)")
+    assert "stays GCC's" not in gain_with_same_output(link)
+
+
+def test_the_links_own_value_for_a_symbol_holds():
+    hook = ("hook", "", "int hook(void) { return 1; } int other(void) { return 2; }")
+    report = gain_with_same_output([*firmware_of([hook]), "-Wl,--defsym=hook=other"])
+    assert "the link gives its symbol hook another value" in report
+
+
 def test_each_doubt_keeps_its_unit_and_no_other():
     report = gain_with_same_output(firmware_of(DOUBTED), "--keep-file", "fenced.c")
     reasons = dict(re.findall(r"(\w+)\.o stays GCC's, because (.*)", report))
@@ -155,5 +244,5 @@ def test_the_order_of_arguments_on_x86_stays_gccs():
         run(*LAUNCHER, "gcc", "-Os", "-c", source)
     run(*LAUNCHER, "gcc", "order.o", "work.o", "-o", "app")
     program, report = search_links()
-    assert "a call in main may depend on the order of its arguments" in report
+    assert "an expression in main may depend on the order" in report
     assert run(program["linked"]).stdout == run("./app").stdout
