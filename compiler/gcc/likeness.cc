@@ -58,6 +58,9 @@ void follow_function(llvm::Function& function, const ObjectSymbol* symbol) {
   // C99's `inline` need not have a definition anywhere, if GCC has inlined each call.
   if (function.hasAvailableExternallyLinkage() && symbol == nullptr)
     function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  // The rest of the link may count on the copies of inline functions that GCC has made.
+  if (function.hasLinkOnceODRLinkage() && symbol != nullptr && symbol->is_defined)
+    function.setLinkage(llvm::GlobalValue::WeakODRLinkage);
   const bool is_special = function.hasSection() || has_assembly(function);
   if (symbol != nullptr && symbol->is_defined && is_special &&
       !function.hasFnAttribute(llvm::Attribute::AlwaysInline))

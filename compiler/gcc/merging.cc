@@ -74,11 +74,11 @@ class Merger {
         variable->setExternallyInitialized(true);
     }
     hold_what_assembly_names(*module);
-    for (llvm::GlobalValue& global : module->global_values()) {
-      // Or it would go where no unit calls it, though the rest of the link may count on this copy.
-      if (global.hasLinkOnceODRLinkage() && exported_.contains(global.getName()) &&
-          unit.gccs.find(global.getName()) != nullptr)
-        global.setLinkage(llvm::GlobalValue::WeakODRLinkage);
+    for (llvm::GlobalVariable& variable : module->globals()) {
+      // Or it would go where no unit uses it, though the rest of the link may count on this copy.
+      const ObjectSymbol* own = unit.gccs.find(variable.getName());
+      if (variable.hasLinkOnceODRLinkage() && own != nullptr && own->is_defined)
+        variable.setLinkage(llvm::GlobalValue::WeakODRLinkage);
     }
     forget_builtins(*module, own_library_);
     freeze_what_callees_set(*module);
@@ -102,10 +102,12 @@ class Merger {
     }
     const llvm::TargetLibraryInfoImpl library(triple_of(*merged_));
     llvm::internalizeModule(*merged_, [&](const llvm::GlobalValue& global) {
+      // GCC's file has no copy of it from these units, so nothing else needs ours.
+      if (llvm::isa<llvm::Function>(global) && global.hasLinkOnceLinkage()) return false;
       // Passes and the code generator may bring in calls of those.
       llvm::LibFunc unused{};
       const bool is_helper =
-          llvm::isa<llvm::Function>(global) && !global.hasLinkOnceLinkage() &&
+          llvm::isa<llvm::Function>(global) &&
           (global.getName().starts_with("__") || library.getLibFunc(global.getName(), unused));
       return is_helper || exported_.contains(global.getName());
     });

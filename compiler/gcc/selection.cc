@@ -16,8 +16,9 @@
 namespace optswarm::gcc {
 namespace {
 
-/// What a search takes off the stock LLVM's code, as the benchmarks have it at the least.
-constexpr double kExpectedSaving = 0.1;
+/// What a search takes off the stock LLVM's code, by `bench linked`.
+constexpr double kUsualSaving = 0.11;
+constexpr double kSavingOnX86 = 0.2;
 /// Each costs a build of the whole program.
 constexpr size_t kMostSizeTrials = 3;
 /// So often, the first unit stays for a difference that names none. Our object then comes later.
@@ -96,9 +97,10 @@ class Selection {
 
   /// Tries GCC's object for the units where it looks the smaller.
   void let_gcc_compete(TrialLink& best) {
+    const double saving = llvm::Triple(best.program.target()).isX86() ? kSavingOnX86 : kUsualSaving;
     std::multimap<double, Unit*, std::greater<>> suspects;
     for (Unit* unit : searched(units_)) {
-      double excess = (1 - kExpectedSaving) * unit->clangs.stored_bytes - unit->gccs.stored_bytes;
+      double excess = (1 - saving) * unit->clangs.stored_bytes - unit->gccs.stored_bytes;
       for (const auto& [helper, bytes] : best.new_helpers) {
         if (unit->clangs.find(helper) != nullptr && unit->gccs.find(helper) == nullptr)
           excess += bytes;
@@ -118,7 +120,7 @@ class Selection {
         continue;
       TrialLink trial = link_for_trial(stock_, others);
       if (!trial.failure.empty() || !trial.differences.empty() ||
-          score(trial) + kExpectedSaving * suspect->clangs.stored_bytes >= score(best))
+          score(trial) + saving * suspect->clangs.stored_bytes >= score(best))
         continue;
       suspect->keep(others[suspect - units_.data()].reason);
       best = std::move(trial);
