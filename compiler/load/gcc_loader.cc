@@ -101,11 +101,12 @@ class GccLoader {
                              .unit = gcc::unit_of(compiler, input, directory_)};
       gcc::read_source(stored.unit);
       finder_.add(read_file(object, kMaxLinkBytes), std::move(stored));
+      const auto place = std::ranges::find(command, input);
+      *place = object;
       // The language that -x has set is not the object's.
-      Words object_alone{"-x", "none", object};
-      llvm::append_range(object_alone, language);
-      command.insert(command.erase(std::ranges::find(command, input)), object_alone.begin(),
-                     object_alone.end());
+      if (language[1] == "none") continue;
+      const auto after = command.insert(place, {"-x", "none"}) + 3;
+      command.insert(after, language.begin(), language.end());
     }
     return command;
   }
