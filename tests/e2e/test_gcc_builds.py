@@ -231,11 +231,12 @@ def test_c_and_cxx_for_the_host_through_ccache(tool, monkeypatch):
 def test_exceptions_pass_through_the_searched_code():
     Path("recipes").mkdir()
     work = alike(60).replace("int f_all", 'extern "C" int f_all')
-    thrower = """#include <stdexcept>
+    thrower = """#include <cstdio>
+      #include <stdexcept>
       int unwound; struct Guard { ~Guard() { ++unwound; } };
       __attribute__((noinline)) void risky(int a) { Guard g; if (a) throw std::range_error("x"); }
       int main(int n, char **) {
-        try { risky(f_all(n) | 1); } catch (const std::exception &e) { __builtin_puts(e.what()); }
+        try { risky(f_all(n) | 1); } catch (const std::exception &e) { puts(e.what()); }
         return unwound - 1; }"""
     link = ["g++", "-Os", small("main.cc", f"{work}\n{thrower}"), "-o", "app.elf"]
     assert "stays GCC's" not in gain_with_same_output(link, output=lambda: run("./app.elf").stdout)
