@@ -110,6 +110,7 @@ class Translator {
          has("__STRICT_ANSI__") && !cxx_ ? "-ffp-contract=off"
                                          : "-ffp-contract=fast-honor-pragmas"});
     if (has("__PIC__") && !has("__PIE__")) add({"-fsemantic-interposition"});
+    if (has("__PIE__") && has("__x86_64__")) add({"-fdirect-access-external-data"});
     if (number("__STDC_HOSTED__") == 0) add({"-ffreestanding"});
     if (number("__GNUC__") < 10) add({"-fcommon"});
     if (number("__ARM_SIZEOF_MINIMAL_ENUM") == 1) add({"-fshort-enums"});

@@ -103,6 +103,13 @@ class ElfReader {
 
   void read_dynamic_symbols() {
     const std::vector<object::VersionEntry> versions = checked(object_.readDynsymVersions());
+    std::set<std::string> needed_versions;
+    for (const auto& section : checked(file_.sections())) {
+      if (section.sh_type != elf::SHT_GNU_verneed) continue;
+      for (const object::VerNeed& library : checked(file_.getVersionDependencies(section))) {
+        for (const object::VernAux& version : library.AuxV) needed_versions.insert(version.Name);
+      }
+    }
     size_t index = 0;
     for (const object::ELFSymbolRef symbol : object_.getDynamicSymbolIterators()) {
       const object::VersionEntry version =
@@ -117,6 +124,8 @@ class ElfReader {
         facts_.where_shared["the import " + name] = binding + at + version.Name;
         continue;
       }
+      // A program's copy of a library's variable has that library's version, and may come or go.
+      if (!version.Name.empty() && needed_versions.contains(version.Name)) continue;
       facts_.fixed[fmt::format("the export {}{}{}", name, at, version.Name)] = fmt::format(
           "{} {}, visibility {}{}", binding, symbol.getELFTypeName().str(), symbol.getOther() & 3,
           symbol.getELFType() == elf::STT_OBJECT ? fmt::format(", {} bytes", symbol.getSize())
