@@ -1,6 +1,7 @@
 #include "actors/gateway.h"
 #include "cli/command_line.h"
 #include "cli/shared_flags.h"
+#include "coordinator/memory.h"
 #include "system/resources.h"
 #include "system/signals.h"
 #include "telemetry/log.h"
@@ -22,6 +23,8 @@ class CoordinatorCommand final : public Subcommand {
     flags.text("--clients-allow", "FILE",
                "The clients' keys, read for each connection (default: clients.allow of --keys)",
                allowed_);
+    memory_.add_to(flags, "Where it keeps what jobs have found (default: memory in --state)");
+    flags.toggle("--no-memory", "Start every job from nothing", no_memory_);
     sessions_.add_to(flags);
     metrics_.add_to(flags);
     trust_.add_to(flags);
@@ -38,6 +41,7 @@ class CoordinatorCommand final : public Subcommand {
     const auto tls =
         trust.keys ? std::optional(trust.keys->tls(Keys::Role::kCoordinator)) : std::nullopt;
     if (lease_timeout_.value_or(10s) < 500ms) refuse("--lease-timeout: it must be at least 500ms");
+    const uint64_t memory_limit = memory_.checked_limit();
     allow_many_sockets();
     const Fd lock = lock_folder(state_);
 
@@ -47,6 +51,12 @@ class CoordinatorCommand final : public Subcommand {
                                .sessions = sessions_.limits()};
     options.rules.retention = retention_.value_or(30 * 24h);
     options.rules.most_running_jobs = most_jobs_.value_or(options.rules.most_running_jobs);
+    if (!no_memory_) {
+      options.rules.memory = std::make_shared<Memory>(
+          memory_.folder.empty() ? fs::path(state_) / "memory" : fs::path(memory_.folder),
+          memory_limit);
+      options.rules.memory->open();
+    }
     Registry registry(invocation.backend.compiler);
     Node node(registry, /*networked=*/true, tls);
     node.start_coordinator(std::move(options));
@@ -71,6 +81,8 @@ class CoordinatorCommand final : public Subcommand {
   std::string allowed_;
   std::optional<Millis> retention_, lease_timeout_;
   std::optional<uint64_t> most_jobs_;
+  MemoryFlags memory_;
+  bool no_memory_ = false;
   SessionFlags sessions_;
   MetricsFlag metrics_;
   TrustFlags trust_;

@@ -7,6 +7,7 @@
 #include <random>
 #include <thread>
 
+#include "cli/boards.h"
 #include "cli/command_line.h"
 #include "cli/progress.h"
 #include "cli/shared_flags.h"
@@ -16,6 +17,8 @@
 #include "client/hot_code.h"
 #include "client/inputs.h"
 #include "client/load_cache.h"
+#include "client/regions.h"
+#include "coordinator/memory.h"
 #include "proto/digest.h"
 #include "proto/options.h"
 #include "search/objective.h"
@@ -46,6 +49,14 @@ double parse_percent(const std::string& text) {
   return percent / 100;
 }
 
+uint64_t parse_snapshot(const std::string& text) {
+  uint64_t number = Memory::kLatest;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (text != "latest" && (error != std::errc{} || *end != '\0'))
+    refuse("\"{}\" is neither a whole number nor latest", text);
+  return number;
+}
+
 class SearchCommand final : public Subcommand {
  public:
   void add_flags(Flags& flags, const BackendInfo& backend) override {
@@ -65,6 +76,13 @@ class SearchCommand final : public Subcommand {
     flags.toggle("--gzip", "With a link: score the file after gzip", gzip_);
     flags.value("--budget", "SIZE", "Say whether the result fits so many bytes",
                 [this](const std::string& given) { budget_ = parse_bytes(given); });
+    flags.value("--budget-each", "SIZE",
+                "What each link has to fit; those that do not yet get the time first",
+                [this](const std::string& given) { budget_each_ = parse_bytes(given); });
+    memory_.add_to(flags, "Start from, and add to, what earlier searches found");
+    flags.value("--snapshot", "N|latest",
+                "Start from the memory as it was then, to repeat a search; 0 is empty",
+                [this](const std::string& given) { snapshot_ = parse_snapshot(given); });
     flags.text("--from", "DIR", "Start from these recipes, of an earlier version of the input",
                from_);
     flags.repeated("--keep-function", "PATTERN",
@@ -142,6 +160,12 @@ class SearchCommand final : public Subcommand {
         before.scope() == "module")
       spec.mutable_options()->set_scope(before.scope());
 
+    JobRules rules = rules_for(backend);
+    if (!memory_.folder.empty()) {
+      rules.memory = std::make_shared<Memory>(memory_.folder, memory_.checked_limit());
+      rules.memory->open();
+    }
+
     std::vector<Input> inputs = load(invocation, spec);
     if (stop_signal() != 0) return 128 + stop_signal();
     if (std::ranges::none_of(inputs, [](const Input& input) { return input.error.empty(); }))
@@ -154,11 +178,14 @@ class SearchCommand final : public Subcommand {
       record_remote_job(*remote, spec, out_);
       return finish(*remote, spec.id(), backend, 100ms);
     }
+    // A job's links share their work through a memory, even if none is to be kept.
+    if (!rules.memory && link_ && inputs.size() > 1 && !episodes_)
+      rules.memory = std::make_shared<Memory>();
     Registry registry(backend.compiler);
     Node node(registry, /*networked=*/false);
     const auto endpoint = metrics_.serve(registry, {.healthy = [&] { return node.is_healthy(); },
                                                     .ready = [] { return stop_signal() == 0; }});
-    node.start_coordinator({.store = fs::path(out_) / "run.db", .rules = rules_for(backend)});
+    node.start_coordinator({.store = fs::path(out_) / "run.db", .rules = std::move(rules)});
     submit(node, spec, inputs);
     node.start_worker(sandboxes_.worker_options(backend, /*allow_exec=*/true));
     while (!node.state().welcome) std::this_thread::sleep_for(1ms);
@@ -181,6 +208,12 @@ class SearchCommand final : public Subcommand {
       refuse("a link has its own target, so give no --target or --cpu");
     if (!from_.empty() && !fs::is_directory(from_))
       refuse("{}: there is no such folder of recipes", from_);
+    if (budget_each_ && !link_ && !cargo_) refuse("--budget-each needs --link or --cargo");
+    if (remote_.coordinator && (!memory_.folder.empty() || memory_.limit))
+      refuse("a coordinator has its own memory, so give no --memory or --memory-limit");
+    if (!remote_.coordinator && memory_.folder.empty() &&
+        (memory_.limit || snapshot_.value_or(0) != 0))
+      refuse("--memory-limit and --snapshot need --memory");
     std::erase(runs_, "");
     std::vector<std::string> commands = runs_;
     commands.insert(commands.end(), {check_, ship_});
@@ -197,6 +230,9 @@ class SearchCommand final : public Subcommand {
     spec.set_compiler(backend.compiler);
     spec.mutable_budget()->set_episodes(episodes_.value_or(0));
     spec.mutable_budget()->set_time_ms(episodes_ ? 0 : time_.value_or(60s).count());
+    if (snapshot_ || !memory_.folder.empty())
+      spec.set_snapshot(snapshot_.value_or(Memory::kLatest));
+    spec.set_size_budget(budget_each_.value_or(0));
     pb::SearchOptions& options = *spec.mutable_options();
     options.set_objective(objective_);
     options.set_strategy(strategy_);
@@ -333,6 +369,10 @@ class SearchCommand final : public Subcommand {
       const auto recipe =
           from_.empty() ? earlier_.recipe_before_edit(*entry) : recipe_named(from_, input.name);
       if (recipe && recipe->objective() == objective_) *entry->mutable_earlier() = *recipe;
+      const pb::Program& program = input.loaded.program();
+      if (const auto headroom =
+              headroom_of(program.compiler_build().linked().content(), regions_of(program.link())))
+        entry->set_headroom(headroom->bytes);
       if (!detach_) LoadCache(out_).keep(input);
       input.loaded = {};
       ++entry;
@@ -346,7 +386,8 @@ class SearchCommand final : public Subcommand {
 
   int finish(Client& client, const std::string& id, const BackendInfo& backend, Millis poll) const {
     watch(client, id, poll, remote_.coordinator.has_value());
-    const JobResult result = write_results(client, id, out_, backend, budget_);
+    JobResult result = write_results(client, id, out_, backend, budget_);
+    if (budget_each_) hold_each_to(*budget_each_, result);
     print_result(result, json_, to_seconds(Clock::now() - started_));
     if (stop_signal() != 0) return 128 + stop_signal();
     if (result.job.state() == "cancelled")
@@ -365,7 +406,8 @@ class SearchCommand final : public Subcommand {
   std::optional<uint64_t> episodes_, patience_, max_steps_, seed_;
   std::vector<std::string> kept_functions_, kept_sections_, kept_files_;
   std::string ship_, from_;
-  std::optional<uint64_t> stack_growth_, budget_;
+  std::optional<uint64_t> stack_growth_, budget_, budget_each_, snapshot_;
+  MemoryFlags memory_;
   bool link_ = false;
   bool cargo_ = false;
   bool gzip_ = false;

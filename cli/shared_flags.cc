@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "coordinator/memory.h"
 #include "search/strategies.h"
 #include "system/resources.h"
 #include "telemetry/log.h"
@@ -66,6 +67,18 @@ SessionLimits SessionFlags::limits() const {
   limits.sessions = most.value_or(limits.sessions);
   limits.idle = idle.value_or(limits.idle);
   return limits;
+}
+
+void MemoryFlags::add_to(Flags& flags, const std::string& help) {
+  flags.text("--memory", "DIR", help, folder);
+  flags.value("--memory-limit", "SIZE", "Beyond it, the memory drops its oldest (default 1G)",
+              [this](const std::string& given) { limit = parse_bytes(given); });
+}
+
+uint64_t MemoryFlags::checked_limit() const {
+  if (limit && *limit < Memory::kLeastLimit)
+    refuse("--memory-limit: it must be at least {}K", Memory::kLeastLimit >> 10);
+  return limit.value_or(Memory::kUsualLimit);
 }
 
 void MetricsFlag::add_to(Flags& flags) {

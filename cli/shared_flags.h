@@ -48,6 +48,16 @@ struct SessionFlags {
   std::optional<Millis> idle;
 };
 
+struct MemoryFlags {
+  /// `help` is that of --memory.
+  void add_to(Flags& flags, const std::string& help);
+  /// Throws a usage Error for one that is too small to hold anything.
+  [[nodiscard]] uint64_t checked_limit() const;
+
+  std::string folder;
+  std::optional<uint64_t> limit;
+};
+
 struct MetricsFlag {
   void add_to(Flags& flags);
   /// Null without the flag.

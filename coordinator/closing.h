@@ -33,6 +33,10 @@ class Closing {
 
   /// Once no task is left: the most promising first. One may have its verdict.
   [[nodiscard]] std::vector<pb::Finalist> finalists() const;
+  /// The first candidate, if it was shortened in slices.
+  [[nodiscard]] std::optional<pb::Candidate> shortened() const {
+    return shortlist_.has_shortened() ? std::optional(shortlist_.shortened()) : std::nullopt;
+  }
   /// The time of the longest chain of the tasks that are done.
   [[nodiscard]] uint64_t longest_us() const { return step_us_[0] + step_us_[1] + step_us_[2]; }
 

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <ranges>
 
+#include "coordinator/memory.h"
 #include "proto/digest.h"
 #include "proto/options.h"
+#include "search/objective.h"
 
 namespace optswarm {
 namespace {
@@ -16,6 +18,9 @@ constexpr double kShorteningShare = 0.04;
 constexpr Millis kLongestShortening = 2s;
 /// How long a search's last steps may wait behind the leases of others that go on.
 constexpr Millis kClosingSlack = 3s;
+/// A link that does not fit gets so many times the work of one that does. It does not get all,
+/// since it may never fit.
+constexpr double kUrgency = 16;
 
 /// What a search's episodes depend on. Release 0.1.0 also counted --check.
 std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry, bool with_check) {
@@ -43,13 +48,28 @@ std::unique_ptr<Search> Job::make_search(const pb::ProgramEntry& entry, bool ane
   const auto stored = anew ? std::nullopt : home_.store.search(record.spec().id(), key);
   pb::SearchRecord fresh;
   fresh.set_program(entry.digest());
+  const pb::SearchOptions& options = record.spec().options();
+  if (!stored && home_.memory != nullptr && options.scope() == "function" &&
+      !objective_of(options).is_timed())
+    fresh.mutable_memory()->set_snapshot(snapshot());
   const Search::Home home{.job = record,
                           .planner = home_.planner_for(record.spec().options()),
                           .blobs = home_.blobs,
-                          .stats = home_.stats};
+                          .stats = home_.stats,
+                          .memory = home_.memory};
   auto search = std::make_unique<Search>(home, entry.name(), key, stored.value_or(fresh));
   search->dirty = !stored;
   return search;
+}
+
+uint64_t Job::snapshot() {
+  const pb::JobSpec& spec = record.spec();
+  // A job that is to repeat does not depend on the jobs before it, unless it asks to.
+  const uint64_t usual = spec.budget().episodes() == 0 ? Memory::kLatest : 0;
+  if (!snapshot_)
+    snapshot_ =
+        std::min(spec.has_snapshot() ? spec.snapshot() : usual, home_.memory->summary().snapshot);
+  return *snapshot_;
 }
 
 std::vector<std::string> Job::reopen(const pb::JobSpec& before) {
@@ -65,6 +85,11 @@ std::vector<std::string> Job::reopen(const pb::JobSpec& before) {
     if (search->record().inexact() && record.spec().budget().episodes() != 0) {
       search = make_search(entry, /*anew=*/true);
       note = "its last run was by the clock, so it starts anew, to be reproducible";
+    } else if (const pb::JobSpec& spec = record.spec();
+               spec.has_snapshot() && spec.snapshot() != Memory::kLatest &&
+               spec.snapshot() != search->record().memory().snapshot() && !search->dirty) {
+      search = make_search(entry, /*anew=*/true);
+      note = "its last run began from another snapshot of the memory, so it starts anew";
     } else if (search->dirty && old != earlier.end() && !old->second->digest().empty()) {
       const bool same_options =
           canonical_bytes(before.options()) == canonical_bytes(record.spec().options());
@@ -103,6 +128,7 @@ std::optional<Millis> Job::shortening_time(uint64_t slots) const {
 }
 
 void Job::advance(Millis elapsed, uint64_t slots) {
+  followers_.advance(searches_, Millis(record.spec().budget().time_ms()), slots);
   const auto lanes = static_cast<int64_t>(std::max<uint64_t>(slots, 1));
   const Millis shortening = shortening_time(slots).value_or(0ms);
   const auto closing_of = [&](const Search& search) {
@@ -133,7 +159,9 @@ void Job::advance(Millis elapsed, uint64_t slots) {
 
 Search* Job::next(bool suspects, std::optional<uint64_t> worker) const {
   const auto rank = [](const Search& search) {
-    return std::pair(search.is_searching(), search.share());
+    // Each gets a first result before any gets more than its share.
+    const bool is_content = search.fits() && search.record().state().rounds() > 1;
+    return std::pair(search.is_searching(), search.share() * (is_content ? kUrgency : 1));
   };
   Search* best = nullptr;
   for (const auto& search : searches_) {

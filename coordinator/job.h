@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/followers.h"
 #include "coordinator/search.h"
 
 namespace optswarm {
@@ -16,6 +17,8 @@ class Job {
     Blobs& blobs;
     ClusterStats& stats;
     const PlannerFor& planner_for;
+    /// Null if there is none.
+    Memory* memory = nullptr;
   };
 
   /// Takes up the searches that the store has for it, and starts the others.
@@ -53,10 +56,14 @@ class Job {
 
  private:
   std::unique_ptr<Search> make_search(const pb::ProgramEntry& entry, bool anew);
+  /// The one that its new searches start from.
+  uint64_t snapshot();
 
   Home home_;
   /// One for each entry that has a digest.
   std::vector<std::unique_ptr<Search>> searches_;
+  Followers followers_;
+  std::optional<uint64_t> snapshot_;
 };
 
 }  // namespace optswarm

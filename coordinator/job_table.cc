@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "coordinator/memory.h"
 #include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "search/objective.h"
@@ -96,10 +97,23 @@ JobTable::JobTable(Store& store, JobRules rules, ClusterStats& stats)
 }
 
 std::unique_ptr<Job> JobTable::load(const pb::JobRecord& record) {
-  return std::make_unique<Job>(
-      Job::Home{
-          .store = store_, .blobs = blobs_, .stats = stats_, .planner_for = rules_.planner_for},
-      record);
+  return std::make_unique<Job>(Job::Home{.store = store_,
+                                         .blobs = blobs_,
+                                         .stats = stats_,
+                                         .planner_for = rules_.planner_for,
+                                         .memory = rules_.memory.get()},
+                               record);
+}
+
+std::optional<std::string> JobTable::check_snapshot(const pb::JobSpec& spec) const {
+  if (spec.snapshot() == 0 || spec.snapshot() == Memory::kLatest) return std::nullopt;
+  if (!rules_.memory) refuse("there is no memory, and so no snapshot {}", spec.snapshot());
+  const Memory::Summary summary = rules_.memory->summary();
+  if (spec.snapshot() > summary.snapshot)
+    refuse("the memory has no snapshot {}; its latest is {}", spec.snapshot(), summary.snapshot);
+  if (spec.snapshot() >= summary.oldest_whole) return std::nullopt;
+  return fmt::format("the memory has dropped entries since snapshot {}, so the winner may differ",
+                     spec.snapshot());
 }
 
 void JobTable::place(std::unique_ptr<Job> job) {
@@ -127,6 +141,7 @@ void JobTable::write(Job& job) {
 std::vector<std::string> JobTable::submit(const pb::JobSpec& spec,
                                           const std::function<void(const Job&)>& replacing) {
   check_spec(spec, rules_);
+  const std::optional<std::string> loss = check_snapshot(spec);
   for (const pb::ProgramEntry& entry : spec.programs()) {
     if (!entry.digest().empty() && !store_.has_blob(entry.digest())) {
       throw ApiError(pb::Response::NOT_FOUND,
@@ -156,6 +171,7 @@ std::vector<std::string> JobTable::submit(const pb::JobSpec& spec,
   *record.mutable_spec() = spec;
   auto job = load(record);
   std::vector<std::string> notes = job->reopen(before);
+  if (loss) notes.push_back(*loss);
   job->dirty = true;
   store_.transaction([&] {
     blobs_.save(rules_.calendar());

@@ -34,6 +34,8 @@ struct JobRules {
   std::optional<Millis> retention{};
   /// Seconds since 1970.
   std::function<int64_t()> calendar = [] { return std::time(nullptr); };
+  /// Null for none. Only the coordinator may use it while it runs.
+  std::shared_ptr<Memory> memory{};
 };
 
 /// Throws a usage Error, or an ApiError, if a job may not be submitted like this.
@@ -74,6 +76,8 @@ class JobTable {
   };
 
   std::unique_ptr<Job> load(const pb::JobRecord& record);
+  /// Refuses a snapshot that the memory does not have. Returns a note if it has only a part.
+  [[nodiscard]] std::optional<std::string> check_snapshot(const pb::JobSpec& spec) const;
   void write(Job& job);
   void place(std::unique_ptr<Job> job);
   [[noreturn]] static void not_found(const std::string& id);

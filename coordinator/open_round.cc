@@ -55,8 +55,9 @@ Range OpenRound::take(const pb::SearchRecord& record, uint64_t most, const Losse
   // Steps of one kind differ much in time, so those on a large program go alone.
   const double whole = first->has_function() ? 0 : whole_work(record.state().incumbent());
   const auto work_of = [&](const pb::Track& track) {
-    return track.has_function() ? track.function().trials() * trial_work(track.function().start())
-                                : whole;
+    return track.has_function()
+               ? std::max(track.function().trials(), 1U) * trial_work(track.function().start())
+               : whole;
   };
   double work = work_of(*first);
   while (range.end - range.begin < most && tasks.is_ready(range.end) &&

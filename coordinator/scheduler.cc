@@ -1,7 +1,9 @@
 #include "coordinator/scheduler.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "coordinator/memory.h"
 #include "telemetry/log.h"
 
 namespace optswarm {
@@ -15,6 +17,14 @@ constexpr uint64_t kLargestLease = 4096;
 constexpr uint32_t kMostSlots = 4096;
 /// A worker holds one lease for each slot, and one more to go on with.
 constexpr size_t kLeasesPerSlot = 2;
+/// Work that waits for less than this is not worth a new worker, which takes longer to start.
+constexpr Millis kWorthAWorker = 10s;
+
+/// The slots that would work off a search's queue in that time.
+double slots_wanted_by(const Search& search) {
+  const double each = to_seconds(search.task_time().value_or(1s)) / to_seconds(kWorthAWorker);
+  return static_cast<double>(search.queued()) * std::min(each, 1.0);
+}
 
 }  // namespace
 
@@ -250,7 +260,8 @@ void Scheduler::double_overdue() {
 void Scheduler::share_slots() {
   uint64_t open = 0;
   for (const auto& [id, job] : jobs_.running())
-    open += std::ranges::count_if(job->searches(), [](const auto& one) { return one->is_open(); });
+    open += std::ranges::count_if(job->searches(),
+                                  [](const auto& one) { return one->is_open() && !one->waits(); });
   for (const auto& [id, job] : jobs_.running()) {
     for (const auto& search : job->searches())
       search->offer(slots_for(*job) / std::max<uint64_t>(open, 1));
@@ -390,9 +401,21 @@ ClusterStats Scheduler::stats() const {
     stats.busy_slots += std::min<size_t>(member.leases.size(), member.hello.slots());
     stats.workers_in_trouble += member.trouble.empty() ? 0 : 1;
   }
+  double wanted = 0;
   for (const auto& [id, job] : jobs_.running()) {
     stats.ratios[id] = job->status(Job::Detail::kSummary).ratio();
-    for (const auto& search : job->searches()) stats.queued_episodes += search->queued();
+    for (const auto& search : job->searches()) {
+      stats.queued_episodes += search->queued();
+      wanted += slots_wanted_by(*search);
+    }
+  }
+  stats.wanted_slots = stats.busy_slots + std::llround(std::ceil(wanted));
+  if (const auto& memory = jobs_.rules().memory) {
+    const Memory::Summary summary = memory->summary();
+    stats.memory.entries = summary.entries;
+    stats.memory.bytes = summary.bytes;
+    stats.memory.limit = memory->limit();
+    stats.memory.errors = memory->errors();
   }
   stats.finished_jobs = jobs_.finished();
   return stats;

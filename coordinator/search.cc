@@ -21,12 +21,39 @@ constexpr int kMostPoints = 512;
 /// From so many slots on, a search by the clock widens its rounds.
 constexpr uint64_t kFleet = 4;
 
+/// The check that took a choice back, by the stage that the judge names; nothing for a crash.
+std::optional<CheckKind> check_behind(const pb::Crash& crash) {
+  if (crash.action() == "the audit") return CheckKind::kAudit;
+  if (crash.action() == "the proof") return CheckKind::kProof;
+  if (crash.action() == "running the machine code") return CheckKind::kEmulator;
+  if (crash.action() == "--check") return CheckKind::kCommand;
+  return crash.miscompiled() ? std::optional(CheckKind::kBehaviour) : std::nullopt;
+}
+
 }  // namespace
 
 Search::Search(Home home, std::string name, std::string key, pb::SearchRecord record)
     : home_(home), name_(std::move(name)), key_(std::move(key)), record_(std::move(record)) {
   if (!record_.survey().empty()) survey_ = home_.blobs.get<pb::Survey>(record_.survey());
+  if (const pb::ProgramEntry* listed = entry(); listed != nullptr && listed->has_headroom())
+    headroom_ = listed->headroom();
   open_stage();
+  waits_ = could_follow();
+}
+
+const pb::ProgramEntry* Search::entry() const {
+  const auto& programs = home_.job.spec().programs();
+  const auto found = std::ranges::find(programs, name_, &pb::ProgramEntry::name);
+  return found != programs.end() ? &*found : nullptr;
+}
+
+bool Search::fits() const {
+  if (survey_.sections().empty()) return true;
+  const uint64_t most = home_.job.spec().size_budget();
+  if (most != 0 && std::cmp_greater(record_.best(), most)) return false;
+  // Where it is not known how much is missing, all that can be saved may be needed.
+  if (!headroom_ || *headroom_ >= 0) return survey_.overflow().empty();
+  return survey_.baseline() - record_.best() + *headroom_ >= 0;
 }
 
 void Search::reopen() {
@@ -131,6 +158,7 @@ void Search::end_task(const pb::LeaseResult& result) {
     closing->finish(result, brief(), stage_.tasks);
     if (!stage_.tasks.is_done()) return;
     record_.set_chain_us(record_.chain_us() + closing->longest_us());
+    shortened_ = closing->shortened();
     take_finalists(closing->finalists());
     return;
   }
@@ -147,6 +175,8 @@ void Search::end_task(const pb::LeaseResult& result) {
 void Search::use_head_starts(const std::vector<pb::LeaseResult>& results, uint64_t baseline_us) {
   // Module passes treat kept functions otherwise, and only the baseline could tell which are.
   if (!survey_.kept().empty()) return;
+  // They are of the presets, which a start from the memory has replaced.
+  if (survey_.has_preset_score()) return;
   for (const pb::LeaseResult& result : results) {
     check_sound(result, brief().catalog);
     for (pb::Outcome outcome : result.outcomes()) {
@@ -165,17 +195,19 @@ void Search::begin(const pb::Prepared& prepared) {
   survey_ = prepared.survey();
   catalog_ = prepared.catalog();
   record_.set_catalog(home_.blobs.put(prepared.catalog()));
+  const bool is_new = earlier_verdict.empty() || !plans_fit;
+  if (is_new && !recall_program()) record_.clear_state();
   record_.set_survey(home_.blobs.put(survey_));
   record_.set_verdict(home_.blobs.put(prepared.baseline()));
   record_.set_verdict_score(survey_.baseline());
-  if (earlier_verdict.empty() || !plans_fit) record_.set_best(survey_.baseline() + 1);
+  if (is_new) record_.set_best(survey_.baseline() + 1);
   note_best(survey_.baseline());
   log::debug("{}: the baseline is {}, built in {} ms", name_, survey_.baseline(),
              survey_.build_ms());
-  if (earlier_verdict.empty() || !plans_fit) {
-    record_.clear_state();
+  if (is_new) {
     record_.clear_finished_under();
     next_round();
+    waits_ = could_follow();
   } else {
     check_again(home_.blobs.get<pb::Verdict>(earlier_verdict));
   }
@@ -258,6 +290,7 @@ void Search::note_crash(pb::Crash crash) {
   record_.set_crashes(record_.crashes() + 1);
   ++home_.stats.crashes;
   if (crash.miscompiled()) ++home_.stats.miscompiles;
+  if (const auto check = check_behind(crash)) ++home_.stats.taken_back[*check];
   if (crash.action_index() >= 0 && crash.action_index() < brief().catalog.actions_size()) {
     (*record_.mutable_crash_counts())[crash.action_index()] +=
         crash.exhausted() ? kCrashesToSetAside : 1;
@@ -298,6 +331,7 @@ void Search::close_round_if_done() {
   }
   home_.planner.absorb(brief(), *record_.mutable_state(), record_.round(), record_.bests());
   note_best(home_.planner.estimate(record_.state()));
+  trade();
   next_round();
 }
 
@@ -363,7 +397,11 @@ void Search::finish(const pb::Verdict& verdict) {
           std::max<int64_t>(0, record_.verdict_score() - verdict.build().score());
     record_.set_verdict_score(verdict.build().score());
     record_.set_provisional(home_.job.cancelled());
+    home_.stats.taken_back[CheckKind::kProof] += verdict.build().proof().taken_back_size();
+    home_.stats.taken_back[CheckKind::kAudit] += verdict.build().placed_size();
   }
+  remember(verdict);
+  shortened_.reset();
   record_.clear_finalists();
   if (record_.round().tracks().empty()) {  // The strategy has nothing more to try, at any budget.
     record_.mutable_finished_under()->set_time_ms(UINT64_MAX);
@@ -413,6 +451,7 @@ void Search::describe(pb::ProgramStatus& status, bool details) const {
   } else {
     status.set_status(is_searching() ? "searching" : "checking");
   }
+  if (record_.has_memory()) *status.mutable_memory() = record_.memory();
   status.set_episodes(record_.episodes());
   status.set_steps(record_.steps());
   status.set_remembered_steps(record_.remembered_steps());

@@ -19,6 +19,9 @@
 
 namespace optswarm {
 
+class Memory;
+class ProgramMemory;
+
 /// One program's way from its baseline through rounds of episodes to a checked result. It counts
 /// each episode once, however often and in whatever order its outcome arrives.
 class Search {
@@ -29,6 +32,8 @@ class Search {
     const Planner& planner;
     Blobs& blobs;
     ClusterStats& stats;
+    /// Null if there is none.
+    Memory* memory = nullptr;
   };
 
   /// A task is given up after this many workers were lost while they held it.
@@ -47,7 +52,9 @@ class Search {
   void reopen();
 
   /// Tasks that are ready and leased to nobody.
-  [[nodiscard]] uint64_t queued() const { return stage_.stopping ? 0 : stage_.tasks.ready(); }
+  [[nodiscard]] uint64_t queued() const {
+    return stage_.stopping || waits() ? 0 : stage_.tasks.ready();
+  }
   /// Tells it how many slots it could have to itself.
   void offer(uint64_t slots);
   /// Whether the next task was on several workers when they were lost.
@@ -84,6 +91,17 @@ class Search {
   void settle();
   void give_up(const std::string& error);
 
+  /// A link that could start from another's work hands out no task, until it is told to lead, or to
+  /// follow: to start from what the memory has by then. See Followers.
+  [[nodiscard]] bool waits() const { return waits_ && is_searching(); }
+  void lead() { waits_ = false; }
+  void follow();
+  /// Adds its best so far to the memory.
+  void publish();
+  [[nodiscard]] double likeness_to(const Search& other) const;
+  /// False while its best is too large for its memory region, or for JobSpec.size_budget.
+  [[nodiscard]] bool fits() const;
+
   /// Whether it needs workers.
   [[nodiscard]] bool is_open() const;
   [[nodiscard]] bool is_searching() const { return record_.stage() == pb::SearchRecord::SEARCHING; }
@@ -92,6 +110,8 @@ class Search {
   /// How long one of its tasks takes, if that is known, and how long its last stages will.
   [[nodiscard]] std::optional<Clock::duration> task_time() const;
   [[nodiscard]] Millis closing_time() const;
+  /// And how long a first round from the memory will.
+  [[nodiscard]] Millis opening_time() const;
   /// The work that it has had, for its size. The least is next.
   [[nodiscard]] double share() const;
 
@@ -153,6 +173,20 @@ class Search {
   pb::StrategyState state_with_open_round();
   void take_finalists(std::vector<pb::Finalist> finalists);
   void finish(const pb::Verdict& verdict);
+  /// Null if the job no longer lists it.
+  [[nodiscard]] const pb::ProgramEntry* entry() const;
+
+  [[nodiscard]] bool has_memory() const;
+  /// Whether it sees what others add while it runs, and not only its snapshot.
+  [[nodiscard]] bool trades() const;
+  [[nodiscard]] bool could_follow() const;
+  [[nodiscard]] bool expects_to_recall() const;
+  [[nodiscard]] ProgramMemory memory(const Brief& known) const;
+  /// Puts a start from the memory into the survey and a new state, if there is one.
+  bool recall_program();
+  /// Between two rounds: takes what the memory has for its functions, and adds its own.
+  void trade();
+  void remember(const pb::Verdict& verdict);
 
   Home home_;
   std::string name_;
@@ -170,6 +204,12 @@ class Search {
   std::array<double, pb::ModuleEpisode::Kind_ARRAYSIZE> episode_us_{};
   /// What a build of the incumbent lately took.
   uint64_t build_ms_ = 0;
+  /// See ProgramEntry.headroom.
+  std::optional<int64_t> headroom_;
+  bool waits_ = false;
+  uint64_t traded_at_ms_ = 0;
+  /// Its first proposal, once that has been shortened in slices.
+  std::optional<pb::Candidate> shortened_;
 };
 
 }  // namespace optswarm

@@ -25,7 +25,8 @@ void Search::offer(uint64_t slots) {
   const pb::SearchOptions& options = home_.job.spec().options();
   preparation->plan(record_.survey().empty() && options.scope() == "function" &&
                         !objective_of(options).is_timed() &&
-                        home_.blobs.stored_size(record_.program()) >= kWorthHeadStart,
+                        home_.blobs.stored_size(record_.program()) >= kWorthHeadStart &&
+                        !expects_to_recall(),
                     stage_.tasks);
 }
 
@@ -93,9 +94,8 @@ void Search::describe_task(uint64_t task, std::optional<Millis> shortening, pb::
         record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
     deciding->describe(record_, replaceable ? survey_.baseline() : record_.verdict_score(), lease);
   } else {
-    const auto& programs = home_.job.spec().programs();
-    const auto entry = std::ranges::find(programs, name_, &pb::ProgramEntry::name);
-    Preparation::describe(task, entry != programs.end() ? &*entry : nullptr, stage_.tasks, lease);
+    Preparation::describe(task, entry(), stage_.tasks, lease);
+    lease.mutable_prepare()->set_for_memory(record_.has_memory());
   }
 }
 
@@ -159,6 +159,9 @@ std::optional<Clock::duration> Search::task_time() const {
   }
   return record_.stage() == Record::PREPARING ? std::nullopt : std::optional(closing_time());
 }
+
+// Module passes, each function's code alone, and those that the memory has something better for.
+Millis Search::opening_time() const { return Millis(2 * survey_.build_ms()); }
 
 Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;

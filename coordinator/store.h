@@ -7,11 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/database.h"
 #include "proto/store.pb.h"
 #include "proto/versions.h"
 #include "system/files.h"
-
-struct sqlite3;
 
 namespace optswarm {
 
@@ -45,16 +44,7 @@ class Store {
   void prune_blobs(int64_t time);
 
  private:
-  class Statement;
-  struct Close {
-    void operator()(sqlite3* database) const;
-  };
-
-  void execute(const char* sql);
-  [[noreturn]] void complain() const;
-
-  fs::path file_;
-  std::unique_ptr<sqlite3, Close> database_;
+  Database database_;
 };
 
 }  // namespace optswarm

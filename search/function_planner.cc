@@ -56,7 +56,18 @@ class FunctionPlanner::Turn {
     if (brief_.survey.has_earlier()) {
       *round_.mutable_context()->mutable_incumbent() = brief_.survey.earlier();
       add_survey(round_, Scope::SEEDS, brief_.survey.earlier().module());
+      scope_.set_preset_score(brief_.survey.preset_score());
       return std::move(round_);
+    }
+    return plan_presets();
+  }
+
+  pb::Round plan_presets() {
+    // Each preset has its own genomes, and not those of a start from the memory.
+    if (state_.incumbent().function_scope()) {
+      pb::Candidate& baseline = *round_.mutable_context()->mutable_incumbent() = {};
+      *baseline.mutable_module()->mutable_head() = catalog_.baseline().actions();
+      baseline.set_score(brief_.survey.baseline());
     }
     for (int seed = 0; seed < catalog_.heads_size(); ++seed)
       add_survey(round_, Scope::SEEDS, preset_plan(catalog_, seed));
@@ -78,6 +89,12 @@ class FunctionPlanner::Turn {
   }
 
   pb::Round plan() {
+    if (scope_.catches_up()) {
+      scope_.set_catches_up(false);
+      scope_.set_phase(Scope::CATCH_UP);
+      add_waiting_genomes(state_, round_);
+      if (!round_.tracks().empty()) return std::move(round_);
+    }
     if (!scope_.flag_sets().empty()) return plan_flag_sets();
     scope_.set_phase(Scope::MIXED);
     scope_.clear_calls_on_trial();
@@ -257,6 +274,7 @@ class FunctionPlanner::Turn {
 pb::Round FunctionPlanner::plan(const Brief& brief, pb::StrategyState& state) const {
   if (state.rounds() == 0 && brief.survey.has_function_scope())
     return Turn(brief, state).plan_seeds();
+  if (presets_are_due(brief, state)) return Turn(brief, state).plan_presets();
   if (state.incumbent().function_scope())
     return state.incumbent().functions().empty() ? pb::Round() : Turn(brief, state).plan();
   state.mutable_function_scope()->clear_phase();

@@ -91,7 +91,7 @@ class FunctionPlanner::Results {
     take_builds();
     if (scope_.phase() == Scope::SEEDS) {
       cool_unedited(brief_.survey.earlier(), state_);
-    } else if (scope_.phase() != Scope::FLAG_SETS) {
+    } else if (scope_.phase() != Scope::FLAG_SETS && scope_.phase() != Scope::CATCH_UP) {
       merge();
     }
     if (adopted) relieve_frames();
@@ -125,14 +125,22 @@ class FunctionPlanner::Results {
     *to.mutable_whole_module_flags() = from.whole_module_flags();
   }
 
+  bool take_seed() {
+    if (surveys_.empty()) return false;
+    const pb::Candidate& best = *surveys_[0].result;
+    if (!round_.context().incumbent().function_scope())
+      scope_.set_preset_score(best.score() % kPenalty);
+    if (before_.function_scope() && before_.score() <= best.score()) return false;
+    promote(state_, best);
+    return true;
+  }
+
   /// Makes the best whose score is exact the incumbent. Returns whether that is a survey.
   bool take_best() {
-    if (scope_.phase() == Scope::SEEDS) {
-      if (!surveys_.empty()) promote(state_, *surveys_[0].result);
-      return !surveys_.empty();
-    }
+    if (scope_.phase() == Scope::SEEDS) return take_seed();
     const pb::Candidate climbed = absorb_function_tracks(state_, round_, bests_);
-    shares_.credit(Scope::FUNCTIONS, gain_between(before_.score(), climbed.score()));
+    if (scope_.phase() != Scope::CATCH_UP)
+      shares_.credit(Scope::FUNCTIONS, gain_between(before_.score(), climbed.score()));
     const Functions functions = functions_of(climbed);
     std::optional<pb::Candidate> winner;
     for (const Trial& trial : surveys_) {

@@ -153,12 +153,35 @@ void cool_unedited(const pb::Candidate& earlier, pb::StrategyState& state) {
     if (function.unedited()) unedited.insert(function.name());
   }
   for (const pb::FunctionPlan& function : state.incumbent().functions()) {
-    if (!unedited.contains(function.name())) continue;
-    Yield& yield =
-        *(*state.mutable_function_scope()->mutable_functions())[function.name()].mutable_yield();
-    yield.set_work(kEarlierTrials * trial_work(function));
-    yield.set_recent_work(kFunctionMemory * trial_work(function));
+    if (unedited.contains(function.name()))
+      count_trials(function, kEarlierTrials,
+                   (*state.mutable_function_scope()->mutable_functions())[function.name()]);
   }
+}
+
+void count_trials(const pb::FunctionPlan& function, double trials, Known& known) {
+  Yield& yield = *known.mutable_yield();
+  yield.set_work(std::max(yield.work(), trials * trial_work(function)));
+  yield.set_recent_work(
+      std::max(yield.recent_work(), std::min(trials, kFunctionMemory) * trial_work(function)));
+}
+
+void add_waiting_genomes(pb::StrategyState& state, pb::Round& round) {
+  auto& known = *state.mutable_function_scope()->mutable_functions();
+  for (const pb::FunctionPlan& function : state.incumbent().functions()) {
+    auto& genomes = *known[function.name()].mutable_genomes();
+    if (genomes.empty()) continue;
+    pb::Track& track = *round.add_tracks();
+    track.set_count(1);
+    *track.mutable_function()->mutable_start() = function;
+    track.mutable_function()->mutable_genomes()->Swap(&genomes);
+  }
+}
+
+bool presets_are_due(const Brief& brief, const pb::StrategyState& state) {
+  return state.rounds() == 1 && brief.survey.has_preset_score() &&
+         (!state.incumbent().function_scope() ||
+          state.incumbent().score() > brief.survey.preset_score());
 }
 
 pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& round,
@@ -205,6 +228,8 @@ pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& 
       }
     }
     next.set_score(next.score() - (before - function.score()));
+    // What another search has found says nothing of what more trials would.
+    if (trials == 0) continue;
     book(*known.mutable_yield(), trials * trial_work(function),
          static_cast<double>(std::min(before - function.score(), function.score())),
          kFunctionMemory * trial_work(function));

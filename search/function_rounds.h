@@ -17,6 +17,16 @@ void add_function_tracks(const Brief& brief, pb::StrategyState& state, double wo
 /// that the others get most of the work.
 void cool_unedited(const pb::Candidate& earlier, pb::StrategyState& state);
 
+/// Counts so many trials of other searches as a function's own, unless it has had more.
+void count_trials(const pb::FunctionPlan& function, double trials,
+                  pb::FunctionScopeState::Function& known);
+
+/// Adds an episode for each function that has genomes waiting, which tries only those.
+void add_waiting_genomes(pb::StrategyState& state, pb::Round& round);
+
+/// Whether a search that began from the memory has to try the presets too, in its next round.
+bool presets_are_due(const Brief& brief, const pb::StrategyState& state);
+
 /// The incumbent with each function's best outcome. Also updates what is known of the functions.
 pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& round,
                                      const TrackBests& bests);

@@ -46,6 +46,32 @@ void CoordinatorMetrics::show(const ClusterStats& stats) {
   level("busy_slots", "Slots that hold a lease.", stats.busy_slots);
   level("queued_episodes", "Episodes and other tasks that are ready, and leased to nobody.",
         stats.queued_episodes);
+  level("wanted_slots", "Busy slots, and those that would work off the queue in ten seconds.",
+        stats.wanted_slots);
+  level("memory_entries", "Entries in the memory across jobs.", stats.memory.entries);
+  level("memory_stored_bytes", "What the memory across jobs takes on disk.", stats.memory.bytes);
+  level("memory_limit_bytes", "Beyond this, the memory across jobs drops its oldest entries.",
+        stats.memory.limit);
+  total("memory_errors_total", "Reads and writes of that memory that failed or met damage.",
+        stats.memory.errors);
+  const auto totals = [&](const char* name, const char* help, const char* label,
+                          std::initializer_list<std::pair<const char*, uint64_t>> values) {
+    for (const auto& [text, value] : values)
+      raise_to(registry_.counters(name, help).Add({{label, text}}), static_cast<double>(value));
+  };
+  totals("memory_programs_total", "Searches, by whether the memory had a program to start from.",
+         "match", {{"found", stats.memory.programs_found}, {"none", stats.memory.programs_missed}});
+  totals(
+      "memory_functions_total", "Functions of new searches, by what the memory had for them.",
+      "match",
+      {{"exact", stats.memory.exact}, {"near", stats.memory.near}, {"none", stats.memory.missed}});
+  std::map<CheckKind, uint64_t> taken_back = stats.taken_back;
+  totals("taken_back_total", "Functions and choices that a check took back.", "check",
+         {{"behaviour", taken_back[CheckKind::kBehaviour]},
+          {"proof", taken_back[CheckKind::kProof]},
+          {"audit", taken_back[CheckKind::kAudit]},
+          {"emulator", taken_back[CheckKind::kEmulator]},
+          {"command", taken_back[CheckKind::kCommand]}});
   Family<Gauge>& jobs = registry_.gauges("jobs", "Jobs that the coordinator holds.");
   jobs.Add({{"state", "running"}}).Set(static_cast<double>(stats.ratios.size()));
   jobs.Add({{"state", "finished"}}).Set(static_cast<double>(stats.finished_jobs));

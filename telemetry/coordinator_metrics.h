@@ -16,6 +16,24 @@ struct SessionStats {
   uint64_t steps = 0;
 };
 
+/// The memory across jobs at one moment.
+struct MemoryStats {
+  /// Searches that did and did not find a program to start from.
+  uint64_t programs_found = 0;
+  uint64_t programs_missed = 0;
+  /// Their functions: see MemoryUse of proto/api.proto.
+  uint64_t exact = 0;
+  uint64_t near = 0;
+  uint64_t missed = 0;
+  uint64_t entries = 0;
+  uint64_t bytes = 0;
+  uint64_t limit = 0;
+  uint64_t errors = 0;
+};
+
+/// The checks that can take a choice back.
+enum class CheckKind : uint8_t { kBehaviour, kProof, kAudit, kEmulator, kCommand };
+
 /// A coordinator at one moment. Totals are since it started.
 struct ClusterStats {
   uint64_t episodes = 0;
@@ -40,6 +58,10 @@ struct ClusterStats {
   uint64_t workers_in_trouble = 0;
   /// How often a worker got into trouble.
   uint64_t worker_troubles = 0;
+  /// The busy slots, and those that the queue has work for.
+  uint64_t wanted_slots = 0;
+  MemoryStats memory{};
+  std::map<CheckKind, uint64_t> taken_back{};
 };
 
 class CoordinatorMetrics {

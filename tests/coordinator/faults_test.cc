@@ -17,10 +17,28 @@ class FaultyCluster : public Simulation {
  public:
   FaultyCluster(uint64_t seed, bool faulty, const std::string& scope)
       : rng_(seed, 0), faults_left_(faulty ? 12 : 0), kills_left_(faulty ? 3 : 0) {
+    rules.memory = std::make_shared<Memory>();
+    restart();
+    content.resize(scope == "function" ? 50'000 : 7);  // Large enough for head starts.
+    // Half of the runs at function scope start from an earlier job, and half from nothing.
+    if (scope == "function" && seed % 2 == 1) search_calmly("earlier", kEpisodes / 4);
     machines_.resize(1 + rng_.below(3));
     for (Machine& machine : machines_) boot(machine);
-    content.resize(scope == "function" ? 50'000 : 7);  // Large enough for head starts.
-    submit(spec("job", kEpisodes, 2, "auto", scope));
+    pb::JobSpec job = spec("job", kEpisodes, 2, "auto", scope);
+    job.set_snapshot(Memory::kLatest);
+    submit(job);
+  }
+
+  /// Runs a job from the latest memory, without faults. Returns its best.
+  int64_t search_calmly(const std::string& id, uint64_t episodes) {
+    restart();
+    pb::JobSpec job = spec(id, episodes, 1, "auto", "function");
+    job.set_snapshot(Memory::kLatest);
+    submit(job);
+    join(++last_id_);
+    work(last_id_);
+    restart();
+    return status(id).programs(0).best();
   }
 
   /// Returns the job's last status.
@@ -132,11 +150,19 @@ class FaultyCluster : public Simulation {
 class Faults : public testing::TestWithParam<const char*> {};
 
 TEST_P(Faults, ChangeNeitherTheCountNorTheWinner) {
-  const pb::JobStatus calm = FaultyCluster(0, false, GetParam()).run();
-  ASSERT_EQ(calm.programs(0).status(), "improved");
+  const std::array calm_runs{FaultyCluster(0, false, GetParam()).run(),
+                             FaultyCluster(1, false, GetParam()).run()};
+  const bool remembers = std::string_view(GetParam()) == "function";
+  ASSERT_EQ(calm_runs[0].programs(0).status(), "improved");
+  ASSERT_EQ(calm_runs[1].programs(0).best() < calm_runs[0].programs(0).best(), remembers);
   for (uint64_t seed = 1; seed <= (kInstrumented ? 30 : 500) && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    const pb::JobStatus job = FaultyCluster(seed, true, GetParam()).run();
+    FaultyCluster cluster(seed, true, GetParam());
+    const pb::JobStatus job = cluster.run();
+    const pb::JobStatus& calm = calm_runs.at(seed % 2);
+    if (remembers && seed % 5 == 0) {
+      EXPECT_EQ(cluster.search_calmly("later", 1), job.programs(0).best());
+    }
     EXPECT_EQ(job.state(), "done");
     EXPECT_EQ(job.episodes(), 2 * kEpisodes);
     EXPECT_EQ(job.steps(), 2 * kEpisodes * kStepsPerEpisode);

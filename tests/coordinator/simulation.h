@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "coordinator/memory.h"
 #include "coordinator/scheduler.h"
 #include "proto/digest.h"
 #include "search/rng.h"
@@ -72,6 +73,15 @@ inline pb::Outcome toy_head_start(const pb::Lease& lease) {
   return outcome;
 }
 
+/// A program whose name begins with "link" is one. With "edited" in its name, one function's source
+/// differs, and with "other" it has many more functions.
+inline void name_toy_sources(const std::string& name, pb::Survey& survey) {
+  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+  for (int i = 0; i < (has("other") ? 10 : 1) * kToyFunctions; ++i)
+    (*survey.mutable_sources())["f" + std::to_string(i)] = i == 1 && has("edited") ? 1000 : i;
+  if (name.starts_with("link")) (*survey.mutable_sections())[".text"] = survey.baseline();
+}
+
 /// What a worker would answer. As with real ones, each episode depends on its number and on where
 /// its round starts, so a round that was planned too early or too late gives another winner.
 inline pb::LeaseResult answer_to(const pb::Lease& lease) {
@@ -83,6 +93,8 @@ inline pb::LeaseResult answer_to(const pb::Lease& lease) {
     if (lease.prepare().head_start() == 1) *result.add_outcomes() = toy_head_start(lease);
   } else if (lease.has_prepare() && by_function) {
     *result.mutable_prepared() = toy_program();
+    if (lease.prepare().for_memory())
+      name_toy_sources(lease.name(), *result.mutable_prepared()->mutable_survey());
   } else if (lease.has_prepare()) {
     result.mutable_prepared()->mutable_survey()->set_baseline(kBaseline);
     result.mutable_prepared()->mutable_catalog()->add_actions()->set_name("pass");

@@ -13,6 +13,7 @@ inline pb::Prepared toy_program() {
   pb::Prepared prepared;
   pb::Catalog& catalog = *prepared.mutable_catalog();
   catalog.add_actions()->set_name("pass");
+  catalog.mutable_actions(0)->set_function_pipeline("pass");
   catalog.set_space(1);
   for (auto* list :
        {catalog.mutable_heads(), catalog.mutable_function_seeds(), catalog.mutable_tails()})
@@ -75,8 +76,14 @@ inline pb::Outcome toy_outcome(const pb::RoundContext& context, const pb::Track&
   outcome.set_episode(episode);
   if (track.has_function()) {
     pb::FunctionPlan function = track.function().start();
-    const int gain = Rng(function.score(), episode).below(3);
-    if (gain == 0) return outcome;
+    for (const pb::Genome& genome : track.function().genomes()) {
+      const int more = genome.actions_size() - function.genome().actions_size();
+      if (track.function().trials() != 0 || more <= 0) continue;
+      function.set_score(function.score() - more);
+      *function.mutable_genome() = genome;
+    }
+    const int gain = track.function().trials() == 0 ? 0 : Rng(function.score(), episode).below(3);
+    if (function.score() - gain == track.function().start().score()) return outcome;
     for (int i = 0; i < gain; ++i) function.mutable_genome()->add_actions(0);
     function.set_score(function.score() - gain);
     outcome.mutable_best()->set_score(function.score());

@@ -132,6 +132,8 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
     reply.set_end(true);
   } else if (lease.has_prepare()) {
     *reply.mutable_prepared() = judge->prepare(lease.prepare().heat());
+    if (lease.prepare().for_memory())
+      judge->environment().name_sources(*reply.mutable_prepared()->mutable_survey());
     if (auto earlier = lease.prepare().has_earlier()
                            ? judge->environment().candidate(lease.prepare().earlier())
                            : std::nullopt)
