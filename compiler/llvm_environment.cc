@@ -216,6 +216,16 @@ class LlvmEnvironment final : public Environment {
     (objective_of(options()).is_timed() ? add_speed_choices : find_heat)(tools_, run, prepared);
   }
 
+  void name_sources(pb::Survey& survey) override {
+    survey.set_target(program().target());
+    *survey.mutable_llc_flags() = program().llc_flags();
+    for (const llvm::Function& function : *origin()->input) {
+      if (function.isDeclarationForLinker()) continue;
+      (*survey.mutable_sources())[valid_utf8(function.getName())] =
+          origin()->hasher.source_digest(function);
+    }
+  }
+
   FunctionLab* function_lab() override {
     if (!lab_) lab_ = std::make_unique<LlvmLab>(tools_);
     return lab_.get();
