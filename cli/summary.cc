@@ -3,6 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "cli/boards.h"
 #include "proto/comparison.h"
 #include "proto/machine_checks.h"
 #include "search/objective.h"
@@ -87,6 +88,7 @@ Json json_of(const ProgramResult& program) {
       json["sections"].push_back(
           {{"name", gain.name}, {"baseline", gain.baseline}, {"best", gain.best}});
   }
+  add_board(program, json);
   for (const pb::Point& point : status.history())
     json["history"].push_back(
         {{"seconds", static_cast<double>(point.ms()) / 1e3}, {"best", point.score()}});
@@ -162,6 +164,7 @@ void print_text(const JobResult& result, double seconds) {
   }
   for (const std::string& line : result.fit()) std::cout << line << '\n';
   print_table(rows, 2);
+  if (has_boards(result)) print_boards(result);
   for (const ProgramResult& program : result.programs) {
     if (program.timing && !timed) {
       const auto longer = [](double speedup) { return 100 / speedup - 100; };
@@ -176,6 +179,7 @@ void print_text(const JobResult& result, double seconds) {
   std::cout << fmt::format("\n{} episodes, {} steps ({} remembered), {} crashes, {:.1f} s\n",
                            job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
                            seconds);
+  print_memory_use(result);
   if (std::ranges::all_of(result.programs, &ProgramResult::failed)) return;
   std::error_code unused;
   const auto shown = [&](const fs::path& path) {

@@ -148,6 +148,7 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   result.has_files = !objective_of(job.job.options()).is_timed() || status.status() == "improved";
   const std::optional<std::string> pipeline = result.pipeline();
   write_file(result.folder / "input.bc", program.content());
+  result.headroom = headroom_of(build.linked().content(), regions_of(program.link()));
   if (result.has_files && build.has_linked())
     write_linked(result, survey, build.linked(), program.link().output());
   write_or_remove(result.folder / "best.bc", result.has_files, build.bitcode());

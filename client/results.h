@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "actors/client.h"
+#include "client/regions.h"
 #include "worker/session/backend.h"
 
 namespace optswarm {
@@ -53,6 +54,8 @@ struct ProgramResult {
   std::vector<FunctionGain> sections{};
   std::string baseline_overflow{};
   std::string overflow{};
+  /// What the linked file leaves free of its memory region, or of --budget-each if that is less.
+  std::optional<Headroom> headroom{};
   /// Whether the linked file has passed the audit against the stock link.
   bool audited = false;
   pb::Comparison comparison{};
