@@ -1,7 +1,7 @@
 # The commands that work with any backend.
 optswarm_library(cli
-  SOURCES actions.cc command_line.cc coordinator.cc flags.cc jobs.cc keygen.cc manual.cc progress.cc
-          search.cc serve.cc shared_flags.cc summary.cc watch.cc worker.cc
+  SOURCES actions.cc boards.cc command_line.cc coordinator.cc flags.cc jobs.cc keygen.cc manual.cc progress.cc
+          memory.cc search.cc serve.cc shared_flags.cc summary.cc watch.cc worker.cc
   USES optswarm::client)
 target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 

@@ -22,10 +22,10 @@ int run_command_line(int argc, char** argv, const BackendInfo& backend,
   try {
     if (words == std::vector<std::string>{"sandbox"}) return sandbox_main(backend);
     std::vector commands{search_command(), actions_command()};
-    for (const auto& group :
-         {more,
-          {coordinator_command(), worker_command(), keygen_command(), serve_command()},
-          job_commands()}) {
+    for (const auto& group : {more,
+                              {coordinator_command(), worker_command(), keygen_command(),
+                               serve_command(), memory_command()},
+                              job_commands()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
     commands.push_back(manual_command(commands));

@@ -18,6 +18,7 @@ SubcommandInfo coordinator_command();
 SubcommandInfo worker_command();
 SubcommandInfo keygen_command();
 SubcommandInfo serve_command();
+SubcommandInfo memory_command();
 std::vector<SubcommandInfo> job_commands();
 /// It describes `commands`, which must outlive it.
 SubcommandInfo manual_command(const std::vector<SubcommandInfo>& commands);

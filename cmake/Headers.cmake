@@ -27,9 +27,10 @@ endfunction()
 optswarm_install_headers(actors client gateway keys messages node tls_scribe)
 optswarm_install_headers(cli command_line flags progress recipe_audit replay shared_flags summary
   watch)
-optswarm_install_headers(client csv data_set earlier hot_code inputs load_cache report results)
-optswarm_install_headers(coordinator blobs closing deciding job job_table open_round parts preparation
-  released_names scheduler search session_router sliced_surveys soundness store task_queue)
+optswarm_install_headers(client csv data_set earlier hot_code inputs load_cache regions report results)
+optswarm_install_headers(coordinator blobs closing database deciding followers job job_table memory
+  open_round parts preparation released_names scheduler search session_router sliced_surveys
+  soundness store task_queue)
 optswarm_install_headers(launcher launch recipes)
 optswarm_install_headers(machine/arch architecture attributes instructions liveness short_forms
   sizes stub_parts)
