@@ -34,3 +34,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "A worker cannot do its work, as when its disk is full." }
+      - alert: OptswarmMemoryFailing
+        expr: increase(optswarm_memory_errors_total[15m]) > 0
+        labels: { severity: warning }
+        annotations: { summary: "The memory across jobs is damaged, or cannot be written." }

@@ -77,3 +77,14 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "A worker cannot do its work, as when its disk is full." }
+  - interval: 1m
+    input_series:
+      - { series: 'optswarm_memory_errors_total', values: 0x10 1x50 }
+    alert_rule_test:
+      - { alertname: OptswarmMemoryFailing, eval_time: 5m, exp_alerts: [] }
+      - alertname: OptswarmMemoryFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "The memory across jobs is damaged, or cannot be written." }
+      - { alertname: OptswarmMemoryFailing, eval_time: 40m, exp_alerts: [] }

@@ -49,6 +49,10 @@ write("search", "optswarm: search", [
     { "{{pass}}": "topk(10, sum by (pass) (increase(optswarm_pass_gain_total[$__range])))" }],
   ["bargauge", "Dearest passes", "s", "Where the sandboxes' time went, in this time range.",
     { "{{pass}}": "topk(10, sum by (pass) (increase(optswarm_pass_seconds_total[$__range])))" }],
+  ["bargauge", "Found in the memory", "short", "Functions of new searches, by what earlier jobs had left for them, in this time range.",
+    { "{{match}}": "sum by (match) (increase(optswarm_memory_functions_total[$__range]))" }],
+  ["bargauge", "Taken back", "short", "Functions and choices that each check took back, in this time range. Each left a note in its job's results.",
+    { "{{check}}": "sum by (check) (increase(optswarm_taken_back_total[$__range]))" }],
 ]);
 
 write("fleet", "optswarm: fleet", [
@@ -69,4 +73,8 @@ write("fleet", "optswarm: fleet", [
     { save: `histogram_quantile(0.99, sum by (le) (${rate("store_duration_seconds_bucket")}))`,
       request: `histogram_quantile(0.99, sum by (le) (${rate("request_duration_seconds_bucket")}))` }],
   ["timeseries", "Sandbox starts", "ops", "After a crash, after growing large, and for each final check.", { starts: `sum(${rate("sandbox_starts_total")})` }],
+  ["timeseries", "Slots wanted", "short", "While more are wanted than there are, more workers would end jobs sooner.",
+    { wanted: "sum(optswarm_wanted_slots)", joined: "sum(optswarm_slots)" }],
+  ["timeseries", "Memory across jobs", "bytes", "Its size on the coordinator's disk. At the limit, its oldest entries go.",
+    { stored: "sum(optswarm_memory_stored_bytes)", limit: "sum(optswarm_memory_limit_bytes)" }],
 ]);

@@ -193,6 +193,19 @@ def test_the_chart_installs_upgrades_and_goes_on_a_real_api_server(kubernetes):
     )
 
 
+def test_the_charts_values_set_the_memory_and_the_autoscalers_metric():
+    def rendered(values):
+        values += ",workers.autoscaling.enabled=true"
+        return run(tool("helm"), "template", "a", CHART, "--set", values).stdout
+
+    limited = rendered("coordinator.memory.limit=200M")
+    assert "--memory-limit=200M" in limited
+    assert "name: optswarm_queued_episodes" in limited
+    without = rendered("coordinator.memory.enabled=false,workers.autoscaling.slotsPerWorker=2")
+    assert "--no-memory" in without
+    assert "name: optswarm_wanted_slots" in without
+
+
 def test_the_charts_own_commands_survive_a_rolling_restart(cluster):
     rendered = run(
         tool("helm"),

@@ -10,6 +10,10 @@ keysSecret: optswarm-keys
 
 coordinator:
   retention: 30d
+  # What jobs have found, for later jobs to start from. It is kept within `storage`.
+  memory:
+    enabled: true
+    limit: 1G
   storage: 10Gi
   storageClass: ""
   serviceType: ClusterIP
@@ -30,11 +34,14 @@ workers:
   nodeSelector: {}
   tolerations: []
   maxUnavailable: 50%
-  # Needs optswarm_queued_episodes as an external metric, as prometheus-adapter can serve it.
+  # Needs an external metric, as prometheus-adapter can serve it.
   autoscaling:
     enabled: false
     minReplicas: 1
     maxReplicas: 20
+    # Set it to a worker's cores, to follow optswarm_wanted_slots, which weighs the queue by its time.
+    slotsPerWorker: 0
+    # While that is 0, it follows optswarm_queued_episodes.
     queuedPerWorker: 4
 
 networkPolicy:

@@ -1,7 +1,9 @@
 {{- $values := .Values.coordinator }}
 {{- $pod := dict "root" . "role" "coordinator" "values" $values "ports" (dict "api" 7400 "workers" 7401) }}
 {{- $_ := set $pod "keys" (list "ca.pem" "coordinator.pem" "coordinator.key" "server.secret" "clients.allow") }}
-{{- $_ := set $pod "args" (list "coordinator" "--listen=0.0.0.0:7400" "--workers-listen=0.0.0.0:7401" "--state=/var/lib/optswarm" (print "--retention=" $values.retention)) }}
+{{- /* An upgrade with --reuse-values has none for the memory. */}}
+{{- $memory := default (dict "enabled" true "limit" "1G") $values.memory }}
+{{- $_ := set $pod "args" (list "coordinator" "--listen=0.0.0.0:7400" "--workers-listen=0.0.0.0:7401" "--state=/var/lib/optswarm" (print "--retention=" $values.retention) (ternary (print "--memory-limit=" $memory.limit) "--no-memory" $memory.enabled)) }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -36,6 +36,11 @@ spec:
   metrics:
     - type: External
       external:
+        {{- with $values.autoscaling.slotsPerWorker }}
+        metric: { name: optswarm_wanted_slots }
+        target: { type: AverageValue, averageValue: {{ quote . }} }
+        {{- else }}
         metric: { name: optswarm_queued_episodes }
         target: { type: AverageValue, averageValue: {{ quote $values.autoscaling.queuedPerWorker }} }
+        {{- end }}
 {{- end }}
