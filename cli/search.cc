@@ -89,9 +89,16 @@ class SearchCommand final : public Subcommand {
                    "Leave these functions as the baseline has them; repeatable", kept_functions_);
     flags.repeated("--keep-section", "PATTERN", "The same, by section", kept_sections_);
     flags.repeated("--keep-file", "PATTERN", "The same, by source file", kept_files_);
+    flags.toggle("--any-level", "Search a GCC build's units at -O0, -Og, -O2 and -O3 too",
+                 any_level_);
     flags.number("--max-stack-growth",
                  "Bytes by which a stack frame may outgrow the baseline's (default 64)", 0,
                  INT32_MAX, stack_growth_);
+    flags.value("--max-stack", "SIZE",
+                "With a link: no entry point may need more stack than this, or than it did before",
+                [this](const std::string& given) {
+                  max_stack_ = given == "0" ? 0 : std::min<uint64_t>(parse_bytes(given), UINT32_MAX);
+                });
     flags.choice("--objective", backend.objectives, "What to minimise (default " + objective_ + ")",
                  objective_);
     flags.choice("--strategy", strategy_names(), "How to search (default " + strategy_ + ")",
@@ -252,6 +259,8 @@ class SearchCommand final : public Subcommand {
     options.set_figure(figure_);
     if (slowdown_) options.set_max_slowdown(*slowdown_);
     if (stack_growth_) options.set_max_stack_growth(*stack_growth_);
+    if (max_stack_ && !link_ && !cargo_) refuse("--max-stack needs --link or --cargo");
+    if (max_stack_) options.set_max_stack(*max_stack_);
     if (!ship_.empty()) options.mutable_shipping()->set_command(ship_);
     if (gzip_) options.mutable_shipping()->set_gzip(true);
     if (runs_commands(options)) options.set_directory(valid_utf8(fs::current_path().string()));
@@ -270,6 +279,7 @@ class SearchCommand final : public Subcommand {
     fences.mutable_functions()->Add(kept_functions_.begin(), kept_functions_.end());
     fences.mutable_sections()->Add(kept_sections_.begin(), kept_sections_.end());
     fences.mutable_files()->Add(kept_files_.begin(), kept_files_.end());
+    fences.set_any_level(any_level_);
     if (link_) return gather_links(arguments_, invocation.rest, common);
     if (cargo_)
       return gather_cargo_binary(
@@ -406,11 +416,12 @@ class SearchCommand final : public Subcommand {
   std::optional<uint64_t> episodes_, patience_, max_steps_, seed_;
   std::vector<std::string> kept_functions_, kept_sections_, kept_files_;
   std::string ship_, from_;
-  std::optional<uint64_t> stack_growth_, budget_, budget_each_, snapshot_;
+  std::optional<uint64_t> stack_growth_, max_stack_, budget_, budget_each_, snapshot_;
   MemoryFlags memory_;
   bool link_ = false;
   bool cargo_ = false;
   bool gzip_ = false;
+  bool any_level_ = false;
   bool no_compare_ = false;
   bool trust_untested_ = false;
   EarlierRun earlier_{""};
