@@ -1,3 +1,3 @@
 optswarm_library(host
-  SOURCES health.cc host.cc session_host.cc session_slot.cc slot.cc worker.cc
+  SOURCES copies.cc health.cc host.cc session_host.cc session_slot.cc slot.cc worker.cc
   USES optswarm::sandbox optswarm::search optswarm::telemetry)

@@ -17,6 +17,7 @@
 #include "worker/episodes/episodes.h"
 #include "worker/episodes/head_start.h"
 #include "worker/episodes/shortlist.h"
+#include "worker/host/copies.h"
 #include "worker/sandbox/channel.h"
 #include "worker/sandbox/trail_page.h"
 
@@ -132,12 +133,14 @@ void Host::dispatch(const pb::Task& task, const Emit& emit) {
     reply.set_end(true);
   } else if (lease.has_prepare()) {
     *reply.mutable_prepared() = judge->prepare(lease.prepare().heat());
-    if (lease.prepare().for_memory())
-      judge->environment().name_sources(*reply.mutable_prepared()->mutable_survey());
+    pb::Survey& survey = *reply.mutable_prepared()->mutable_survey();
+    survey.set_target(judge->environment().program().target());
+    *survey.mutable_llc_flags() = judge->environment().program().llc_flags();
+    if (lease.prepare().for_memory()) judge->environment().name_sources(survey);
     if (auto earlier = lease.prepare().has_earlier()
                            ? judge->environment().candidate(lease.prepare().earlier())
                            : std::nullopt)
-      *reply.mutable_prepared()->mutable_survey()->mutable_earlier() = std::move(*earlier);
+      *survey.mutable_earlier() = std::move(*earlier);
   } else if (lease.has_episodes()) {
     run_episodes(*judge, lease.episodes(), emit);
     reply.set_end(true);
@@ -184,14 +187,19 @@ int sandbox_main(const BackendInfo& backend) {
   const bool has_spare_core = usable_cores() > 1;
   for (pb::Task task; channel.receive(task, -1ms) == Channel::Received::kMessage;) {
     const bool quick = task.has_session() && Clock::now() - answered < kQuickClient;
-    host.perform(task, [&](pb::Reply reply) {
+    const auto emit = [&](pb::Reply reply) {
       if (reply.has_end() || Clock::now() - reported > kUsageEvery) {
         reply.mutable_usage()->MergeFrom(monitor.take_usage());
         reported = Clock::now();
       }
       channel.send(reply);
       channel.flush();
-    });
+    };
+    if (!asks_for_copy(task)) {
+      host.perform(task, emit);
+    } else if (!run_in_copy([&] { host.perform(task, emit); })) {
+      _exit(static_cast<int>(Exit::kFailed));  // Half of a reply may have been sent.
+    }
     monitor.enter("an idle sandbox");
     answered = Clock::now();
     if (quick && has_spare_core) channel.stay_awake(kQuickClient);

@@ -4,11 +4,13 @@
 
 #include "proto/digest.h"
 #include "proto/episode_range.h"
+#include "proto/options.h"
 #include "system/instrumented.h"
 #include "system/resources.h"
 #include "system/signals.h"
 #include "system/trouble.h"
 #include "worker/episodes/decision.h"
+#include "worker/host/copies.h"
 
 namespace optswarm {
 namespace {
@@ -20,6 +22,10 @@ constexpr int kOutsideDeaths = 8;
 /// LLVM's contexts never free constants or metadata, so a sandbox is replaced once it has grown to
 /// this, or to twice its first size.
 constexpr uint64_t kBloated = uint64_t{400} << 20;
+/// A sandbox takes about 45 ms to start, which is little beside the check of a larger program.
+constexpr uint64_t kSmallBuildMs = 200;
+/// So many checks have a sandbox each, since a short job would not earn back one more.
+constexpr uint64_t kChecksBeforeCopies = 4;
 
 Millis stage_limit(const pb::Lease& lease) {
   if (!lease.has_episodes() && !lease.has_shortlist()) return kOpenLimit;
@@ -220,18 +226,38 @@ void Slot::shortlist(const Assignment& assignment, pb::LeaseResult& result) {
   result.set_handed_back(*assignment.recalled);
 }
 
+std::optional<pb::Verdict> Slot::verify_in_copy(const Assignment& assignment, pb::Task task) {
+  const pb::Lease& lease = assignment.lease;
+  // The sanitizers report only when a process ends in good order, which a copy does not.
+  if (kInstrumented || lease.build_cpu_ms() == 0 || lease.build_cpu_ms() > kSmallBuildMs ||
+      runs_commands(lease.options()) || task.verify().recipe().link() ||
+      ++small_checks_ <= kChecksBeforeCopies)
+    return std::nullopt;
+  if (!original_) original_ = std::make_unique<Slot>(options_);
+  ask_for_copy(task);
+  pb::Verdict verdict;
+  try {
+    original_->perform(std::move(task), assignment, kOpenLimit,
+                       [&](pb::Reply& reply) { verdict.Swap(reply.mutable_verdict()); });
+  } catch (const SandboxDied&) {
+    return std::nullopt;
+  } catch (const Cluttered&) {
+    return std::nullopt;
+  }
+  return verdict;
+}
+
 pb::Verdict Slot::verify_afresh(const Assignment& assignment, const pb::Finalist& finalist) {
+  pb::Task task = task_of(assignment.lease);
+  task.mutable_lease()->clear_decide();
+  *task.mutable_verify() = finalist;
+  for (const auto& blob : assignment.blobs) *task.add_blobs() = *blob;
+  if (std::optional<pb::Verdict> verdict = verify_in_copy(assignment, task)) return *verdict;
   Slot fresh(options_);
   pb::Verdict verdict;
-  const auto crash = fresh.persist(
-      [&] {
-        pb::Task task = task_of(assignment.lease);
-        task.mutable_lease()->clear_decide();
-        *task.mutable_verify() = finalist;
-        for (const auto& blob : assignment.blobs) *task.add_blobs() = *blob;
-        return task;
-      },
-      assignment, [&](pb::Reply& reply) { verdict.Swap(reply.mutable_verdict()); });
+  const auto crash =
+      fresh.persist([&] { return task; }, assignment,
+                    [&](pb::Reply& reply) { verdict.Swap(reply.mutable_verdict()); });
   if (crash) *verdict.add_rejected() = *crash;
   for (std::string& leak : fresh.close()) leaks_.push_back(std::move(leak));
   return verdict;
@@ -282,6 +308,7 @@ pb::LeaseResult Slot::run(const Assignment& assignment) {
 }
 
 void Slot::release(const std::string& job) {
+  if (original_) original_->release(job);
   if (jobs_.erase(job) == 0 || !sandbox_) return;
   // Its caches are worth keeping for the other jobs, but whose files it has is not known.
   if (jobs_.empty() || sandbox_->has_scratch_files()) retire();
@@ -307,6 +334,7 @@ void Slot::retire() {
 
 std::vector<std::string> Slot::close() {
   retire();
+  original_.reset();
   return std::exchange(leaks_, {});
 }
 

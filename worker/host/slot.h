@@ -79,6 +79,8 @@ class Slot {
   void shortlist(const Assignment& assignment, pb::LeaseResult& result);
   void decide(const Assignment& assignment, pb::LeaseResult& result);
   pb::Verdict verify_afresh(const Assignment& assignment, const pb::Finalist& finalist);
+  /// Nothing for a program that is not small, or if the copy dies: see worker/host/copies.h.
+  std::optional<pb::Verdict> verify_in_copy(const Assignment& assignment, pb::Task task);
   void retire();
   void retire_if_bloated();
 
@@ -90,6 +92,9 @@ class Slot {
   uint64_t first_memory_ = 0;
   uint64_t share_ = 0;
   std::vector<std::string> leaks_;
+  /// The slot whose sandbox is copied, and the small programs that this one has checked.
+  std::unique_ptr<Slot> original_;
+  uint64_t small_checks_ = 0;
 };
 
 }  // namespace optswarm
