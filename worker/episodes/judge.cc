@@ -313,12 +313,11 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       fail("it gave other code than the first build");
     stage = kComparing;
     if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
-        !environment_->options().no_compare()) {
+        !environment_->options().no_compare())
       *verdict.mutable_comparison() = compare(build);
-      stage = kRunning;
-      run_machine_code(finalist.recipe(), verdict);
-    }
     if (second || finalist.half() == pb::Finalist::COMMANDS) {
+      stage = kRunning;
+      if (!environment_->options().no_compare()) run_machine_code(finalist.recipe(), verdict);
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
       stage = "--run";

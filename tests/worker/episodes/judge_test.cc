@@ -32,7 +32,7 @@ pb::Verdict verdict_on(const pb::Recipe& recipe, bool compares) {
   SessionRuntime sessions(monitor);
   pb::Finalist finalist;
   *finalist.mutable_recipe() = recipe;
-  finalist.set_half(pb::Finalist::COMPARISON);
+  finalist.set_half(pb::Finalist::COMMANDS);
   return Judge(std::make_shared<WrongBlockOrder>(subject), sessions).verify(finalist);
 }
 
