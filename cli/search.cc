@@ -49,6 +49,28 @@ double parse_percent(const std::string& text) {
   return percent / 100;
 }
 
+/// About how long it will take to write so many programs' results. Each file waits for the disk, so
+/// a few are written to see how long that is.
+Clock::duration time_to_write(size_t programs, const fs::path& folder) {
+  constexpr size_t kWorthMeasuring = 50;
+  // As many as a program has, and one for its folder.
+  constexpr int kFiles = 5;
+  constexpr int kSamples = 3;
+  constexpr Millis kFetching = 2ms;
+  if (programs < kWorthMeasuring) return {};
+  const fs::path probe = folder / ".probe";
+  std::array<Clock::duration, kSamples> times{};
+  for (Clock::duration& time : times) {
+    const TimePoint begin = Clock::now();
+    for (int file = 0; file < kFiles; ++file) write_file(probe, std::to_string(file));
+    time = Clock::now() - begin;
+  }
+  std::error_code unused;
+  fs::remove(probe, unused);
+  std::ranges::sort(times);
+  return static_cast<int64_t>(programs) * (times[kSamples / 2] + kFetching);
+}
+
 uint64_t parse_snapshot(const std::string& text) {
   uint64_t number = Memory::kLatest;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -97,7 +119,8 @@ class SearchCommand final : public Subcommand {
     flags.value("--max-stack", "SIZE",
                 "With a link: no entry point may need more stack than this, or than it did before",
                 [this](const std::string& given) {
-                  max_stack_ = given == "0" ? 0 : std::min<uint64_t>(parse_bytes(given), UINT32_MAX);
+                  max_stack_ =
+                      given == "0" ? 0 : std::min<uint64_t>(parse_bytes(given), UINT32_MAX);
                 });
     flags.choice("--objective", backend.objectives, "What to minimise (default " + objective_ + ")",
                  objective_);
@@ -387,7 +410,8 @@ class SearchCommand final : public Subcommand {
       input.loaded = {};
       ++entry;
     }
-    spec.set_spent_ms(to_ms(Clock::now() - started_));
+    const Clock::duration writing = episodes_ || detach_ ? 0ms : time_to_write(inputs.size(), out_);
+    spec.set_spent_ms(to_ms(Clock::now() - started_ + writing));
     pb::Request request;
     *request.mutable_submit() = spec;
     const pb::Response response = client.ask(request);

@@ -217,8 +217,6 @@ class LlvmEnvironment final : public Environment {
   }
 
   void name_sources(pb::Survey& survey) override {
-    survey.set_target(program().target());
-    *survey.mutable_llc_flags() = program().llc_flags();
     for (const llvm::Function& function : *origin()->input) {
       if (function.isDeclarationForLinker()) continue;
       (*survey.mutable_sources())[valid_utf8(function.getName())] =

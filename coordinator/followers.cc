@@ -62,8 +62,9 @@ void Followers::advance(const Searches& searches, Millis budget, uint64_t slots)
   std::erase_if(leaders_, [&](const auto& pair) {
     const auto [follower, leader] = pair;
     const bool is_urgent = !follower->fits() && leader->fits();
-    if (leader->is_searching() && !is_urgent && !past(*leader, kLeadingShare, budget - needed))
-      return false;
+    const bool has_led = leader->record().state().incumbent().function_scope() &&
+                         (is_urgent || past(*leader, kLeadingShare, budget - needed));
+    if (leader->is_searching() && !has_led) return false;
     if (published.insert(leader).second) leader->publish();
     follower->follow();
     return true;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "coordinator/closing_time.h"
 #include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "proto/episode_range.h"
@@ -347,6 +348,9 @@ void Search::advance(Millis elapsed, Millis reserve) {
   if (!record_.has_finished_under() && !stranded_for_)
     record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
   if (stage_.stopping) stage_.stopping_for += elapsed;
+  // A link's first result is worth all of the time by which a budget may be missed.
+  if (!survey_.sections().empty() && record_.episodes() == 0)
+    reserve -= std::min(reserve, tolerance_of(Millis(budget().time_ms())));
   const bool out_of_time =
       budget().time_ms() != 0 && record_.elapsed_ms() + reserve.count() >= budget().time_ms();
   stage_.stopping |= is_searching() && (out_of_time || home_.job.cancelled());

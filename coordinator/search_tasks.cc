@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "coordinator/closing_time.h"
 #include "coordinator/search.h"
 #include "search/objective.h"
 #include "system/text.h"
@@ -166,17 +167,8 @@ Millis Search::opening_time() const { return Millis(2 * survey_.build_ms()); }
 Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;
   const pb::SearchOptions& options = home_.job.spec().options();
-  const uint64_t builds =
-      slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options) ? 1 : 2;
-  // Builds, which may be dearer than the baseline's, a new sandbox and the checks.
-  const uint64_t usual = survey_.build_ms();
-  // A link's checks take three builds or more: for the reference, the machine code and the IR. A
-  // short budget overruns by them, since it would otherwise have no time for a search.
-  const uint64_t checks = survey_.sections().empty()
-                              ? usual / 2
-                              : std::max(usual / 2, std::min(3 * usual, budget().time_ms() / 6));
-  return Millis(std::max(usual * (2 * builds + 1) / 2, builds * (usual / 2 + build_ms_)) + 70 +
-                (options.no_compare() ? 0 : checks) + survey_.check_ms());
+  const bool at_once = slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options);
+  return time_to_close(survey_, options, at_once, Millis(build_ms_));
 }
 
 }  // namespace optswarm

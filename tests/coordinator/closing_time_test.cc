@@ -1,0 +1,61 @@
+#include "coordinator/closing_time.h"
+
+#include <gtest/gtest.h>
+
+#include "tests/coordinator/simulation.h"
+
+namespace optswarm {
+namespace {
+
+/// A link for Cortex-M, with the seconds that its baseline and its last steps were seen to take.
+struct Link {
+  int64_t bytes;
+  double build;
+  double closing;
+};
+
+class ClosingTime : public testing::TestWithParam<Link> {};
+
+TEST_P(ClosingTime, LetsALinkEndWithinItsTime) {
+  constexpr Millis kBudget = 120s;
+  constexpr Millis kEpisode = 500ms;
+  const Link link = GetParam();
+  const auto seconds = [](double count) { return Millis(std::llround(1000 * count)); };
+  Simulation sim;
+  pb::JobSpec job = sim.spec("job", 0, 1, "auto", "function");
+  job.mutable_budget()->set_time_ms(kBudget.count());
+  sim.submit(job);
+  sim.join(1);
+  pb::ToCoordinator beat;
+  Millis now{};
+  const auto pass = [&](Millis time) {
+    for (const Millis end = now + time; now < end; now += 100ms) {
+      sim.scheduler->on_message(1, beat);
+      sim.scheduler->tick(100ms);
+    }
+  };
+  while (const std::optional<pb::Lease> lease = sim.lease_to(1)) {
+    beat.mutable_heartbeat()->add_leases(lease->id());
+    pb::LeaseResult result = answer_to(*lease);
+    if (lease->has_prepare()) {
+      pb::Survey& survey = *result.mutable_prepared()->mutable_survey();
+      survey.set_target("thumbv7em-none-eabi");
+      survey.set_baseline(survey.baseline() * 2);
+      survey.set_outside(survey.baseline() - link.bytes);
+      survey.set_build_ms(seconds(link.build).count());
+      (*survey.mutable_sections())[".text"] = link.bytes;
+    }
+    const bool is_searching = sim.status().programs(0).status() == "searching";
+    pass(lease->has_decide() ? seconds(link.closing) : (is_searching ? kEpisode : 0ms));
+    if (lease->has_shortlist()) pass(Millis(lease->shortlist().time_ms()));
+    sim.hand_in(1, result);
+  }
+  EXPECT_EQ(sim.status().state(), "done");
+  EXPECT_LE(std::chrono::abs(now - kBudget), tolerance_of(kBudget)) << now.count();
+}
+
+INSTANTIATE_TEST_SUITE_P(SmallAndLarge, ClosingTime,
+                         testing::Values(Link{30'000, 0.85, 12}, Link{95'000, 2.3, 18}));
+
+}  // namespace
+}  // namespace optswarm
