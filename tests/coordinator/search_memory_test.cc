@@ -90,13 +90,11 @@ TEST(SearchMemory, HasAllOfTheGainBackInOneEpisode) {
 
 TEST(SearchMemory, GivesAnotherProgramOnlyItsFunctions) {
   Remembering sim;
-  sim.search("app", 200);
-  const int64_t alone = sim.search("other", 1 + kToyFunctions, 0).best();
-  sim.rules.memory->clear();
+  const int64_t presets = Remembering().search("other", 1).best();
   sim.search("app", 200);
   const pb::ProgramStatus other = sim.search("other", 1 + kToyFunctions);
   EXPECT_EQ(other.memory().program(), "");
-  EXPECT_LT(other.best(), alone);
+  EXPECT_LT(other.best(), presets - 50);
   // Inlining changed the code of "f0", so only its source matches.
   EXPECT_EQ(other.memory().exact(), kToyFunctions - 1);
   EXPECT_EQ(other.memory().near(), 1);
