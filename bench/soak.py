@@ -78,7 +78,13 @@ def soak(seconds: int = 1800) -> None:
     wrong = 0
     with tempfile.TemporaryDirectory() as folder, Cluster(folder) as farm:
         alone = Path(folder, "alone")
-        expected = outcome(search(corpus.Program("lzpack", SAMPLE), *JOB, out=alone))
+        program = corpus.Program("lzpack", SAMPLE)
+        # Every job starts from the first one's snapshot, and adds to the coordinator's memory.
+        remembering = (*JOB, "--memory", f"{folder}/state/memory")
+        search(program, *remembering)
+        first = search(program, *remembering, out=alone)
+        expected, memory = outcome(first), first["programs"][0]["memory"]
+        assert memory["started_from"] == "lzpack"
         daemons = {
             "coordinator": farm.coordinator("--lease-timeout", "2s"),
             "worker": farm.worker(),
@@ -86,7 +92,9 @@ def soak(seconds: int = 1800) -> None:
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             victim = farm.worker()
-            job = farm.ask("search", SAMPLE, *JOB, "--detach")["job"]
+            job = farm.ask("search", SAMPLE, *JOB, "--snapshot", memory["snapshot"], "--detach")[
+                "job"
+            ]
             with optswarm.CompilerEnv(benchmark=str(SAMPLE), address=farm.clients) as env:
                 env.reset()
                 time.sleep(chance.uniform(0.2, 1.5))
@@ -98,6 +106,7 @@ def soak(seconds: int = 1800) -> None:
                 {(who, what): n for who in daemons for what, n in usage(daemons[who]).items()}
             )
             samples[-1]["coordinator", "sessions"] = metric(farm.metrics, "sessions_open")
+        report("errors of the memory", metric(farm.metrics, "memory_errors_total"), "", most=0)
         for process in reversed(daemons.values()):
             farm.stop(process)
     report(f"of {len(samples)} jobs with a fault each, ended otherwise", wrong, "", most=0)
