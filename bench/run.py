@@ -10,6 +10,7 @@ import checks
 import cluster
 import engine
 import flag_sweep
+import fleet_memory
 import gains
 import gcc_tests
 import generated_links
@@ -50,6 +51,12 @@ LONG: list[Callable[..., None]] = [
     engine.large_module,
     engine.small_units,
     engine.edit,
+    fleet_memory.boards,
+    fleet_memory.warm_memory,
+    fleet_memory.large_memory,
+    fleet_memory.time_holds,
+    fleet_memory.first_result,
+    fleet_memory.time_to_result,
     sessions.released_client,
     speed.memory,
     gains.strategies,
