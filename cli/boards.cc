@@ -11,6 +11,8 @@
 namespace optswarm {
 namespace {
 
+constexpr const char* kBudgetEach = "--budget-each";
+
 bool fits(const ProgramResult& link) {
   return link.overflow.empty() && (!link.headroom || link.headroom->bytes >= 0);
 }
@@ -21,13 +23,17 @@ void hold_each_to(uint64_t bytes, JobResult& result) {
   for (ProgramResult& program : result.programs) {
     const int64_t spare = static_cast<int64_t>(bytes) - program.status.best();
     if (!program.linked.empty() && (!program.headroom || spare < program.headroom->bytes))
-      program.headroom = Headroom{.region = "--budget-each", .bytes = spare};
+      program.headroom = Headroom{.region = kBudgetEach, .bytes = spare};
   }
 }
 
 bool has_boards(const JobResult& result) {
-  return std::ranges::count_if(result.programs,
-                               [](const ProgramResult& one) { return !one.linked.empty(); }) > 1;
+  int links = 0;
+  for (const ProgramResult& program : result.programs) {
+    if (program.headroom && program.headroom->region == kBudgetEach) return true;
+    links += program.linked.empty() ? 0 : 1;
+  }
+  return links > 1;
 }
 
 void print_boards(const JobResult& result) {
@@ -64,9 +70,12 @@ void print_memory_use(const JobResult& result) {
     missed += use.missed();
   }
   if (!snapshot || (*snapshot == 0 && exact + near == 0)) return;
-  std::cout << fmt::format(
-      "Memory: snapshot {}; of {} functions it had {}, and a near match for {}\n", *snapshot,
-      exact + near + missed, exact, near);
+  std::cout << "Memory: snapshot " << *snapshot;
+  // They are counted once the first round is over.
+  if (const uint64_t all = exact + near + missed; all != 0)
+    std::cout << fmt::format("; of {} functions it had {}, and a near match for {}", all, exact,
+                             near);
+  std::cout << '\n';
 }
 
 void add_board(const ProgramResult& program, nlohmann::ordered_json& json) {

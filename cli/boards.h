@@ -10,7 +10,8 @@ namespace optswarm {
 /// Holds each link to `bytes` as well as to its memory region: see ProgramResult.headroom.
 void hold_each_to(uint64_t bytes, JobResult& result);
 
-/// Whether the job has several links, and so gets a table of boards.
+/// Whether the job has several links, or one that --budget-each limits, and so gets a table of
+/// boards.
 bool has_boards(const JobResult& result);
 
 /// The links with their headroom, the least first.

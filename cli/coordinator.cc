@@ -55,7 +55,11 @@ class CoordinatorCommand final : public Subcommand {
       options.rules.memory = std::make_shared<Memory>(
           memory_.folder.empty() ? fs::path(state_) / "memory" : fs::path(memory_.folder),
           memory_limit);
-      options.rules.memory->open();
+      try {
+        options.rules.memory->open();
+      } catch (const Error& error) {
+        log::warning("jobs go without the memory until this is mended: {}", error.what());
+      }
     }
     Registry registry(invocation.backend.compiler);
     Node node(registry, /*networked=*/true, tls);
