@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "coordinator/closing_time.h"
 #include "coordinator/search.h"
 #include "search/objective.h"
 #include "system/text.h"
@@ -25,7 +26,8 @@ void Search::offer(uint64_t slots) {
   const pb::SearchOptions& options = home_.job.spec().options();
   preparation->plan(record_.survey().empty() && options.scope() == "function" &&
                         !objective_of(options).is_timed() &&
-                        home_.blobs.stored_size(record_.program()) >= kWorthHeadStart,
+                        home_.blobs.stored_size(record_.program()) >= kWorthHeadStart &&
+                        !expects_to_recall(),
                     stage_.tasks);
 }
 
@@ -93,9 +95,8 @@ void Search::describe_task(uint64_t task, std::optional<Millis> shortening, pb::
         record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
     deciding->describe(record_, replaceable ? survey_.baseline() : record_.verdict_score(), lease);
   } else {
-    const auto& programs = home_.job.spec().programs();
-    const auto entry = std::ranges::find(programs, name_, &pb::ProgramEntry::name);
-    Preparation::describe(task, entry != programs.end() ? &*entry : nullptr, stage_.tasks, lease);
+    Preparation::describe(task, entry(), stage_.tasks, lease);
+    lease.mutable_prepare()->set_for_memory(record_.has_memory());
   }
 }
 
@@ -160,20 +161,14 @@ std::optional<Clock::duration> Search::task_time() const {
   return record_.stage() == Record::PREPARING ? std::nullopt : std::optional(closing_time());
 }
 
+// Module passes, each function's code alone, and those that the memory has something better for.
+Millis Search::opening_time() const { return Millis(2 * survey_.build_ms()); }
+
 Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;
   const pb::SearchOptions& options = home_.job.spec().options();
-  const uint64_t builds =
-      slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options) ? 1 : 2;
-  // Builds, which may be dearer than the baseline's, a new sandbox and the checks.
-  const uint64_t usual = survey_.build_ms();
-  // A link's checks take three builds or more: for the reference, the machine code and the IR. A
-  // short budget overruns by them, since it would otherwise have no time for a search.
-  const uint64_t checks = survey_.sections().empty()
-                              ? usual / 2
-                              : std::max(usual / 2, std::min(3 * usual, budget().time_ms() / 6));
-  return Millis(std::max(usual * (2 * builds + 1) / 2, builds * (usual / 2 + build_ms_)) + 70 +
-                (options.no_compare() ? 0 : checks) + survey_.check_ms());
+  const bool at_once = slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options);
+  return time_to_close(survey_, options, at_once, Millis(build_ms_));
 }
 
 }  // namespace optswarm
