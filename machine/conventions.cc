@@ -238,6 +238,9 @@ ConventionLimits ConventionAnalysis::of(const llvm::Function& function) {
       return {};
     limits.places &= places_in(*call->getFunction());
   }
+  if (limits.places != 0 && function.hasStructRetAttr() &&
+      architecture_for(machine_.getTargetTriple())->passes_result_apart())
+    return {};
   while (limits.places != 0 &&
          limits.arguments < std::min<size_t>(function.arg_size(), Convention::kUsual) &&
          is_word(*function.getArg(limits.arguments)))

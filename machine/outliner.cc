@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <queue>
 
+#include "machine/near_jumps.h"
+
 namespace optswarm::machine {
 namespace {
 
@@ -26,6 +28,7 @@ class Round {
         stubs_(stubs),
         routes_(architecture_of(*functions.front()).routes(*functions.front())),
         packs_(architecture_of(*functions.front()).packing().has_value()),
+        near_jumps_(functions),
         text_(text_of(functions)),
         taken_(text_.units.size()) {
     std::vector<uint32_t> starts;
@@ -64,6 +67,8 @@ class Round {
     std::vector<uint32_t> starts;
     /// The function that it ends in, if a stub saves by lying beside that.
     const llvm::Function* beside = nullptr;
+    /// The same, if it has to.
+    llvm::MachineFunction* home = nullptr;
   };
   struct Site {
     uint32_t start;
@@ -122,9 +127,15 @@ class Round {
     const llvm::MachineInstr& last = *units(starts[0], length).back().first;
     if (route.kind == StubKind::kThunk && is_packed(callee_of(last)))
       repeat.beside = callee_of(last);
+    if (route.kind == StubKind::kThunk && near_jumps_.binds(last)) {
+      repeat.home = near_jumps_.home_for(last);
+      if (repeat.home == nullptr) return;
+    }
     int most = -cost_of(repeat);
     for (const uint32_t start : starts) {
-      if ((text_.units[start].live & route.overwrites) != 0 || bytes(start, length) <= route.near)
+      const Unit& first = text_.units[start];
+      if ((first.live & route.overwrites) != 0 || bytes(start, length) <= route.near ||
+          (repeat.home != nullptr && !NearJumps::may_use(*first.first->getMF())))
         continue;
       repeat.starts.push_back(start);
       most += bytes(start, length) - route.near;
@@ -136,6 +147,8 @@ class Round {
 
   [[nodiscard]] Plan plan_for(const Repeat& repeat) const {
     Plan plan;
+    if (repeat.home != nullptr && !near_jumps_.has_room(*repeat.home, repeat.stub_bytes))
+      return plan;
     size_t free_from = 0;
     for (const uint32_t start : repeat.starts) {
       const auto marks = std::span(taken_).subspan(start, repeat.length);
@@ -196,7 +209,10 @@ class Round {
       if (site.copy < 0) continue;
       const std::span<const Unit> place = units(site.start, repeat.length);
       std::optional<llvm::MachineOperand>& name = names[site.copy];
-      if (!name) name = stubs_.make(place, repeat.route->kind, *functions_[plan.copies[site.copy]]);
+      llvm::MachineFunction* neighbour =
+          repeat.home != nullptr ? repeat.home : functions_[plan.copies[site.copy]];
+      if (!name && repeat.home != nullptr) near_jumps_.take(*repeat.home, repeat.stub_bytes);
+      if (!name) name = stubs_.make(place, repeat.route->kind, *neighbour);
       stubs_.use(*name, repeat.route->kind, place);
       std::fill_n(taken_.begin() + site.start, repeat.length, 1);
     }
@@ -207,6 +223,7 @@ class Round {
   const std::vector<Route> routes_;
   /// Then only packed functions can be near a stub.
   const bool packs_;
+  NearJumps near_jumps_;
   const Text text_;
   std::vector<int> bytes_before_;
   std::vector<uint8_t> taken_;

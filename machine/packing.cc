@@ -65,9 +65,10 @@ class Packer {
   }
 
   Functions run() {
-    std::vector<Functions> runs = arranged(join());
-    shorten_jumps(runs);
+    std::vector<Functions> runs = arranged(gathered(join()));
+    guess_wide_jumps(runs);
     save_padding(runs);
+    packing_.near_only.empty() ? shorten_jumps() : shorten_jumps_that_reach(runs);
     Functions all;
     for (const Functions& run : runs) llvm::append_range(all, run);
     return all;
@@ -115,31 +116,92 @@ class Packer {
     }
   }
 
-  /// The assembler widens a short jump that turns out not to reach.
-  void shorten_jumps(const std::vector<Functions>& runs) {
+  /// Puts each run that ends in a jump which has to be near just before the run that it jumps into.
+  std::vector<Functions> gathered(std::vector<Functions> runs) const {
+    llvm::DenseMap<const llvm::Function*, size_t> places;
+    for (const auto& [place, run] : llvm::enumerate(runs)) {
+      for (const llvm::MachineFunction* function : run) places[&function->getFunction()] = place;
+    }
+    for_each_jump([&](llvm::MachineInstr& jump) {
+      if (name_of(jump) != packing_.near_only) return;
+      const size_t from = places.at(&jump.getMF()->getFunction());
+      const size_t to = places.at(callee_of(jump));
+      if (from == to) return;
+      for (const llvm::MachineFunction* moved : runs[from]) places[&moved->getFunction()] = to;
+      runs[to].insert(runs[to].begin(), runs[from].begin(), runs[from].end());
+      runs[from].clear();
+    });
+    std::erase_if(runs, std::mem_fn(&Functions::empty));
+    return runs;
+  }
+
+  /// Where each function and each jump lies, if all jumps are short and nothing is padded; or, for
+  /// a `bound` on each distance, if all are as they stand and all padding is at its longest.
+  struct Offsets {
     llvm::DenseMap<const llvm::Function*, int> starts;
-    llvm::DenseMap<const llvm::MachineInstr*, int> places;
+    llvm::DenseMap<const llvm::MachineInstr*, int> jumps;
+
+    [[nodiscard]] bool is_near(const llvm::MachineInstr& jump) const {
+      return std::abs(starts.lookup(callee_of(jump)) - jumps.lookup(&jump)) <= kNear;
+    }
+  };
+  [[nodiscard]] Offsets offsets_in(const std::vector<Functions>& runs, bool bound) const {
+    Offsets offsets;
     int offset = 0;
+    const auto pad = [&](llvm::Align alignment) {
+      if (bound) offset += std::max(0, static_cast<int>(alignment.value()) - 2);
+    };
     for (const Functions& run : runs) {
       for (const llvm::MachineFunction* function : run) {
-        starts[&function->getFunction()] = offset;
+        pad(alignment_of(*function));
+        offsets.starts[&function->getFunction()] = offset;
         for (const llvm::MachineBasicBlock& block : *function) {
+          pad(block.getAlignment());
           for (const llvm::MachineInstr& instruction : block) {
-            if (sizes_.shrinks(instruction)) places[&instruction] = offset;
-            offset += sizes_.shrinks(instruction) ? 2 : sizes_.bytes(instruction);
+            const bool shrinks = sizes_.shrinks(instruction);
+            if (shrinks) offsets.jumps[&instruction] = offset;
+            offset += shrinks && !bound ? 2 : sizes_.bytes(instruction);
           }
         }
       }
     }
+    return offsets;
+  }
+
+  void guess_wide_jumps(const std::vector<Functions>& runs) {
+    const Offsets offsets = offsets_in(runs, /*bound=*/false);
     for_each_jump([&](llvm::MachineInstr& jump) {
-      if (!shifting_.contains(jump.getMF())) return;
-      const llvm::MachineInstrBuilder made =
-          add(*jump.getParent(), jump, packing_.short_jump, jump.getDebugLoc());
-      for (const llvm::MachineOperand& operand : jump.explicit_operands()) made.add(operand);
-      if (std::abs(starts.lookup(callee_of(jump)) - places.lookup(&jump)) > kNear)
-        wide_.insert(made);
-      erase(jump);
+      if (!shifting_.contains(jump.getMF()) || !offsets.is_near(jump)) wide_.insert(&jump);
     });
+  }
+
+  void shorten(llvm::MachineInstr& jump) const {
+    const llvm::MachineInstrBuilder made =
+        add(*jump.getParent(), jump, packing_.short_jump, jump.getDebugLoc());
+    for (const llvm::MachineOperand& operand : jump.explicit_operands()) made.add(operand);
+    erase(jump);
+  }
+
+  /// The assembler widens a short jump that turns out not to reach.
+  void shorten_jumps() const {
+    for_each_jump([&](llvm::MachineInstr& jump) {
+      if (shifting_.contains(jump.getMF())) shorten(jump);
+    });
+  }
+
+  /// Where it does not, a jump has to be sure to reach. Each that shrinks brings others nearer.
+  void shorten_jumps_that_reach(const std::vector<Functions>& runs) const {
+    for (bool changed = true; std::exchange(changed, false);) {
+      const Offsets offsets = offsets_in(runs, /*bound=*/true);
+      for_each_jump([&](llvm::MachineInstr& jump) {
+        const llvm::MachineFunction* callee = code_.lookup(callee_of(jump));
+        const bool reaches = shifting_.contains(jump.getMF()) && callee != nullptr &&
+                             share_section(*jump.getMF(), *callee) && offsets.is_near(jump);
+        if (!reaches && name_of(jump) != packing_.near_only) return;
+        shorten(jump);
+        changed = true;
+      });
+    }
   }
 
   struct Extent {
@@ -154,11 +216,13 @@ class Packer {
       extent.end += padding;
     };
     for (const llvm::MachineFunction* function : run) {
-      align(std::max(function->getAlignment(), function->getFunction().getAlign().valueOrOne()));
+      align(alignment_of(*function));
       for (const llvm::MachineBasicBlock& block : *function) {
         align(block.getAlignment());
-        for (const llvm::MachineInstr& instruction : block)
-          extent.end += wide_.contains(&instruction) ? kWord : sizes_.bytes(instruction);
+        for (const llvm::MachineInstr& instruction : block) {
+          const bool is_short = sizes_.shrinks(instruction) && !wide_.contains(&instruction);
+          extent.end += is_short ? 2 : sizes_.bytes(instruction);
+        }
       }
     }
     return extent;
@@ -185,7 +249,7 @@ class Packer {
   Sizes sizes_;
   llvm::DenseMap<const llvm::Function*, llvm::MachineFunction*> code_;
   llvm::DenseSet<const llvm::MachineFunction*> shifting_;
-  /// The short jumps that will probably be widened.
+  /// The jumps that will probably end up wide.
   llvm::DenseSet<const llvm::MachineInstr*> wide_;
 };
 

@@ -12,6 +12,21 @@ namespace {
 using Role = Unit::Role;
 using Place = llvm::MachineBasicBlock::iterator;
 
+constexpr int kLiteral = 4;
+
+/// The word that it loads from among the code, if a stub can have a copy of that; or null.
+const llvm::Constant* literal_of(const llvm::MachineInstr& instruction) {
+  const llvm::MachineFunction& function = *instruction.getMF();
+  if (!architecture_of(function).loads_literal(instruction)) return nullptr;
+  const auto* operand =
+      llvm::find_if(instruction.operands(), std::mem_fn(&llvm::MachineOperand::isCPI));
+  const llvm::Constant* value =
+      operand != instruction.operands_end() ? constant_of(*operand) : nullptr;
+  return value != nullptr && function.getDataLayout().getTypeAllocSize(value->getType()) == kLiteral
+             ? value
+             : nullptr;
+}
+
 /// Adds what the assembler reads of an instruction. Returns false if that differs from place to
 /// place.
 bool spell(const llvm::MachineInstr& instruction, std::string& key) {
@@ -34,6 +49,9 @@ bool spell(const llvm::MachineInstr& instruction, std::string& key) {
       add(operand.getOffset());
     } else if (operand.isMCSymbol() && instruction.isCall()) {
       add(reinterpret_cast<uintptr_t>(operand.getMCSymbol()));
+    } else if (operand.isCPI() && literal_of(instruction) != nullptr) {
+      add(reinterpret_cast<uintptr_t>(literal_of(instruction)));
+      add(operand.getOffset());
     } else {
       return false;
     }
@@ -65,10 +83,16 @@ class Reader {
         tokens_(tokens),
         liveness_(function),
         atomic_(blocks_of_atomic_loops(function)),
-        unwinds_(function.getFunction().hasUWTable()),
-        for_unwinder_(unwinds_ ? needed_by_unwinder(function) : 0),
+        unwinds_(architecture_.unwinds_anywhere(function.getFunction())),
+        for_unwinder_(function.getFunction().hasUWTable() ? needed_by_unwinder(function) : 0),
         closed_(!can_outline(function)),
-        stack_pointer_(register_named(function, architecture_.stack_pointer())) {}
+        stack_pointer_(register_named(function, architecture_.stack_pointer())) {
+    for (const llvm::MachineBasicBlock& block : function) {
+      for (const llvm::MachineInstr& instruction : block) {
+        if (const llvm::Constant* literal = literal_of(instruction)) ++loads_[literal];
+      }
+    }
+  }
 
   /// Moves `place` to the unit's last instruction.
   Unit read(Place& place) {
@@ -82,6 +106,11 @@ class Reader {
     if (closed_ || atomic_.contains(place->getParent()) || !spell(*place, key)) return unit;
     unit.role = read_idiom(place, unit, key) ? Role::kPlain : role_of(unit);
     if (unit.role == Role::kBarrier) return unit;
+    if (const llvm::Constant* literal = literal_of(*unit.first)) {
+      // The word goes with its last load. In a stub it needs padding half of the time.
+      unit.bytes += loads_.lookup(literal) == 1 ? kLiteral : 0;
+      unit.stub_bytes += kLiteral + 1;
+    }
     if (unit.role == Role::kPlain) unit.touched = liveness_.touched(*unit.first);
     unit.moves_stack =
         !architecture_.calls_push() && unit.first->definesRegister(stack_pointer_, nullptr);
@@ -107,14 +136,14 @@ class Reader {
       return Role::kBarrier;
     if (architecture_.is_tied_to_place(instruction)) return Role::kBarrier;
     // A stub that leaves the function would need the function's rules for unwinding.
-    if (instruction.isReturn())
+    if (is_exit(instruction))
       return architecture_.calls_push() || unwinds_ ? Role::kBarrier : Role::kExit;
     if (instruction.isCall()) {
       const bool on_stack = llvm::any_of(instruction.explicit_operands(), [&](const auto& one) {
         return one.isReg() && one.getReg() == stack_pointer_;
       });
       // Where calls go through a register, so may a tail call whose callee is very far.
-      const bool needs_temporary = !architecture_.calls_push() && (unit.live & kTemporary) != 0;
+      const bool needs_temporary = !architecture_.calls_push() && (unit.live & kVeneers) != 0;
       return as_tail_call(instruction) == nullptr || on_stack || needs_temporary ? Role::kBarrier
                                                                                  : Role::kCall;
     }
@@ -140,6 +169,8 @@ class Reader {
   Scratch for_unwinder_;
   bool closed_;
   llvm::MCRegister stack_pointer_;
+  /// How often the function loads each literal.
+  llvm::DenseMap<const llvm::Constant*, int> loads_;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ struct Hop {
   bool is_indirect = false;
 };
 
-/// How a jump finds and reads a table that lies among the code.
+/// How a jump finds and reads a table whose entries count from a place in the code.
 struct Dispatch {
   /// Absent if a register gives it.
   std::optional<uint64_t> table{};
@@ -46,11 +46,12 @@ struct InstructionSet {
   bool (*is_padding)(std::string_view bytes);
   /// If the code at `address` only jumps on, and changes no register that the ABI keeps from it.
   std::optional<Hop> (*hop)(const Image& image, uint64_t address);
-  /// Null if tables never lie among the code.
+  /// Null if there are no such tables.
   std::optional<Dispatch> (*dispatch)(std::string_view instructions, uint64_t address);
 };
 
 extern const InstructionSet kThumb;
+extern const InstructionSet kAArch64;
 extern const InstructionSet kRiscV;
 extern const InstructionSet kX86;
 

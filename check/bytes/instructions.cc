@@ -29,7 +29,7 @@ class Checker {
         return Fault{end, "other code lies before the function that it runs on into"};
     }
     for (const JumpTable& table : function.tables) {
-      if (table.kind != JumpTable::Kind::kHalfDistances && !leads_to_blocks(table, 0))
+      if (!table.needs_origin() && !leads_to_blocks(table, 0))
         return Fault{function.start.offset, kWrongTable};
     }
     return std::nullopt;
@@ -104,7 +104,7 @@ class Checker {
   [[nodiscard]] const char* fault_in_dispatch(const Instruction& one, std::string_view bytes,
                                               uint64_t address) const {
     const JumpTable& table = linked_.function.tables.at(one.table);
-    if (table.kind != JumpTable::Kind::kHalfDistances) return nullptr;
+    if (!table.needs_origin()) return nullptr;
     const auto dispatch =
         files_.set.dispatch != nullptr ? files_.set.dispatch(bytes, address) : std::nullopt;
     if (!dispatch || dispatch->entry_size != table.entry_size ||
@@ -127,6 +127,8 @@ class Checker {
         return start + sign_extended(number, 8 * table.entry_size);
       case JumpTable::Kind::kHalfDistances:
         return origin + 2 * number;
+      case JumpTable::Kind::kQuarterDistances:
+        return origin + (table.entry_size == 4 ? sign_extended(number, 32) : 4 * number);
       case JumpTable::Kind::kBranches:
         return files_.set.destination(bytes, at, files_.object.word);
     }

@@ -28,7 +28,7 @@ struct Instruction {
     kCode,
     /// A call that returns to this function.
     kCall,
-    /// A jump through the table `table`, which lies among the code.
+    /// It reads the table `table`, and jumps or leaves that to the next.
     kDispatch,
     /// A constant or a table among the code.
     kData,
@@ -56,8 +56,16 @@ struct JumpTable {
     kDistances,
     /// Each entry is half of a distance from the jump, as for Thumb's `tbb` and `tbh`.
     kHalfDistances,
+    /// Each is a quarter of a distance from a place that the jump names, as on AArch64; or, in an
+    /// entry of four bytes, a whole one.
+    kQuarterDistances,
     kBranches,
   };
+  /// Whether only the instruction that reads it tells what its entries mean.
+  [[nodiscard]] bool needs_origin() const {
+    return kind == Kind::kHalfDistances || kind == Kind::kQuarterDistances;
+  }
+
   Kind kind = Kind::kAddresses;
   uint32_t entry_size = 0;
   Place place{};

@@ -10,6 +10,7 @@ namespace {
 
 const InstructionSet& instruction_set_of(const Elf& object) {
   if (object.machine == elf::EM_ARM) return kThumb;
+  if (object.machine == elf::EM_AARCH64 && object.word == 8) return kAArch64;
   if (object.machine == elf::EM_RISCV) return kRiscV;
   if (object.machine == elf::EM_X86_64 && object.word == 8) return kX86;
   fail("the proof does not know its instruction set");

@@ -22,6 +22,10 @@ auto spelled(const Instruction& instruction) {
   });
 }
 
+llvm::StringRef opcode_of(const llvm::MachineInstr& instruction) {
+  return instruction.getMF()->getSubtarget().getInstrInfo()->getName(instruction.getOpcode());
+}
+
 std::string text_of(const Operand& operand, const Target& target) {
   switch (operand.kind) {
     case Kind::kRegister:
@@ -41,6 +45,8 @@ std::string text_of(const Operand& operand, const Target& target) {
       return fmt::format("block {}", operand.number);
     case Kind::kMask:
       return "mask";
+    case Kind::kLiteral:
+      return fmt::format("literal {}", operand.identity);
     case Kind::kLocal:
       break;
   }
@@ -138,10 +144,16 @@ Operand CodeReader::read(const llvm::MachineOperand& operand,
     }
     // Once constants lie among the code, an index names a copy of one.
     const auto& constants = function.getConstantPool()->getConstants();
-    if (operand.isCPI() && function.getRegInfo().isSSA() &&
-        std::cmp_less(operand.getIndex(), constants.size()) &&
-        !constants[operand.getIndex()].isMachineConstantPoolEntry())
-      copy.function = llvm::dyn_cast<llvm::Function>(constants[operand.getIndex()].Val.ConstVal);
+    if (!operand.isCPI() || std::cmp_greater_equal(operand.getIndex(), constants.size()) ||
+        constants[operand.getIndex()].isMachineConstantPoolEntry())
+      return copy;
+    const llvm::Constant* value = constants[operand.getIndex()].Val.ConstVal;
+    if (function.getRegInfo().isSSA()) copy.function = llvm::dyn_cast<llvm::Function>(value);
+    if (!has_placed_literals_ && opcode_of(*operand.getParent()) == target_->rules.literal_load) {
+      copy.kind = Kind::kLiteral;
+      copy.number = operand.getOffset();
+      copy.identity = value;
+    }
   }
   return copy;
 }
@@ -152,7 +164,7 @@ Instruction CodeReader::read(const llvm::MachineInstr& instruction) {
   const llvm::MCInstrDesc& description = instruction.getDesc();
   Instruction copy{
       .description = &description,
-      .name = info.getName(instruction.getOpcode()),
+      .name = opcode_of(instruction),
       .label = instruction.getPreInstrSymbol(),
       .end_label = instruction.getPostInstrSymbol(),
       .origin = &instruction,
@@ -192,6 +204,10 @@ Code CodeReader::read(const llvm::MachineFunction& function) {
     target_->add(code.preserved, *saved);
   for (const auto& [argument, value] : registers.liveins()) code.arguments.push_back(argument.id());
 
+  const llvm::StringRef literal = target_->rules.literal;
+  has_placed_literals_ = !literal.empty() && llvm::any_of(function, [&](const auto& block) {
+    return llvm::any_of(block, [&](const auto& one) { return opcode_of(one) == literal; });
+  });
   RowReader rows(target_->rules);
   code.rows.push_back(rows.row());
   code.blocks.reserve(function.size());

@@ -13,8 +13,18 @@
 namespace optswarm::proof {
 
 struct Operand {
-  /// kLocal is all that has a meaning only in its own function, such as a constant of its pool.
-  enum class Kind : uint8_t { kRegister, kNumber, kSymbol, kLabel, kBlock, kMask, kLocal };
+  /// kLiteral is a constant of the pool that is known by its value. kLocal is all that has a
+  /// meaning only in its own function, such as any other constant of its pool.
+  enum class Kind : uint8_t {
+    kRegister,
+    kNumber,
+    kSymbol,
+    kLabel,
+    kBlock,
+    kMask,
+    kLiteral,
+    kLocal
+  };
 
   Kind kind = Kind::kLocal;
   bool is_def = false;
@@ -28,7 +38,8 @@ struct Operand {
   unsigned flags = 0;
   /// A register, a constant, a symbol's offset, a block's number, or a hash of anything else.
   int64_t number = 0;
-  /// A symbol's name, of which there is one copy; a label; or the Units that a mask preserves.
+  /// A symbol's name, of which there is one copy; a label; a literal's constant, of which there is
+  /// one too; or the Units that a mask preserves.
   const void* identity = nullptr;
   /// What a symbol names, or a constant of the pool holds.
   const llvm::Function* function = nullptr;
@@ -142,6 +153,8 @@ class CodeReader {
   llvm::StringRef name_of(const llvm::GlobalValue& global);
 
   std::unique_ptr<Target> target_;
+  /// Whether the constants of the function at hand lie among its code.
+  bool has_placed_literals_ = false;
   llvm::BumpPtrAllocator memory_;
   llvm::UniqueStringSaver names_{memory_};
   /// Working out a function's reserved units is slow, and few functions differ in them.

@@ -105,9 +105,10 @@ class Prover {
   }
 
   [[nodiscard]] bool can_carry(unsigned number) const {
-    return !target_.overlaps(after_.reserved, number) &&
-           !llvm::is_contained({target_.link, target_.lost_in_call, target_.lost_in_jump},
-                               target_.whole(number));
+    const unsigned whole = target_.whole(number);
+    return !target_.overlaps(after_.reserved, number) && whole != target_.link &&
+           !llvm::is_contained(target_.lost_in_call, whole) &&
+           !llvm::is_contained(target_.lost_in_jump, whole);
   }
 
   void note_writes(const Instruction& instruction, const Instruction& name,

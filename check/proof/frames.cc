@@ -18,7 +18,9 @@ Units written_by(const Instruction& instruction, const Target& target) {
   for (const Operand& operand : instruction.operands) {
     if (operand.writes()) target.add(written, operand.physical());
   }
-  if (instruction.goes_to(kSaveHelper)) target.add(written, target.lost_in_jump);
+  if (instruction.goes_to(kSaveHelper)) {
+    for (const unsigned lost : target.lost_in_jump) target.add(written, lost);
+  }
   return written;
 }
 
@@ -79,8 +81,7 @@ void prove_frame(const Code& before, const Code& after, const Units& reserved_by
   Units reserved = reserved_by_user;
   target.remove(reserved, target.stack_pointer);
   target.remove(reserved, target.link);
-  // RISC-V's shadow stack has its pointer there.
-  if (has_shadow) target.remove(reserved, target.named("X3"));
+  if (has_shadow) target.remove(reserved, target.shadow_pointer);
   for (const Block& block : after.blocks) {
     for (const Instruction& instruction : block.instructions) {
       const bool restores = instruction.goes_to(kRestoreHelper);

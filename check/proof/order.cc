@@ -51,9 +51,12 @@ Likeness compare_conditions(const Instruction& one, const Instruction& other,
     return Likeness::kNone;
   if (llvm::is_contained(rules.branches_on_flags, one.name) &&
       llvm::is_contained(rules.branches_on_flags, other.name)) {
-    const int64_t condition = one.operands[1].number;
+    const auto condition_of = [](const Instruction& branch) {
+      return std::ranges::find(branch.operands, Operand::Kind::kNumber, &Operand::kind)->number;
+    };
+    const int64_t condition = condition_of(one);
     if (condition >= (target.calls_push() ? kX86Conditions : kArmAlways)) return Likeness::kNone;
-    const int64_t difference = condition ^ other.operands[1].number;
+    const int64_t difference = condition ^ condition_of(other);
     return difference == 0   ? Likeness::kSame
            : difference == 1 ? Likeness::kInverse
                              : Likeness::kNone;
@@ -89,11 +92,16 @@ bool end_alike(const Ending& old, const Ending& now, const Target& target) {
   return ways == std::pair(block_operand(old.body.back())->number, old.next);
 }
 
+/// The proof for stubs has shown that nothing reads what a far jump leaves in the link register.
+bool is_jump(const Instruction& instruction, const Rules& rules) {
+  return instruction.name == rules.jump || instruction.name == rules.far_jump;
+}
+
 /// Whether `now` is `old`, or the short form of that jump.
 bool is_packed_form(const Instruction& old, const Instruction& now, const Rules& rules) {
   if (old == now) return true;
   const size_t size = now.operands.size();
-  return old.name == rules.jump && llvm::is_contained(rules.branches, now.name) &&
+  return is_jump(old, rules) && llvm::is_contained(rules.branches, now.name) &&
          size == now.description->getNumOperands() && size <= old.operands.size() &&
          std::ranges::equal(now.operands, std::span(old.operands).first(size)) &&
          now.operands[0].function != nullptr && now.operands[0].function->hasLocalLinkage();
@@ -172,7 +180,7 @@ void prove_packing(const Code& before, const Code& after, const Code* next) {
     if (&old == &before.blocks.back() && body.size() == now.instructions.size() + 1) {
       const Instruction& jump = body.back();
       body = body.first(body.size() - 1);
-      if (jump.name != rules.jump || jump.is_predicated || jump.named() == nullptr ||
+      if (!is_jump(jump, rules) || jump.is_predicated || jump.named() == nullptr ||
           jump.named()->number != 0 || next == nullptr ||
           jump.named()->identity != next->name.data() || !can_run_into(*next->source))
         fail("it runs on into another function than it jumped to");

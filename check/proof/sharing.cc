@@ -16,18 +16,39 @@ constexpr int kMostWays = 64;
 /// Whether `jump`, in a stub, goes where `call` went.
 bool is_tail_form(const Instruction& call, const Instruction& jump, const Rules& rules) {
   const auto where = [](const Instruction& instruction) {
-    return llvm::make_filter_range(instruction.operands, [](const Operand& operand) {
-      return !operand.is_implicit && !operand.is_predicate && operand.kind != Operand::Kind::kMask;
+    std::vector<Operand> all = instruction.operands;
+    std::erase_if(all, [](const Operand& operand) {
+      return operand.is_implicit || operand.is_predicate || operand.kind == Operand::Kind::kMask;
     });
+    return all;
   };
+  const std::vector<Operand> meant = where(call);
+  std::vector<Operand> found = where(jump);
+  // AArch64's says by how much it moves the stack pointer.
+  if (found.size() == meant.size() + 1 && found.back() == Operand{.kind = Operand::Kind::kNumber})
+    found.pop_back();
   return llvm::is_contained(rules.tail_forms, std::pair(call.name, jump.name)) &&
-         !call.is_predicated && !jump.is_predicated && llvm::equal(where(call), where(jump));
+         !call.is_predicated && !jump.is_predicated && meant == found;
 }
 
-/// A return's operands only list the registers of its result, which are compared as live ones.
-bool is_same_fixed(const Instruction& one, const Instruction& other, const Rules& rules) {
-  return one.is_spelled_as(other) || (one.name == rules.way_back && other.name == one.name &&
-                                      !one.is_predicated && !other.is_predicated);
+/// The register that a plain return takes its address from. AArch64's names one.
+unsigned link_of(const Instruction& way_back, const Target& target) {
+  const bool names_one = way_back.description->getNumOperands() == 1;
+  return names_one ? way_back.operands[0].reg() : target.link;
+}
+
+/// A return's other operands only list the registers of its result, which are compared as live
+/// ones.
+bool is_same_fixed(const Instruction& one, const Instruction& other, const Target& target) {
+  return one.is_spelled_as(other) ||
+         (one.name == target.rules.way_back && other.name == one.name && !one.is_predicated &&
+          !other.is_predicated && link_of(one, target) == link_of(other, target));
+}
+
+/// Whether its unwind table is meant to be right at every instruction.
+bool unwinds_anywhere(const Code& code) {
+  return code.source->hasUWTable() &&
+         !(code.target->rules.has_rough_rows_for_size && code.source->hasMinSize());
 }
 
 /// Walks the new code of one block.
@@ -43,7 +64,7 @@ class Walk {
         stubs_(stubs),
         used_(used),
         has_red_zone_(has_red_zone),
-        unwinds_anywhere_(after.source->hasUWTable()),
+        unwinds_anywhere_(unwinds_anywhere(after)),
         has_rows_(target_.calls_push() && (unwinds_anywhere_ || before.rows.size() > 1)),
         at_{&after, &block_, 0} {}
 
@@ -118,21 +139,24 @@ class Walk {
     return state().unwind(rows, addresses);
   }
 
-  void lose(unsigned number) { state().write(number, stretch_->values().lost()); }
+  void lose(llvm::ArrayRef<unsigned> numbers) {
+    for (const unsigned number : numbers) state().write(number, stretch_->values().lost());
+  }
 
   bool go_into_stub(const Instruction& way) {
     const Stubs::Entry* stub = stubs_.find(way.named());
-    const bool jumps = way.name == rules_.jump;
+    const bool jumps = way.name == rules_.jump || way.name == rules_.far_jump;
     if (stub == nullptr || way.is_predicated ||
         (!jumps && way.name != rules_.call && way.name != rules_.linking_call))
       return false;
     if (++ways_ > kMostWays) fail("its stubs go round in a loop");
-    check_unwinding_into(*stub->code, way);
+    check_unwinding_into(*stub->code, way, jumps);
     if (is_at_home()) {
       way_in_ = &way;
       home_ = at_.index + 1;
     }
     lose(jumps ? target_.lost_in_jump : target_.lost_in_call);
+    if (way.name == rules_.far_jump) lose(target_.link);
     if (!jumps) {
       Values& values = stretch_->values();
       const Value address = values.make(Values::Kind::kWayBack, values.lost());
@@ -167,19 +191,18 @@ class Walk {
   }
 
   /// Where calls do not push, a stub has the rules of a function without a frame.
-  void check_unwinding_into(const Code& stub, const Instruction& way) const {
-    if (!unwinds_anywhere_) return;
-    if (!stub.source->hasUWTable())
+  void check_unwinding_into(const Code& stub, const Instruction& way, bool jumps) const {
+    if (after_.source->hasUWTable() && !stub.source->hasUWTable())
       fail("it has an unwind table, and {} has none", stub.name.str());
-    if (!target_.calls_push() &&
-        (way.name == rules_.linking_call || (way.name == rules_.jump && calls_.empty()) ||
+    if (unwinds_anywhere_ && !target_.calls_push() &&
+        (way.name == rules_.linking_call || (jumps && calls_.empty()) ||
          (is_at_home() && !has_saved_link(way))))
       fail("an unwinder would not find its frame from {}", stub.name.str());
   }
 
   bool go_back(const Instruction& way) {
     if (calls_.empty() || way.is_predicated) return false;
-    unsigned link = target_.link;
+    unsigned link = link_of(way, target_);
     if (way.name == rules_.linking_way_back && target_.name_of(way.operands[0].reg()) == "X0" &&
         way.operands[2] == Operand{.kind = Operand::Kind::kNumber}) {
       link = way.operands[1].reg();
@@ -240,7 +263,7 @@ class Walk {
       if (callee != nullptr) lose(target_.lost_in_jump);
       leave_call(target_.link);
       returned_ = true;
-    } else if (!is_same_fixed(fixed, found, rules_) || found.label != fixed.label ||
+    } else if (!is_same_fixed(fixed, found, target_) || found.label != fixed.label ||
                (!is_at_home() && (!found.is_return() || found.is_predicated))) {
       fail("\"{}\" cannot stand for \"{}\"", after_.text_of(found), before_.text_of(fixed));
     }
@@ -288,6 +311,7 @@ std::set<const Code*> prove_sharing(const Code& before, const Code& after, const
   if (before.blocks == after.blocks) return {};
   if (before.blocks.size() != after.blocks.size()) fail("its blocks have changed");
   const Target& target = *before.target;
+  if (has_prefix(before)) fail("it has an instruction that may not part from the next");
   Units kept = before.preserved;
   kept |= surroundings.preserved;
   Units always = before.reserved;

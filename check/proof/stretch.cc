@@ -26,18 +26,21 @@ bool is_fixed(const Instruction& instruction, const Target& target) {
   using Kind = Operand::Kind;
   const llvm::MCInstrDesc& description = *instruction.description;
   if (is_transparent(instruction, target)) return false;
+  const bool reads_address =
+      instruction.is_among(target.rules.reading_address) &&
+      !(instruction.is_among(target.rules.naming_address) && instruction.named() != nullptr);
   return description.isCall() || description.isReturn() || description.isTerminator() ||
          description.isBranch() || description.isPseudo() ||
          !llvm::isTargetSpecificOpcode(instruction.opcode()) || instruction.is_opaque ||
-         instruction.is_predicated || instruction.end_label != nullptr ||
-         instruction.is_among(target.rules.reading_address) ||
+         instruction.is_predicated || instruction.end_label != nullptr || reads_address ||
          instruction.is_among(target.rules.atomic_loads) ||
          instruction.is_among(target.rules.atomic_stores) ||
          llvm::any_of(instruction.operands, [&](const Operand& operand) {
            if (operand.kind == Kind::kRegister)
              return operand.reg() != 0 && (operand.reg() == target.program_counter ||
                                            operand.reg() == target.block_state);
-           return operand.kind != Kind::kNumber && operand.kind != Kind::kSymbol;
+           return operand.kind != Kind::kNumber && operand.kind != Kind::kSymbol &&
+                  operand.kind != Kind::kLiteral;
          });
 }
 

@@ -8,9 +8,20 @@ bool is_hardened(const llvm::Function& function) {
   const llvm::StringRef features = function.getFnAttribute("target-features").getValueAsString();
   return function.hasFnAttribute(llvm::Attribute::SpeculativeLoadHardening) ||
          function.hasFnAttribute(llvm::Attribute::FnRetThunkExtern) ||
+         function.hasFnAttribute("branch-target-enforcement") ||
+         function.hasFnAttribute("sign-return-address") ||
+         function.hasFnAttribute("ptrauth-returns") ||
          llvm::any_of(std::array{"+retpoline", "+harden-sls", "+lvi-", "+seses", "+zicfi",
                                  "+experimental-zicfi"},
                       [&](const char* start) { return features.contains(start); });
+}
+
+bool has_prefix(const Code& code) {
+  return llvm::any_of(code.blocks, [&](const Block& block) {
+    return llvm::any_of(block.instructions, [&](const Instruction& one) {
+      return one.is_among(code.target->rules.prefixes);
+    });
+  });
 }
 
 bool uses_red_zone(const Code& code) {

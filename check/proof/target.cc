@@ -8,8 +8,8 @@ const Rules kThumb{.general_class = "GPR",
                    .link = "LR",
                    .program_counter = "PC",
                    .block_state = "ITSTATE",
-                   .lost_in_call = "R12",
-                   .lost_in_jump = "R12",
+                   .lost_in_call = {"R12"},
+                   .lost_in_jump = {"R12"},
                    .call = "tBL",
                    .linking_call = "",
                    .jump = "tTAILJMPdND",
@@ -30,14 +30,56 @@ const Rules kThumb{.general_class = "GPR",
                    .skips_weak_calls = true,
                    .calls_declare_effects = true};
 
+/// A veneer may overwrite the flags, and without Thumb-2 some do.
+const Rules kThumb1 = [] {
+  Rules rules = kThumb;
+  rules.lost_in_call = rules.lost_in_jump = {"R12", "CPSR"};
+  rules.far_jump = "tBfar";
+  rules.literal_load = "tLDRpci";
+  rules.literal = "CONSTPOOL_ENTRY";
+  return rules;
+}();
+
+const Rules kAArch64{.general_class = "GPR64all",
+                     .stack_pointer = "SP",
+                     .link = "LR",
+                     .program_counter = "",
+                     .block_state = "",
+                     .lost_in_call = {"X16", "X17", "NZCV"},
+                     .lost_in_jump = {"X16", "X17", "NZCV"},
+                     .shadow_pointer = "X18",
+                     .call = "BL",
+                     .linking_call = "",
+                     .jump = "TCRETURNdi",
+                     .way_back = "RET",
+                     .linking_way_back = "",
+                     .tail_forms = {{"BL", "TCRETURNdi"}, {"BLR", "TCRETURNriALL"}},
+                     .branches = {"B"},
+                     .branches_on_flags = {"Bcc"},
+                     .inverses = {{"CBZ", "CBNZ"}, {"TBZ", "TBNZ"}},
+                     .atomic_loads = {"LDXR", "LDAXR", "LDXP", "LDAXP"},
+                     .atomic_stores = {"STXR", "STLXR", "STXP", "STLXP"},
+                     .results = {},
+                     .reading_address = {"ADR"},
+                     .naming_address = {"ADR"},
+                     .prefixes = {"MOVPRFX"},
+                     .first_cfa_register = 31,
+                     .first_cfa_offset = 0,
+                     .link_in_rows = 30,
+                     .unwinds_by_prologue = false,
+                     .has_rough_rows_for_size = true,
+                     .skips_weak_calls = true,
+                     .calls_declare_effects = false};
+
 const Rules kRiscV{
     .general_class = "GPR",
     .stack_pointer = "X2",
     .link = "X1",
     .program_counter = "",
     .block_state = "",
-    .lost_in_call = "",
-    .lost_in_jump = "X6",
+    .lost_in_call = {},
+    .lost_in_jump = {"X6"},
+    .shadow_pointer = "X3",
     .call = "PseudoCALL",
     .linking_call = "PseudoCALLReg",
     .jump = "PseudoTAIL",
@@ -63,8 +105,8 @@ const Rules kX86{.general_class = "GR64",
                  .link = "",
                  .program_counter = "",
                  .block_state = "",
-                 .lost_in_call = "",
-                 .lost_in_jump = "",
+                 .lost_in_call = {},
+                 .lost_in_jump = {},
                  .call = "CALL64pcrel32",
                  .linking_call = "",
                  .jump = "TAILJMPd64",
@@ -90,7 +132,11 @@ const Rules kX86{.general_class = "GR64",
 }  // namespace
 
 const Rules* Target::rules_for(const llvm::Triple& triple) {
+  if (triple.getSubArch() == llvm::Triple::ARMSubArch_v6m ||
+      triple.getSubArch() == llvm::Triple::ARMSubArch_v8m_baseline)
+    return &kThumb1;
   if (triple.isThumb() || triple.isARM()) return &kThumb;
+  if (triple.getArch() == llvm::Triple::aarch64) return &kAArch64;
   if (triple.isRISCV()) return &kRiscV;
   return triple.getArch() == llvm::Triple::x86_64 && !triple.isX32() ? &kX86 : nullptr;
 }
@@ -110,8 +156,9 @@ Target::Target(const Rules& its_rules, const llvm::TargetRegisterInfo& registers
   program_counter = required(rules.program_counter);
   block_state = required(rules.block_state);
   for (const llvm::StringRef name : rules.results) results.push_back(required(name));
-  lost_in_call = required(rules.lost_in_call);
-  lost_in_jump = required(rules.lost_in_jump);
+  shadow_pointer = required(rules.shadow_pointer);
+  for (const llvm::StringRef name : rules.lost_in_call) lost_in_call.push_back(required(name));
+  for (const llvm::StringRef name : rules.lost_in_jump) lost_in_jump.push_back(required(name));
   for (unsigned number = 1; number < info.getNumRegs(); ++number) {
     wholes_[number] = number;
     for (const auto unit : info.regunits(number))

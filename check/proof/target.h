@@ -28,19 +28,23 @@ struct Rules {
   Name program_counter;
   Name block_state;
   /// What may be overwritten between a direct call and its callee, and likewise for a jump.
-  Name lost_in_call;
-  Name lost_in_jump;
+  std::vector<Name> lost_in_call;
+  std::vector<Name> lost_in_jump;
+  /// Where a shadow stack has its pointer.
+  Name shadow_pointer{};
   /// A direct call; one whose first operand takes the return address; a direct jump to a function.
   Name call;
   Name linking_call;
   Name jump;
+  /// A jump that overwrites the link register.
+  Name far_jump{};
   /// A return; and a jump that is one if its operands are the zero register, a register and 0.
   Name way_back;
   Name linking_way_back;
-  /// Each call with the jump that takes the same operands.
+  /// Each call with the jump that takes the same operands, and perhaps a zero after them.
   std::vector<Pair> tail_forms;
   std::vector<Name> branches;
-  /// Those whose second operand is a condition, of which the lowest bit inverts it.
+  /// Those whose first number is a condition, of which the lowest bit inverts it.
   std::vector<Name> branches_on_flags;
   /// Parts of the names of other conditional branches, each with that of its inverse.
   std::vector<Pair> inverses;
@@ -51,12 +55,21 @@ struct Rules {
   std::vector<Name> results;
   /// Those that mean something else at another address, though no operand says so.
   std::vector<Name> reading_address;
+  /// Those of them that give the same anywhere, if they name a symbol.
+  std::vector<Name> naming_address{};
+  /// Those that are a part of the instruction after them.
+  std::vector<Name> prefixes{};
+  /// The load of a constant from the function's pool, and such a constant once it has its place.
+  Name literal_load{};
+  Name literal{};
   /// Where the first unwind row finds the frame, by DWARF's numbers.
   int first_cfa_register;
   int first_cfa_offset;
   int link_in_rows;
   /// Whether frames are unwound by one rule for the whole function, made from its prologue.
   bool unwinds_by_prologue;
+  /// Whether the table of a function with `minsize` is right only between prologue and epilogue.
+  bool has_rough_rows_for_size = false;
   /// Whether a call of a weak symbol that is missing does nothing, where a jump would run on.
   bool skips_weak_calls;
   /// Whether later passes read a call's operands to see which registers it touches.
@@ -94,8 +107,9 @@ class Target {
   unsigned link;
   unsigned program_counter;
   unsigned block_state;
-  unsigned lost_in_call;
-  unsigned lost_in_jump;
+  unsigned shadow_pointer;
+  std::vector<unsigned> lost_in_call;
+  std::vector<unsigned> lost_in_jump;
   std::vector<unsigned> results;
 
  private:

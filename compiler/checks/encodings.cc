@@ -179,7 +179,7 @@ class Encodings::Decoder {
       const llvm::MCRegister meant_register(operand.value);
       // Short forms and pseudo-instructions imply these.
       const llvm::StringRef spelt = registers_->getName(meant_register);
-      return spelt == "X0" || spelt == "CPSR" || is_named(meant_register);
+      return (spelt == "X0" && triple_.isRISCV()) || spelt == "CPSR" || is_named(meant_register);
     });
   }
 

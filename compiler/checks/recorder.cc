@@ -19,9 +19,13 @@ namespace {
 using Kind = bytes::Instruction::Kind;
 using TableKind = bytes::JumpTable::Kind;
 
+/// AArch64's instruction that makes an address of a table's entry. The entry's bits end its name.
+constexpr llvm::StringLiteral kTableReader = "JumpTableDest";
+constexpr unsigned kTableOperand = 4;
+
 bool is_provable(const llvm::Triple& triple) {
-  return triple.isOSBinFormatELF() &&
-         (triple.isARM() || triple.isThumb() || triple.isRISCV() || triple.isX86());
+  return triple.isOSBinFormatELF() && (triple.isARM() || triple.isThumb() || triple.isRISCV() ||
+                                       triple.isX86() || triple.getArch() == llvm::Triple::aarch64);
 }
 
 /// Null unless it is a function that is said not to throw.
@@ -121,6 +125,8 @@ class Recorder::Reader {
         literals_[instruction.getOperand(0).getImm()] = instruction.getPreInstrSymbol();
       if (is_arm_ && opcode_of(instruction).starts_with("JUMPTABLE_"))
         inline_tables_[instruction.getOperand(1).getIndex()] = opcode_of(instruction);
+      if (llvm::StringRef name = opcode_of(instruction); name.consume_front(kTableReader))
+        entry_bits_[instruction.getOperand(kTableOperand).getIndex()] = std::stoi(name.str());
       draft_.labels.emplace_back(instruction.getPreInstrSymbol(), nullptr);
       last = &instruction;
     }
@@ -155,6 +161,10 @@ class Recorder::Reader {
       } else if (code_.getTarget().isPositionIndependent()) {
         table.kind = TableKind::kDistances;
       }
+    }
+    if (const int width = entry_bits_.lookup(index)) {
+      table.kind = TableKind::kQuarterDistances;
+      table.entry_size = width / 8;
     }
     draft_.tables.push_back({private_name("JTI", index), {}});
     for (const llvm::MachineBasicBlock* block : all.getJumpTables()[index].MBBs)
@@ -233,6 +243,9 @@ class Recorder::Reader {
         one.kind = Kind::kDispatch;
         one.goes_on = false;
         one.table = table(operand.getIndex());
+      } else if (operand.isJTI() && opcode.starts_with(kTableReader)) {
+        one.kind = Kind::kDispatch;
+        one.table = table(operand.getIndex());
       } else {
         read_target(operand);
       }
@@ -252,6 +265,7 @@ class Recorder::Reader {
   // By their numbers in the machine IR.
   llvm::DenseMap<int64_t, const llvm::MCSymbol*> literals_;
   llvm::DenseMap<int, llvm::StringRef> inline_tables_;
+  llvm::DenseMap<int, int> entry_bits_;
   llvm::DenseMap<int, uint32_t> tables_;
 };
 

@@ -10,8 +10,16 @@ struct Row {
   bool (*covers)(const Triple&);
 };
 
+/// The first that covers a triple counts.
 constexpr std::array kTable{
     Row{x86, [](const Triple& triple) { return triple.isX86(); }},
+    Row{thumb_v6m,
+        [](const Triple& triple) { return triple.getSubArch() == Triple::ARMSubArch_v6m; }},
+    Row{thumb_v8m_baseline,
+        [](const Triple& triple) {
+          return triple.getSubArch() == Triple::ARMSubArch_v8m_baseline;
+        }},
+    Row{aarch64, [](const Triple& triple) { return triple.getArch() == Triple::aarch64; }},
     Row{thumb, [](const Triple& triple) { return triple.isThumb() || triple.isARM(); }},
     Row{riscv, [](const Triple& triple) { return triple.isRISCV(); }},
 };

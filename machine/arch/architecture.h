@@ -78,8 +78,11 @@ struct Packing {
   /// The opcodes of a constant among the code, and of tables that need their alignment.
   llvm::StringRef literal;
   std::vector<llvm::StringRef> aligned_tables;
-  /// It takes the operands of a tail call. The assembler widens it if it does not reach.
+  /// It takes the operands of a tail call.
   llvm::StringRef short_jump;
+  /// Empty if the assembler widens a short jump that does not reach. Otherwise it is the tail call
+  /// that the processor lacks, and that has to become a short jump: see machine/near_jumps.h.
+  llvm::StringRef near_only{};
 };
 
 class Architecture {
@@ -135,11 +138,17 @@ class Architecture {
   /// A bit for each of those that the function's frame and calls do not need.
   [[nodiscard]] virtual unsigned spare_places(const llvm::Function& function,
                                               const Target& target) const = 0;
+  /// Whether the address of a large result has a register of its own, and not the first of those.
+  [[nodiscard]] virtual bool passes_result_apart() const = 0;
   /// Whether a prologue takes a preserved place to align a frame that does not need it.
   [[nodiscard]] virtual bool realigns_needlessly(const Target& target) const = 0;
   /// Whether LLVM's unwind table is right for a prologue that only some paths run, in any order of
   /// the blocks.
   [[nodiscard]] virtual bool unwinds_late_prologue() const = 0;
+  /// Whether LLVM gives it an unwind table that is right in prologues and epilogues too.
+  [[nodiscard]] virtual bool unwinds_anywhere(const llvm::Function& function) const = 0;
+  /// Whether the return address has to stay in its register to the end of the prologue.
+  [[nodiscard]] virtual bool prologue_keeps_link(const llvm::Function& function) const = 0;
   /// Whether a call puts its return address on the stack, and not into a register.
   [[nodiscard]] virtual bool calls_push() const = 0;
   /// Whether this return or tail call takes the return address from the stack by itself.
@@ -157,6 +166,8 @@ class Architecture {
   [[nodiscard]] virtual bool is_tied_to_place(const Instruction& instruction) const = 0;
   /// Whether it uses state that its operands do not name, so that it may not pass another.
   [[nodiscard]] virtual bool has_hidden_state(const Instruction& instruction) const = 0;
+  /// Whether it loads a word from among the code, of which a stub can have its own copy.
+  [[nodiscard]] virtual bool loads_literal(const Instruction& instruction) const = 0;
   /// What begins here, if it is a few instructions that a stub has as one.
   [[nodiscard]] virtual std::optional<Idiom> idiom_at(Instruction& first,
                                                       const Sizes& sizes) const = 0;
@@ -191,9 +202,12 @@ bool has_architecture(const llvm::MachineFunction& function);
 /// Ends the process if there is none for the function's triple.
 const Architecture& architecture_of(const llvm::MachineFunction& function);
 
-/// The rows of the table, each in the file of its name.
+/// The rows of the table, each in the file that its name begins with.
 const Architecture& x86();
 const Architecture& thumb();
+const Architecture& thumb_v6m();
+const Architecture& thumb_v8m_baseline();
+const Architecture& aarch64();
 const Architecture& riscv();
 
 /// "+reserve-NAME" for each of these, each after a comma.

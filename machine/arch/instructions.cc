@@ -1,6 +1,7 @@
 #include "machine/arch/instructions.h"
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/CodeGen/MachineConstantPool.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -47,15 +48,30 @@ llvm::MCRegister register_named(const llvm::MachineFunction& function, llvm::Str
 
 const llvm::Function* callee_of(const llvm::MachineInstr& instruction) {
   for (const llvm::MachineOperand& operand : instruction.operands()) {
-    if (instruction.isCall() && operand.isGlobal())
+    if ((instruction.isCall() || instruction.isBranch()) && operand.isGlobal())
       return llvm::dyn_cast<llvm::Function>(operand.getGlobal());
   }
   return nullptr;
 }
 
+bool is_exit(const llvm::MachineInstr& instruction) {
+  return instruction.isReturn() ||
+         (instruction.isUnconditionalBranch() && callee_of(instruction) != nullptr);
+}
+
+const llvm::Constant* constant_of(const llvm::MachineOperand& operand) {
+  const llvm::MachineConstantPoolEntry& entry =
+      operand.getParent()->getMF()->getConstantPool()->getConstants().at(operand.getIndex());
+  return entry.isMachineConstantPoolEntry() ? nullptr : entry.Val.ConstVal;
+}
+
 const llvm::MCCFIInstruction* directive_of(const llvm::MachineInstr& instruction) {
   if (!instruction.isCFIInstruction()) return nullptr;
   return &instruction.getMF()->getFrameInstructions()[instruction.getOperand(0).getCFIIndex()];
+}
+
+llvm::Align alignment_of(const llvm::MachineFunction& function) {
+  return std::max(function.getAlignment(), function.getFunction().getAlign().valueOrOne());
 }
 
 void forget_call(llvm::MachineInstr& instruction) {
@@ -88,6 +104,12 @@ void copy_operands(const llvm::MachineInstr& original, const llvm::MachineInstrB
           copy->getMF()->createExternalSymbolName(operand.getSymbolName()),
           operand.getTargetFlags());
       operand.setOffset(offset);
+    }
+    if (operand.isCPI()) {
+      llvm::MachineFunction& function = *copy->getMF();
+      const llvm::Constant* value = constant_of(operand);
+      operand.setIndex(static_cast<int>(function.getConstantPool()->getConstantPoolIndex(
+          value, function.getDataLayout().getPrefTypeAlign(value->getType()))));
     }
     if (!operand.isRegMask()) copy.add(operand);
   }

@@ -28,14 +28,23 @@ llvm::MachineInstrBuilder add(llvm::MachineBasicBlock& block,
                               llvm::MachineBasicBlock::iterator before, llvm::StringRef opcode,
                               const llvm::DebugLoc& line = {});
 
-/// Gives `copy` the explicit operands of `original`, but for the first `skipped`.
+/// Gives `copy` the explicit operands of `original`, but for the first `skipped`. A constant of the
+/// pool goes into that of the copy's function.
 void copy_operands(const llvm::MachineInstr& original, const llvm::MachineInstrBuilder& copy,
                    unsigned skipped = 0);
 
-/// The function that a call or tail call names, or null.
+/// The function that a call, a tail call or a branch names, or null.
 const llvm::Function* callee_of(const llvm::MachineInstr& instruction);
+/// Whether it returns, or jumps to another function.
+bool is_exit(const llvm::MachineInstr& instruction);
+/// What an operand names in its function's pool; null if only the back end can read that. It holds
+/// until the constants have their places among the code.
+const llvm::Constant* constant_of(const llvm::MachineOperand& operand);
 /// Null if it is no directive for the unwinder.
 const llvm::MCCFIInstruction* directive_of(const llvm::MachineInstr& instruction);
+
+/// What the printer aligns it to.
+llvm::Align alignment_of(const llvm::MachineFunction& function);
 
 /// Drops what the debug information says of it as a call.
 void forget_call(llvm::MachineInstr& instruction);

@@ -68,14 +68,36 @@ const ShortFormTable& short_forms() {
   return table;
 }
 
+/// What Zcb adds. Its `zext.b` is an `andi`, and its `not` a `xori`.
+const ShortFormTable& short_forms_of_zcb() {
+  using enum ShortForm::Needs;
+  static const ShortFormTable table{
+      {"LBU SB", kShort, 0, 3},
+      {"LHU LH SH", kShort, 0, 2, 2},
+      {"ANDI", kBoth, 255, 255},
+      {"XORI", kBoth, -1, -1},
+      {"MUL SEXT_B SEXT_H ZEXT_H_RV32 ZEXT_H_RV64", kBoth},
+  };
+  return table;
+}
+
+std::optional<ShortForm> form_in(const ShortFormTable& table, const llvm::MachineInstr& instruction,
+                                 llvm::Register zero) {
+  const auto operands = table.operands_of(instruction);
+  if (!operands || llvm::is_contained(operands->form.registers, zero)) return std::nullopt;
+  if (!operands->has_slot) return table.form_of(name_of(instruction), *operands);
+  // Short loads and stores from sp take any register, but the sum with sp needs a short one.
+  return name_of(instruction) == "ADDI" ? std::optional(operands->form) : std::nullopt;
+}
+
 class RiscV final : public Architecture {
   [[nodiscard]] Names names() const override {
     return {.opcodes =
                 "PseudoCALL PseudoCALLReg PseudoCALLIndirect PseudoTAIL PseudoTAILIndirect "
-                "PseudoRET JALR AUIPC ADDI ANDI BEQ BNE LR_W LR_D SC_W SC_D FADD_S",
+                "PseudoRET JALR AUIPC ADDI ANDI BEQ BNE LR_W LR_D SC_W SC_D FADD_S XORI CM_POPRET",
             .registers = "X0 X1 X2 X5 X6 X7 X8 X9 X10 X11 X12 X13 X18",
             .features =
-                "c zca zcmp e zve32x relax save-restore reserve-x5 reserve-x18 "
+                "c zca zcb zcmp e zve32x relax save-restore reserve-x5 reserve-x18 "
                 "experimental-zicfilp|zicfilp experimental-zicfiss|zicfiss",
             .passes = "machine-outliner"};
   }
@@ -120,11 +142,10 @@ class RiscV final : public Architecture {
     const llvm::Register zero = register_named(*instruction.getMF(), "X0");
     if (is_equality_branch(instruction) && instruction.getOperand(1).getReg() == zero)
       return ShortForm{.registers = {instruction.getOperand(0).getReg()}};
-    const auto operands = short_forms().operands_of(instruction);
-    if (!operands || llvm::is_contained(operands->form.registers, zero)) return std::nullopt;
-    if (!operands->has_slot) return short_forms().form_of(name_of(instruction), *operands);
-    // Short loads and stores from sp take any register, but the sum with sp needs a short one.
-    return name_of(instruction) == "ADDI" ? std::optional(operands->form) : std::nullopt;
+    const std::optional<ShortForm> form = form_in(short_forms(), instruction, zero);
+    return form || !has_feature(instruction.getMF()->getSubtarget(), "zcb")
+               ? form
+               : form_in(short_forms_of_zcb(), instruction, zero);
   }
   [[nodiscard]] llvm::StringRef stack_pointer() const override { return "X2"; }
   [[nodiscard]] std::vector<ScratchRegister> scratch_registers() const override {
@@ -158,6 +179,7 @@ class RiscV final : public Architecture {
   [[nodiscard]] ArgumentRegisters argument_registers() const override {
     return {"X10", "X11", "X12", "X13", "X8", "X9", "X18"};
   }
+  [[nodiscard]] bool passes_result_apart() const override { return false; }
   [[nodiscard]] unsigned spare_places(const llvm::Function& function,
                                       const Target& target) const override {
     unsigned places = kAllPlaces;
@@ -173,8 +195,15 @@ class RiscV final : public Architecture {
   }
   /// A block without a frame that follows one with it gets the latter's rules.
   [[nodiscard]] bool unwinds_late_prologue() const override { return false; }
+  [[nodiscard]] bool unwinds_anywhere(const llvm::Function& function) const override {
+    return function.hasUWTable();
+  }
+  [[nodiscard]] bool prologue_keeps_link(const llvm::Function& /*function*/) const override {
+    return true;
+  }
   [[nodiscard]] bool calls_push() const override { return false; }
   [[nodiscard]] bool restores_link(const Instruction& exit) const override {
+    if (name_of(exit).contains("CM_POPRET")) return true;
     return exit.getNumOperands() > 0 && exit.getOperand(0).isSymbol() &&
            llvm::StringRef(exit.getOperand(0).getSymbolName()).starts_with("__riscv_restore_");
   }
@@ -207,6 +236,9 @@ class RiscV final : public Architecture {
   [[nodiscard]] std::optional<Idiom> idiom_at(Instruction& /*first*/,
                                               const Sizes& /*sizes*/) const override {
     return std::nullopt;
+  }
+  [[nodiscard]] bool loads_literal(const Instruction& /*instruction*/) const override {
+    return false;
   }
 
   [[nodiscard]] bool pools_stubs() const override { return false; }

@@ -15,7 +15,7 @@ int Sizes::bytes(const llvm::MachineInstr& instruction) const {
 }
 
 bool Sizes::shrinks(const llvm::MachineInstr& instruction) const {
-  return instruction.isCall() && architecture_.shrinks(instruction);
+  return (instruction.isCall() || is_exit(instruction)) && architecture_.shrinks(instruction);
 }
 
 int Sizes::reckoned(const llvm::MachineInstr& instruction) const {

@@ -12,6 +12,10 @@ using Scratch = uint8_t;
 inline constexpr Scratch kLink = 1;
 inline constexpr Scratch kOtherLink = 2;
 inline constexpr Scratch kTemporary = 4;
+/// Some veneers overwrite these too.
+inline constexpr Scratch kOtherTemporary = 8;
+inline constexpr Scratch kFlags = 16;
+inline constexpr Scratch kVeneers = kTemporary | kOtherTemporary | kFlags;
 
 struct ScratchRegister {
   Scratch role;

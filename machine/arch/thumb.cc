@@ -1,6 +1,7 @@
-// Thumb-2.
+// Thumb-2, and the Thumb-1 of Cortex-M0, M0+ and M23, which is a part of it.
 
 #include <llvm/ADT/StringSwitch.h>
+#include <llvm/IR/Instructions.h>
 
 #include "machine/arch/architecture.h"
 
@@ -40,15 +41,32 @@ const ShortFormTable& short_forms() {
   return table;
 }
 
-class Thumb final : public Architecture {
+/// The pass that places the constants also joins instructions, if nothing between interferes.
+void declare_effects(const llvm::MachineInstrBuilder& way_in,
+                     llvm::ArrayRef<const llvm::MachineInstr*> replaced) {
+  for (const llvm::MachineInstr* instruction : replaced) {
+    for (const llvm::MachineOperand& one : instruction->operands()) {
+      if (one.isReg() && one.getReg())
+        way_in.addReg(one.getReg(), llvm::RegState::Implicit | llvm::getDefRegState(one.isDef()));
+    }
+  }
+}
+
+class Thumb : public Architecture {
+ protected:
+  /// Without it, a comparison with zero is like any other.
+  [[nodiscard]] virtual bool has_cbz() const { return true; }
+
   [[nodiscard]] Names names() const override {
-    return {.opcodes =
-                "tB tBL tBLXr tBX_RET tTAILJMPdND tTAILJMPr tPOP_RET t2LDMIA_RET tCMPi8 t2ADDri "
-                "t2ADDrr t2RSBri CONSTPOOL_ENTRY JUMPTABLE_ADDRS JUMPTABLE_INSTS t2LoopEnd "
-                "t2WhileLoopStart t2LDREX t2LDAEX t2STREX t2STLEX FMSTAT",
-            .registers = "R0 R1 R2 R3 R4 R5 R6 R12 SP LR PC ITSTATE",
-            .features = "thumb-mode thumb2 mclass lob mve reserve-r9 long-calls harden-sls-retbr",
-            .passes = "machine-outliner arm-cp-islands"};
+    return {
+        .opcodes =
+            "tB tBfar tBL tBLXr tBX_RET tTAILJMPdND tTAILJMPr tPOP_RET tLDRpci tTBB_JT tTBH_JT "
+            "t2LDMIA_RET tCMPi8 t2ADDri "
+            "t2ADDrr t2RSBri CONSTPOOL_ENTRY JUMPTABLE_ADDRS JUMPTABLE_INSTS t2LoopEnd "
+            "t2WhileLoopStart t2LDREX t2LDAEX t2STREX t2STLEX FMSTAT",
+        .registers = "R0 R1 R2 R3 R4 R5 R6 R12 SP LR PC CPSR ITSTATE",
+        .features = "thumb-mode thumb2 v8m mclass lob mve reserve-r9 long-calls harden-sls-retbr",
+        .passes = "machine-outliner arm-cp-islands"};
   }
   [[nodiscard]] bool takes(const llvm::Triple& /*triple*/, const Target& target) const override {
     return has_feature(target, "thumb-mode") && has_feature(target, "thumb2");
@@ -69,7 +87,8 @@ class Thumb final : public Architecture {
       const Block& block, llvm::ArrayRef<llvm::MachineOperand> condition) const override {
     constexpr int64_t kNotEqual = 1;
     const auto branch = block.getFirstTerminator();
-    const bool may_be_cbz = branch != block.begin() && condition[0].getImm() <= kNotEqual &&
+    const bool may_be_cbz = has_cbz() && branch != block.begin() &&
+                            condition[0].getImm() <= kNotEqual &&
                             compares_with_zero(*llvm::prev_nodbg(branch, block.begin()));
     return {248, 252, 2, 4, may_be_cbz ? kCbzRange : 0};
   }
@@ -120,6 +139,7 @@ class Thumb final : public Architecture {
   [[nodiscard]] ArgumentRegisters argument_registers() const override {
     return {"R0", "R1", "R2", "R3", "R4", "R5", "R6"};
   }
+  [[nodiscard]] bool passes_result_apart() const override { return false; }
   [[nodiscard]] unsigned spare_places(const llvm::Function& function,
                                       const Target& target) const override {
     if (features_of(function).contains("+long-calls")) return 0;
@@ -132,6 +152,12 @@ class Thumb final : public Architecture {
   }
   /// Its table has one rule for the whole function.
   [[nodiscard]] bool unwinds_late_prologue() const override { return true; }
+  [[nodiscard]] bool unwinds_anywhere(const llvm::Function& function) const override {
+    return function.hasUWTable();
+  }
+  [[nodiscard]] bool prologue_keeps_link(const llvm::Function& /*function*/) const override {
+    return true;
+  }
   [[nodiscard]] bool calls_push() const override { return false; }
   [[nodiscard]] bool restores_link(const Instruction& exit) const override {
     return name_of(exit) == "tPOP_RET" || name_of(exit) == "t2LDMIA_RET";
@@ -161,7 +187,8 @@ class Thumb final : public Architecture {
            instruction.readsRegister(register_named(function, "PC"), nullptr) ||
            instruction.readsRegister(condition, nullptr) ||
            instruction.definesRegister(condition, nullptr) ||
-           instruction.getFlag(Instruction::FrameSetup) || compares_with_zero(instruction) ||
+           instruction.getFlag(Instruction::FrameSetup) ||
+           (has_cbz() && compares_with_zero(instruction)) ||
            (callee != nullptr && callee->hasExternalWeakLinkage()) ||
            llvm::any_of(instruction.getParent()->terminators(), [](const Instruction& one) {
              return one.isIndirectBranch() && !one.isReturn();
@@ -173,6 +200,9 @@ class Thumb final : public Architecture {
   [[nodiscard]] std::optional<Idiom> idiom_at(Instruction& /*first*/,
                                               const Sizes& /*sizes*/) const override {
     return std::nullopt;
+  }
+  [[nodiscard]] bool loads_literal(const Instruction& /*instruction*/) const override {
+    return false;
   }
 
   [[nodiscard]] bool pools_stubs() const override { return false; }
@@ -189,13 +219,7 @@ class Thumb final : public Architecture {
     const llvm::MachineInstrBuilder made = kind == StubKind::kJump
                                                ? always(spot.add("tTAILJMPdND").add(stub))
                                                : always(spot.add("tBL")).add(stub);
-    // The pass that places the constants also joins instructions, if nothing between interferes.
-    for (const Instruction* instruction : replaced) {
-      for (const llvm::MachineOperand& one : instruction->operands()) {
-        if (one.isReg() && one.getReg())
-          made.addReg(one.getReg(), llvm::RegState::Implicit | llvm::getDefRegState(one.isDef()));
-      }
-    }
+    declare_effects(made, replaced);
     return made;
   }
   void add_way_back(StubKind /*kind*/, const Spot& spot) const override {
@@ -221,10 +245,92 @@ class Thumb final : public Architecture {
   }
 };
 
+/// ARMv8-M Baseline. It has Thumb-1, `cbz`, and the wide jump.
+class Baseline : public Thumb {
+ protected:
+  [[nodiscard]] bool takes(const llvm::Triple& /*triple*/, const Target& target) const override {
+    return has_feature(target, "thumb-mode") && has_feature(target, "mclass") &&
+           !has_feature(target, "thumb2") && has_feature(target, "v8m") == has_cbz();
+  }
+  /// A jump through a short table is four instructions, which may need padding.
+  [[nodiscard]] int bytes(const Instruction& instruction, const Sizes& sizes) const override {
+    const llvm::StringRef name = name_of(instruction);
+    return name == "tTBB_JT" || name == "tTBH_JT" ? 10 : sizes.reckoned(instruction);
+  }
+  /// No instruction has a longer form for other registers.
+  [[nodiscard]] std::optional<ShortForm> short_form(const Instruction& instruction) const override {
+    return instruction.isCopy() ? std::optional(form_of_copy(instruction, 2)) : std::nullopt;
+  }
+  /// A veneer for execute-only code builds its address with `movs` and `adds`.
+  [[nodiscard]] std::vector<ScratchRegister> scratch_registers() const override {
+    return {{kLink, "LR"}, {kTemporary, "R12"}, {kFlags, "CPSR"}};
+  }
+  /// A prologue loads the size of a frame of more than 1,524 bytes into r4. The rest of that is
+  /// left for spills.
+  [[nodiscard]] unsigned spare_places(const llvm::Function& function,
+                                      const Target& target) const override {
+    constexpr uint64_t kLargeFrame = 1000;
+    uint64_t frame = 0;
+    for (const llvm::BasicBlock& block : function) {
+      for (const llvm::Instruction& one : block) {
+        const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&one);
+        if (variable == nullptr) continue;
+        const auto size = variable->getAllocationSize(function.getDataLayout());
+        frame += size ? size->getKnownMinValue() : kLargeFrame;
+      }
+    }
+    return Thumb::spare_places(function, target) & (frame < kLargeFrame ? kAllPlaces : ~kPlaceA);
+  }
+  [[nodiscard]] bool loads_literal(const Instruction& instruction) const override {
+    return name_of(instruction) == "tLDRpci";
+  }
+  [[nodiscard]] std::vector<Route> routes(const llvm::MachineFunction& function) const override {
+    std::vector<Route> all = Thumb::routes(function);
+    for (Route& route : all) route.overwrites |= kFlags;
+    return all;
+  }
+};
+
+/// ARMv6-M. Its only jump reaches 2 KB, so one that may have further to go is a `bl`.
+class V6M final : public Baseline {
+  [[nodiscard]] bool has_cbz() const override { return false; }
+  [[nodiscard]] bool shrinks(const Instruction& call) const override {
+    return (name_of(call) == "tTAILJMPdND" || name_of(call) == "tBfar") &&
+           is_packed(callee_of(call)) && is_packed(&call.getMF()->getFunction());
+  }
+  [[nodiscard]] std::vector<Route> routes(const llvm::MachineFunction& function) const override {
+    std::vector<Route> all = Baseline::routes(function);
+    for (Route& route : all) route.overwrites |= kLink;
+    return all;
+  }
+  llvm::MachineInstrBuilder add_way_in(StubKind kind, llvm::MachineOperand stub, const Spot& spot,
+                                       llvm::ArrayRef<const Instruction*> replaced) const override {
+    if (kind != StubKind::kJump) return Baseline::add_way_in(kind, stub, spot, replaced);
+    const llvm::MachineInstrBuilder made = always(spot.add("tBfar").add(stub));
+    declare_effects(made, replaced);
+    return made;
+  }
+  [[nodiscard]] std::optional<Packing> packing() const override {
+    std::optional<Packing> packing = Baseline::packing();
+    packing->near_only = "tTAILJMPdND";
+    return packing;
+  }
+};
+
 }  // namespace
 
 const Architecture& thumb() {
   static const Thumb one;
+  return one;
+}
+
+const Architecture& thumb_v6m() {
+  static const V6M one;
+  return one;
+}
+
+const Architecture& thumb_v8m_baseline() {
+  static const Baseline one;
   return one;
 }
 

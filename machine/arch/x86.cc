@@ -111,12 +111,19 @@ class X86 final : public Architecture {
   [[nodiscard]] ArgumentRegisters argument_registers() const override {
     return {"RDI", "RSI", "RDX", "RCX", "RBX", "R14", "R15"};
   }
+  [[nodiscard]] bool passes_result_apart() const override { return false; }
   [[nodiscard]] unsigned spare_places(const llvm::Function& /*function*/,
                                       const Target& /*target*/) const override {
     return kAllPlaces;
   }
   [[nodiscard]] bool realigns_needlessly(const Target& /*target*/) const override { return false; }
   [[nodiscard]] bool unwinds_late_prologue() const override { return true; }
+  [[nodiscard]] bool unwinds_anywhere(const llvm::Function& function) const override {
+    return function.hasUWTable();
+  }
+  [[nodiscard]] bool prologue_keeps_link(const llvm::Function& /*function*/) const override {
+    return true;
+  }
   [[nodiscard]] bool calls_push() const override { return true; }
   [[nodiscard]] bool restores_link(const Instruction& /*exit*/) const override { return true; }
   [[nodiscard]] bool is_frame_helper(llvm::StringRef /*symbol*/) const override { return false; }
@@ -163,6 +170,9 @@ class X86 final : public Architecture {
         .result = pop,
         .bytes = sizes.bytes(first) + sizes.bytes(*pop) + (directed ? kAdjustmentBytes : 0),
         .stub_bytes = first.getOperand(0).getImm() < 0 ? 7 : 5};
+  }
+  [[nodiscard]] bool loads_literal(const Instruction& /*instruction*/) const override {
+    return false;
   }
 
   [[nodiscard]] bool pools_stubs() const override { return true; }
