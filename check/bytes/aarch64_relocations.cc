@@ -12,6 +12,9 @@ using Form = Reference::Form;
 constexpr uint64_t kMoveHigh = 0xD2A00000;
 constexpr uint64_t kKeepLow = 0xF2800000;
 
+/// It ends a walk through jumps that loop.
+constexpr int kMostSkipped = 8;
+
 class Reader {
  public:
   Reader(Walk& walk, std::span<const Relocation> relocations) : walk_(walk), left_(relocations) {}
@@ -73,11 +76,36 @@ class Reader {
     walk_.refer(one, form, *to);
   }
 
-  /// GNU ld leaves out a call of a weak symbol that nothing defines.
-  void call(const Relocation& one) {
-    if (now(one.offset) != kNop) return near(one, kJump, Form::kCall);
-    replaced(one.offset, kNop);
-    walk_.refer(one, Form::kCall, walk_.address_of(one.offset) + 4);
+  /// The relocation of the jump that a local target begins with, or null.
+  [[nodiscard]] const Relocation* jump_at(const Relocation& target) const {
+    const Symbol& symbol = walk_.object().symbols[target.symbol];
+    const std::vector<Relocation>& all = walk_.object().sections[symbol.section].relocations;
+    const uint64_t start = symbol.value + target.addend;
+    const auto found = std::ranges::lower_bound(all, start, {}, &Relocation::offset);
+    return symbol.binding == elf::STB_LOCAL && found != all.end() && found->offset == start &&
+                   found->type == elf::R_AARCH64_JUMP26
+               ? &*found
+               : nullptr;
+  }
+
+  void call(Relocation one) {
+    const uint64_t address = walk_.address_of(one.offset);
+    // GNU ld leaves out a call of a weak symbol that nothing defines.
+    if (now(one.offset) == kNop) {
+      replaced(one.offset, kNop);
+      walk_.refer(one, Form::kCall, address + 4);
+      return;
+    }
+    // With -O2, lld lets a call skip a function that begins with a jump, and may fold that away.
+    const auto to = destination(now(one.offset), address);
+    const auto hop = to ? kAArch64.hop(walk_.image(), *to) : std::nullopt;
+    for (int hops = 0; hops < kMostSkipped && (!hop || hop->is_indirect); ++hops) {
+      const Relocation* jump = jump_at(one);
+      if (jump == nullptr) break;
+      one.symbol = jump->symbol;
+      one.addend = jump->addend;
+    }
+    near(one, kJump, Form::kCall);
   }
 
   /// For an erratum of the Cortex-A53, GNU ld may make an `adr` of an `adrp`.
@@ -94,6 +122,11 @@ class Reader {
     const uint64_t value = offset_in(walk_.field(one.offset, 4, kOffset)) << scale;
     if (value > low_bits(12)) walk_.unknown(one);
     return value;
+  }
+
+  /// That of an `add`, which may shift it.
+  uint64_t summand(const Relocation& one) {
+    return offset(one, 0) << (12 * bits(now(one.offset), 22, 22));
   }
 
   void part(const Relocation& one, Form form, uint64_t value, uint64_t mask) {
@@ -172,9 +205,10 @@ class Reader {
 
   void follow(const Relocation& one) {
     const uint64_t at = one.offset;
-    const auto low = [&](Form form, int scale) {
-      part(one, form, offset(one, scale), low_bits(12));
+    const auto low = [&](int scale) {
+      part(one, Form::kAddress, offset(one, scale), low_bits(12));
     };
+    const auto low_summand = [&](Form form) { part(one, form, summand(one), low_bits(12)); };
     switch (one.type) {
       case elf::R_AARCH64_ABS64:
         return walk_.pointer(one);
@@ -206,27 +240,28 @@ class Reader {
           part(one, Form::kAddress, page(one), ~low_bits(12));
         return;
       case elf::R_AARCH64_ADD_ABS_LO12_NC:
+        return low_summand(Form::kAddress);
       case elf::R_AARCH64_LDST8_ABS_LO12_NC:
-        return low(Form::kAddress, 0);
+        return low(0);
       case elf::R_AARCH64_LDST16_ABS_LO12_NC:
-        return low(Form::kAddress, 1);
+        return low(1);
       case elf::R_AARCH64_LDST32_ABS_LO12_NC:
-        return low(Form::kAddress, 2);
+        return low(2);
       case elf::R_AARCH64_LDST64_ABS_LO12_NC:
-        return low(Form::kAddress, 3);
+        return low(3);
       case elf::R_AARCH64_LDST128_ABS_LO12_NC:
-        return low(Form::kAddress, 4);
+        return low(4);
       case elf::R_AARCH64_ADR_GOT_PAGE:
         if (!relaxed(one, elf::R_AARCH64_LD64_GOT_LO12_NC)) slot_page(one, Form::kAddressSlot);
         return;
       case elf::R_AARCH64_LD64_GOT_LO12_NC:
         return slot_offset(one, Form::kAddressSlot);
       case elf::R_AARCH64_TLSLE_ADD_TPREL_HI12:
-        return part(one, Form::kThreadOffset, offset(one, 0) << 12, ~low_bits(12));
+        return part(one, Form::kThreadOffset, summand(one), ~low_bits(12));
       case elf::R_AARCH64_TLSLE_ADD_TPREL_LO12_NC:
-        return low(Form::kThreadOffset, 0);
+        return low_summand(Form::kThreadOffset);
       case elf::R_AARCH64_TLSLE_ADD_TPREL_LO12:
-        return part(one, Form::kThreadOffset, offset(one, 0), UINT64_MAX);
+        return part(one, Form::kThreadOffset, summand(one), UINT64_MAX);
       case elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21:
         return thread_slot(one, /*is_page=*/true);
       case elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC:

@@ -282,7 +282,7 @@ class Reader {
 void follow(Walk& walk, std::span<const Relocation> relocations) {
   Reader reader(walk, relocations);
   reader.run();
-  reader.pair_up(walk.symbols());
+  reader.pair_up(walk.object().symbols);
 }
 
 }  // namespace optswarm::bytes::riscv

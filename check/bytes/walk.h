@@ -78,7 +78,7 @@ class Walk {
                       uint64_t address, std::string_view bytes);
 
   [[nodiscard]] const Image& image() const { return image_; }
-  [[nodiscard]] std::span<const Symbol> symbols() const { return symbols_; }
+  [[nodiscard]] const Elf& object() const { return object_; }
   [[nodiscard]] uint64_t address_of(uint64_t offset) const { return copy_.address_of(offset); }
   [[nodiscard]] std::string_view object_from(uint64_t offset) const;
   [[nodiscard]] std::string_view linked_from(uint64_t offset) const;
@@ -104,14 +104,14 @@ class Walk {
  private:
   Walk(const Files& files, const Section& section, Copy copy)
       : image_(files.image),
-        symbols_(files.object.symbols),
+        object_(files.object),
         section_(section),
         copy_(std::move(copy)),
         done_(copy_.begin) {}
   void compare_up_to(uint64_t offset);
 
   const Image& image_;
-  std::span<const Symbol> symbols_;
+  const Elf& object_;
   const Section& section_;
   Copy copy_;
   uint64_t done_;

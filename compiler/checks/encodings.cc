@@ -106,6 +106,13 @@ class Encodings::Decoder {
     return same_in(32) || (triple_.isX86() && (same_in(8) || same_in(16)));
   }
 
+  /// AArch64's disassembler names the whole of a vector that takes a constant in its lower half.
+  [[nodiscard]] bool same_register(llvm::MCRegister meant, llvm::MCRegister decoded) const {
+    return meant == decoded ||
+           (triple_.isAArch64() && meant && decoded && registers_->getName(decoded)[0] == 'Q' &&
+            registers_->isSubRegister(decoded, meant));
+  }
+
   [[nodiscard]] bool is_named(llvm::MCRegister meant) const {
     const auto overlaps = [&](llvm::MCRegister one) {
       return one && registers_->regsOverlap(one, meant);
@@ -132,7 +139,7 @@ class Encodings::Decoder {
         continue;
       }
       if (meant[i].kind == Operand::Kind::kRegister &&
-          (!operand.isReg() || llvm::MCRegister(operand.getReg()).id() != meant[i].value))
+          (!operand.isReg() || !same_register(meant[i].value, operand.getReg())))
         return false;
       if (meant[i].kind == Operand::Kind::kNumber && has_exact_numbers &&
           (!operand.isImm() || !same_number(meant[i].value, operand.getImm())))
@@ -156,6 +163,9 @@ class Encodings::Decoder {
     const llvm::StringRef name = opcodes_->getName(opcode);
     // Thumb's keeps the index only so that it could become a `tbb`.
     if (name == "t2BR_JT") meant = meant.first(1);
+    // AArch64's relocation says whether a part of an address is shifted.
+    if (name == "ADDXri" && meant[2].kind == Operand::Kind::kOther && first.getOpcode() == opcode)
+      return has_operands(first, meant.first(2));
     // x86's `ret` lists the registers that hold the result.
     const llvm::MCInstrDesc& description = opcodes_->get(opcode);
     if (triple_.isX86())

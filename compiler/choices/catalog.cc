@@ -160,6 +160,7 @@ class CatalogMaker {
   [[nodiscard]] bool may_choose(const Knob& knob) const {
     // Its guard changes the module, and `opt` has to reproduce a result of module scope.
     if (knob.text == kPromoteAllConstants && options_.scope() != "function") return false;
+    if (knob.text == kTinyModel && !program_.has_link()) return false;
     if (knob.kind == Knob::Kind::kOption && is_fixed("-" + std::string(knob.subject), program_))
       return false;
     return !is_fixed(knob.text, program_) && (!knob.outlines || may_move_code());

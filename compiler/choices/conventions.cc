@@ -98,6 +98,17 @@ std::vector<std::pair<int, Convention>> rate(const Open& one, MoveModel& model) 
   return rated;
 }
 
+void improve(std::vector<Open>& open, MoveModel& model) {
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    for (Open& one : open) {
+      const auto rated = one.chosen ? decltype(rate(one, model))() : rate(one, model);
+      if (rated.empty() || rated[0].first >= 0) continue;
+      one.convention = rated[0].second;
+      model.set(*one.function, one.convention);
+    }
+  }
+}
+
 }  // namespace
 
 void mark_conventions(llvm::Module& module, const CallChoices& choices,
@@ -114,13 +125,12 @@ ChosenConventions choose_conventions(llvm::Module& module, const CallChoices& ch
                            [](const Open& one) { return one.function->getNumUses(); });
   MoveModel model(module);
   for (const Open& one : open) model.set(*one.function, one.convention);
-  for (int sweep = 0; sweep < kSweeps; ++sweep) {
-    for (Open& one : open) {
-      const auto rated = one.chosen ? decltype(rate(one, model))() : rate(one, model);
-      if (rated.empty() || rated[0].first >= 0) continue;
-      one.convention = rated[0].second;
-      model.set(*one.function, one.convention);
-    }
+  improve(open, model);
+  // AArch64's smallest frame for one more register takes 32 bytes, which a recursion may not grow
+  // by. Such frames are allowed at first, since a convention spreads only by way of them.
+  if (machine.getTargetTriple().isAArch64()) {
+    model.spare_recursions();
+    improve(open, model);
   }
   mark(open);
   ChosenConventions result;

@@ -18,6 +18,8 @@ constexpr int kCopy = 4;
 /// that.
 constexpr int kOverwrite = kCopy;
 constexpr int kFrame = 2 * kCopy;
+/// More than any convention saves.
+constexpr int kNever = 1 << 16;
 
 const llvm::CallBase* as_real_call(const llvm::Instruction& one) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&one);
@@ -37,6 +39,7 @@ class MoveModel::Reader {
  public:
   Reader(MoveModel& model, const llvm::Function& function)
       : number_(model.numbers_[&function]), body_(model.bodies_[number_]) {
+    body_.may_recur = !function.doesNotRecurse();
     for (const llvm::Argument& argument : function.args()) {
       if (argument.getArgNo() < Convention::kUsual && !argument.use_empty()) place_of(argument);
     }
@@ -152,8 +155,9 @@ int MoveModel::cost(const Body& body) const {
       if (place >= Convention::kUsual && !is_there) overwritten |= 1U << place;
     }
   }
+  const int frame = spares_recursions_ && body.may_recur ? kNever : kFrame;
   return total + kOverwrite * std::popcount(overwritten) +
-         (overwritten != 0 && body.only_tail_calls ? kFrame : 0);
+         (overwritten != 0 && body.only_tail_calls ? frame : 0);
 }
 
 /// A value has one home, and is copied wherever else it comes or goes.

@@ -19,6 +19,8 @@ class MoveModel {
   void set(const llvm::Function& function, const machine::Convention& convention);
   /// In the function and its callers, in quarters of a copy.
   [[nodiscard]] int cost_around(const llvm::Function& function) const;
+  /// From now on it rules out a frame for a function that has none, and may be in a recursion.
+  void spare_recursions() { spares_recursions_ = true; }
 
  private:
   using Places = std::array<uint8_t, machine::Convention::kUsual>;
@@ -50,6 +52,7 @@ class MoveModel {
     std::vector<int> callers{};
     /// It needs no frame as long as its calls stay tail calls.
     bool only_tail_calls = true;
+    bool may_recur = false;
   };
   class Reader;
 
@@ -58,6 +61,7 @@ class MoveModel {
 
   llvm::DenseMap<const llvm::Function*, int> numbers_;
   std::vector<Body> bodies_;
+  bool spares_recursions_ = false;
 };
 
 }  // namespace optswarm

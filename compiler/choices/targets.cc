@@ -13,9 +13,18 @@ using namespace knobs;
 using llvm::Triple;
 using Knobs = std::vector<Knob>;
 
+/// The profile of Cortex-M0, M0+ and M23.
+constexpr std::string_view kThumb1 = "thumb1";
+
 Knobs operator+(Knobs first, const Knobs& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+/// The same knobs, of which only those about these subjects are set at first.
+Knobs starting_with(Knobs all, std::initializer_list<std::string_view> subjects) {
+  for (Knob& knob : all) knob.preset = llvm::is_contained(subjects, knob.subject);
+  return all;
 }
 
 /// Flags are tried in this order, so the likeliest come first. A flag that turns an IR pass off
@@ -77,6 +86,31 @@ std::vector<TargetProfile> make_profiles() {
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.
   const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
                                                   "mergefunc", "dfa-jump-threading"};
+  const Knobs arm_attributes =
+      Knobs{skip("post-RA-sched")} + for_any(true) +
+      Knobs{option(kPromoteConstants).set_at_first(), option("enable-misched=true"),
+            option("lsr-insns-cost=true").needing(kLoop), option("disable-shifter-op=true")};
+  const TargetProfile arm{
+      .name = "arm",
+      .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
+      .needs_cpu_flag = true,
+      .attributes = cpu_attributes,
+      .flags = Knobs{flag(kPromoteAllConstants).set_at_first()} + lsr + cpu_flags + placement +
+               outliner + Knobs{flag("-disable-post-ra")},
+      .link_attributes = arm_attributes + own_passes,
+      .link_steps = {order, outline}};
+  // With eight registers, what keeps values for later mostly spills them. The presets here and for
+  // AArch64 are those that saved most over bench/mine.py's programs and Ubertooth's firmware.
+  TargetProfile thumb1 = arm;
+  thumb1.name = kThumb1;
+  thumb1.link_attributes =
+      starting_with(
+          arm_attributes + Knobs{option("pre-RA-sched=source"), skip("consthoist"),
+                                 option("min-jump-table-entries=8").needing(kBranch),
+                                 option("consthoist-gep=true"), option("twoaddr-reschedule=false")},
+          {"apply-ext-tsp-for-size=true", "loop-reduce", "disable-phi-elim-edge-splitting=true",
+           "csuses-threshold=0", "min-jump-table-entries=8", kPromoteConstants}) +
+      own_passes;
   return {
       {.name = "x86",
        .architectures = {Triple::x86_64, Triple::x86},
@@ -96,21 +130,18 @@ std::vector<TargetProfile> make_profiles() {
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,
-       .flags = lsr + cpu_flags + placement + outliner,
-       .link_attributes = for_any(false) + own_passes,
-       .link_steps = {outline}},
-      {.name = "arm",
-       .architectures = {Triple::thumb, Triple::arm, Triple::thumbeb, Triple::armeb},
-       .needs_cpu_flag = true,
-       .attributes = cpu_attributes,
-       .flags = Knobs{flag(kPromoteAllConstants).set_at_first()} + lsr + cpu_flags + placement +
-                outliner + Knobs{flag("-disable-post-ra")},
+       .flags = lsr + cpu_flags + placement + outliner + Knobs{flag(kTinyModel).outlining()},
        .link_attributes =
-           Knobs{skip("post-RA-sched")} + for_any(true) +
-           Knobs{option(kPromoteConstants).set_at_first(), option("enable-misched=true"),
-                 option("lsr-insns-cost=true").needing(kLoop), option("disable-shifter-op=true")} +
+           starting_with(
+               for_any(false) + Knobs{option("consthoist-gep=true"), skip("machine-scheduler"),
+                                      option("lsr-drop-solution=true").needing(kLoop)},
+               {"early-machinelicm", "apply-ext-tsp-for-size=true", "consthoist-gep=true",
+                "loop-reduce", "machine-scheduler", "aggressive-machine-cse=true",
+                "grow-region-complexity-budget=0"}) +
            own_passes,
-       .link_steps = {order, outline}},
+       .link_steps = {outline}},
+      arm,
+      thumb1,
       {.name = "riscv",
        .architectures = {Triple::riscv32, Triple::riscv64},
        .attributes = cpu_attributes,
@@ -159,8 +190,12 @@ const std::vector<TargetProfile>& profiles() {
 }  // namespace
 
 const TargetProfile& profile_for(const Triple& triple) {
+  const bool is_thumb1 = triple.getSubArch() == Triple::ARMSubArch_v6m ||
+                         triple.getSubArch() == Triple::ARMSubArch_v8m_baseline;
   for (const TargetProfile& profile : profiles()) {
-    if (llvm::is_contained(profile.architectures, triple.getArch())) return profile;
+    if (llvm::is_contained(profile.architectures, triple.getArch()) &&
+        (profile.name == kThumb1) == is_thumb1)
+      return profile;
   }
   return profiles().back();
 }

@@ -48,6 +48,10 @@ inline constexpr std::string_view kPromoteConstants = "arm-promote-constant=true
 /// The same for a whole unit. Both need limit_promotion.
 inline constexpr std::string_view kPromoteAllConstants = "-arm-promote-constant";
 
+/// Has AArch64 take an address in one instruction, which reaches 1 MiB. Only a link can have it,
+/// since only the linker can tell whether that is enough.
+inline constexpr std::string_view kTinyModel = "-code-model=tiny";
+
 /// Targets without a profile of their own get a generic one.
 const TargetProfile& profile_for(const llvm::Triple& triple);
 

@@ -96,9 +96,10 @@ class AArch64 final : public Architecture {
     return {"X0", "X1", "X2", "X3", "X19", "X20", "X21"};
   }
   [[nodiscard]] bool passes_result_apart() const override { return true; }
+  /// Two make a frame grow by 16 bytes at most, which is all that a recursion may.
   [[nodiscard]] unsigned spare_places(const llvm::Function& /*function*/,
                                       const Target& /*target*/) const override {
-    return kAllPlaces;
+    return kAllPlaces & ~kPlaceC;
   }
   [[nodiscard]] bool realigns_needlessly(const Target& /*target*/) const override { return false; }
   /// With `minsize`, a block gets the rules of the one before it, whichever frame it has.

@@ -67,6 +67,36 @@ inline constexpr InstructionSet kThumb{
     .unless_zero = "t2Bcc %bb.{}, 1, $cpsr",
     .stub_call = "tBL 14, $noreg, @OUTLINED_CODE_0"};
 
+/// Its `movs` sets the flags.
+inline constexpr InstructionSet kThumb1 = [] {
+  InstructionSet set = kThumb;
+  set.name = "Thumb1";
+  set.target.triple = "thumbv6m-none-eabi";
+  set.register_class = "tgpr";
+  set.constant = "{}, dead $cpsr = tMOVi8 {}, 14, $noreg";
+  set.load = "{} = tLDRi {}, 0, 14, $noreg";
+  set.if_zero = "tCMPi8 $r0, 0, 14, $noreg, implicit-def $cpsr\ntBcc %bb.{}, 0, $cpsr";
+  set.unless_zero = "tBcc %bb.{}, 1, $cpsr";
+  return set;
+}();
+
+inline constexpr InstructionSet kAArch64{
+    .name = "AArch64",
+    .target = {"aarch64-linux-gnu", "+neon"},
+    .arguments = {"$x0", "$x1"},
+    .saved = {"$x19", "$x20"},
+    .register_class = "gpr64",
+    .move = "{} = ORRXrs $xzr, {}, 0",
+    .constant = "{} = MOVZXi {}, 0",
+    .load = "{} = LDRXui {}, 0",
+    .call = "BL @{}",
+    .clobbers = "csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp",
+    .tail_call = "TCRETURNdi @{}, 0",
+    .leave = "RET undef $lr",
+    .if_zero = "CBZX $x0, %bb.{}",
+    .unless_zero = "CBNZX $x0, %bb.{}",
+    .stub_call = "BL label"};
+
 inline constexpr InstructionSet kRiscV{.name = "RiscV",
                                        .target = {"riscv32-unknown-elf", "+a,+c,+relax"},
                                        .arguments = {"$x10", "$x11"},

@@ -120,6 +120,9 @@ INSTANTIATE_TEST_SUITE_P(
                           {"-g", "-fno-omit-frame-pointer", "-fasynchronous-unwind-tables"}},
                     Build{"Thumb", "thumbv7em-none-eabi", {"-mcpu=cortex-m4"}},
                     Build{"ThumbWithLines", "thumbv7m-none-eabi", {"-mcpu=cortex-m3", "-g"}},
+                    Build{"CortexM0", "thumbv6m-none-eabi", {"-mcpu=cortex-m0", "-g"}},
+                    Build{"CortexM23", "thumbv8m.base-none-eabi", {"-mcpu=cortex-m23"}},
+                    Build{"AArch64", "aarch64-linux-gnu", {"-g", "-fasynchronous-unwind-tables"}},
                     Build{"RiscV32", "riscv32-unknown-elf", {"-march=rv32imc", "-msave-restore"}},
                     Build{"RiscV64", "riscv64-unknown-elf", {"-march=rv64imc", "-g"}}),
     testing::PrintToStringParamName());

@@ -85,6 +85,8 @@ class Mir {
     /// Attributes in the syntax of IR; and the IR itself, where a pass reads it.
     std::string attributes{};
     std::string source = "ret void";
+    /// More fields of the machine function, in YAML.
+    std::string fields{};
   };
 
   enum class Verify : uint8_t { kAtTheEnd, kNever };
@@ -102,8 +104,8 @@ class Mir {
           one.name, target.features, one.attributes, one.source);
     }
     for (const Function& one : functions) {
-      text += fmt::format("...\n---\nname: {}\ntracksRegLiveness: {}\nbody: |\n", one.name,
-                          verify == Verify::kAtTheEnd);
+      text += fmt::format("...\n---\nname: {}\ntracksRegLiveness: {}\n{}\nbody: |\n", one.name,
+                          verify == Verify::kAtTheEnd, one.fields);
       for (const llvm::StringRef line : llvm::split(one.body, '\n'))
         text += "  " + line.trim().str() + "\n";
     }
@@ -188,6 +190,8 @@ class Mir {
       const bool is_result = operand.isReg() && operand.isDef() && uses.empty();
       llvm::raw_string_ostream stream((is_result ? results : uses).emplace_back());
       if (operand.isReg()) {
+        if (operand.isUndef() || operand.isDead())
+          stream << (operand.isDead() ? "dead " : "undef ");
         stream << llvm::printReg(operand.getReg(), registers);
       } else if (operand.isGlobal()) {
         stream << '@' << operand.getGlobal()->getName();

@@ -16,7 +16,8 @@
 namespace optswarm::machine {
 namespace {
 
-constexpr std::array kTriples{"x86_64-linux-gnu", "thumbv7em-none-eabi", "riscv32-unknown-elf"};
+constexpr std::array kTriples{"x86_64-linux-gnu", "thumbv7em-none-eabi", "riscv32-unknown-elf",
+                              "aarch64-linux-gnu"};
 
 std::unique_ptr<llvm::TargetMachine> machine_for(const char* triple) {
   initialize_llvm();

@@ -6,77 +6,22 @@
 #include "machine/block_order.h"
 #include "machine/conventions.h"
 #include "machine/function_order.h"
-#include "machine/outliner.h"
 #include "machine/packing.h"
 #include "machine/prologues.h"
 #include "machine/shared_frames.h"
-#include "tests/machine/instruction_sets.h"
+#include "tests/machine/writer.h"
 
 namespace optswarm::machine {
 namespace {
 
 using testing::ElementsAre;
 using testing::Not;
-using Lines = std::vector<std::string>;
-
-constexpr const char* kPut = "declare void @put()";
-constexpr const char* kStub = "OUTLINED_CODE_0";
-
-std::string fill(const char* text, const auto&... values) {
-  return fmt::format(fmt::runtime(text), values...);
-}
-
-std::string joined(const Lines& lines) { return fmt::format("{}\n", fmt::join(lines, "\n")); }
-
-Lines names_of(const Functions& functions) {
-  Lines names;
-  for (const llvm::MachineFunction* function : functions) names.emplace_back(function->getName());
-  return names;
-}
-
-/// Writes machine IR in one instruction set.
-struct Writer {
-  explicit Writer(const InstructionSet& chosen) : set(chosen) {}
-
-  /// A function's first block, which has values in all the registers of `set`.
-  [[nodiscard]] std::string entry(const Lines& lines) const {
-    return fill("bb.0:\nliveins: {}, {}, {}, {}\n", a0, a1, s0, s1) + joined(lines);
-  }
-  [[nodiscard]] std::string call(const char* callee) const {
-    return fill(set.call, callee) + fill(", {}, implicit {}, implicit {}", set.clobbers, a0, a1);
-  }
-  /// At least four bytes each.
-  [[nodiscard]] std::string filler(size_t count) const {
-    return joined(Lines(count, fill(set.constant, a1, 255)));
-  }
-  /// So many functions with the same code.
-  [[nodiscard]] Mir copies(int count, const std::string& body) const {
-    std::vector<Mir::Function> functions;
-    functions.reserve(count);
-    for (int i = 0; i < count; ++i) functions.push_back({.name = fill("f{}", i), .body = body});
-    return {set.target, functions, kPut};
-  }
-
-  const InstructionSet& set;
-  const char* a0 = set.arguments[0];
-  const char* a1 = set.arguments[1];
-  const char* s0 = set.saved[0];
-  const char* s1 = set.saved[1];
-  std::string first = fill(set.move, a0, s0);
-  std::string second = fill(set.constant, a1, 200);
-  std::string put = fill(set.call, "put");
-};
 
 struct OnEach : testing::TestWithParam<InstructionSet>, Writer {
   OnEach() : Writer(GetParam()) {}
 };
-INSTANTIATE_TEST_SUITE_P(Passes, OnEach, testing::Values(kX86, kThumb, kRiscV),
+INSTANTIATE_TEST_SUITE_P(Passes, OnEach, testing::Values(kX86, kThumb, kRiscV, kAArch64),
                          testing::PrintToStringParamName());
-
-bool outline(Mir& mir) {
-  Stubs stubs(mir.module(), mir.code());
-  return outline(mir.functions(), stubs);
-}
 
 TEST_P(OnEach, ArgumentsComeInOneOrderBeforeEachCall) {
   Mir mir(set.target,
@@ -149,6 +94,8 @@ TEST(Outliner, TakesNothingThatReadsTheStackPointerUnderAPushedReturnAddress) {
 TEST(AtomicLoops, ReachFromTheLoadToTheStore) {
   for (const auto& [set, load, store] :
        {std::tuple(kRiscV, "$x11 = LR_W $x8", "early-clobber $x10 = SC_W $x8, $x11"),
+        std::tuple(kAArch64, "$x1 = LDXRX $x19",
+                   "early-clobber $w0 = STXRX $x1, $x19, implicit-def $x0"),
         std::tuple(kThumb, "$r1 = t2LDREX $r4, 0, 14, $noreg",
                    "early-clobber $r0 = t2STREX $r1, $r4, 0, 14, $noreg")}) {
     const Writer in(set);
@@ -164,14 +111,18 @@ TEST(AtomicLoops, ReachFromTheLoadToTheStore) {
 }
 
 TEST_P(OnEach, AShortBlockMovesToWhereItsBranchIsNear) {
-  Mir mir = copies(1, entry({fill(set.if_zero, 2), "bb.1:", filler(100), set.leave, "bb.2:", second,
-                             set.leave}));
+  // AArch64's shortest reach is that of a test of one bit.
+  const bool is_far = set.name == std::string("AArch64");
+  const char* if_zero = is_far ? "TBZX $x0, 40, %bb.{}" : set.if_zero;
+  const char* unless_zero = is_far ? "TBNZX $x0, 40, %bb.{}" : set.unless_zero;
+  Mir mir = copies(1, entry({fill(if_zero, 2), "bb.1:", filler(is_far ? 8200 : 100), set.leave,
+                             "bb.2:", second, set.leave}));
   EXPECT_TRUE(order_blocks(mir["f0"]));
   Lines lines = mir.lines("f0");
   const auto label = std::ranges::find(lines, "bb.2:");
   ASSERT_NE(label, lines.begin());
   EXPECT_THAT(Lines(label - 1, label + 4),
-              ElementsAre(fill(set.unless_zero, 1), "bb.2:", second, set.leave, "bb.1:"));
+              ElementsAre(fill(unless_zero, 1), "bb.2:", second, set.leave, "bb.1:"));
   EXPECT_FALSE(order_blocks(mir["f0"]));
 }
 

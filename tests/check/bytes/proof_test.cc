@@ -10,6 +10,7 @@
 
 #include <random>
 
+#include "compiler/ir/llvm_options.h"
 #include "tests/check/bytes/links.h"
 
 namespace optswarm::bytes {
@@ -28,6 +29,7 @@ const std::string kM0 = "--target=thumbv6m-none-eabi";
 const std::string kArmLinux = "--target=thumbv7-linux-gnueabihf -mthumb -fPIC";
 const std::string kRv32 = "--target=riscv32-unknown-elf -march=rv32imc";
 const std::string kRv64 = "--target=riscv64-linux-gnu -march=rv64imac -mabi=lp64";
+const std::string kArm64 = "--target=aarch64-linux-gnu -fasynchronous-unwind-tables";
 const std::string kX86 = "--target=x86_64-linux-gnu";
 const std::string kLld = "ld.lld --icf=all -O2 --eh-frame-hdr";
 const std::string kFar = " -T far.ld";
@@ -35,6 +37,7 @@ const std::string kGp = " --defsym='__global_pointer$=ticks+64'";
 
 const Platform kThumb{"m4", kM4, kLld + kFar};
 const Platform kRiscV{"rv32", kRv32, kLld + " --relax-gp" + kGp};
+const Platform kAArch64{"aarch64", kArm64 + " -fno-pic", kLld + kFar};
 const Platform kPie{"x86_pie", kX86 + " -fPIC", kLld + " -pie"};
 const std::vector<Platform> kPlatforms{
     kThumb,
@@ -50,7 +53,14 @@ const std::vector<Platform> kPlatforms{
     {"x86_gnu", kX86 + " -fPIC -fno-plt", "ld.bfd --eh-frame-hdr"},
     kPie,
     {"x86_shared", kX86 + " -fPIC", kLld + " -shared --pack-dyn-relocs=relr"},
-    {"x86_shared_gnu", kX86 + " -fPIC", "ld.bfd -shared"}};
+    {"x86_shared_gnu", kX86 + " -fPIC", "ld.bfd -shared"},
+    kAArch64,
+    {"aarch64_gnu", kArm64 + " -fno-pic", "aarch64-linux-gnu-ld" + kFar},
+    {"aarch64_pie", kArm64 + " -fPIC", kLld + " -pie"},
+    {"aarch64_pie_gnu", kArm64 + " -fPIC", "aarch64-linux-gnu-ld -pie"},
+    {"aarch64_shared", kArm64 + " -fPIC -mbranch-protection=standard",
+     kLld + " -shared -z pac-plt"},
+    {"aarch64_shared_gnu", kArm64 + " -fPIC", "aarch64-linux-gnu-ld -shared"}};
 
 llvm::MachineInstr& first_with(llvm::MachineFunction& function,
                                const std::function<bool(const llvm::MachineInstr&)>& property) {
@@ -165,7 +175,10 @@ TEST_F(ByteProofTest, DoubtsWhatIsPrintedOtherwiseThanItWasMeant) {
     function.getJumpTableInfo()->ReplaceMBBInJumpTable(0, blocks[1], blocks[2]);
     blocks[1]->setLabelMustBeEmitted();
   };
-  for (const Platform& platform : {kThumb, kRiscV, kPie}) {
+  // Where a switch is so short, AArch64 has a table only if it is told to.
+  ScopedFlags flags;
+  ASSERT_TRUE(flags.set("-aarch64-min-jump-table-entries=4"));
+  for (const Platform& platform : {kThumb, kRiscV, kPie, kAArch64}) {
     compile(platform, kPlainProgram);
     for (const auto& [change, words] :
          {std::pair(branch, "operand"), {callee, "another target"}, {table, "jump table"}}) {
@@ -270,7 +283,7 @@ TEST_F(ByteProofTest, DoubtsAllThatItCannotRead) {
   expect_all("no map");
   linked_.resize(linked_.size() / 2);
   expect_all("cut short");
-  build({"aarch64", "--target=aarch64-linux-gnu", kLld}, kPlainProgram);
+  build({"loongarch", "--target=loongarch64-linux-gnu", kLld}, kPlainProgram);
   EXPECT_THAT(doubts(), AllOf(Not(IsEmpty()), Each(HasSubstr("instruction set"))));
 }
 

@@ -81,7 +81,8 @@ struct OnEachSet : testing::TestWithParam<InstructionSet>, Bench {
   OnEachSet() : Bench(GetParam()) {}
 };
 INSTANTIATE_TEST_SUITE_P(Proof, OnEachSet,
-                         testing::Values(machine::kX86, machine::kThumb, machine::kRiscV),
+                         testing::Values(machine::kX86, machine::kThumb, machine::kRiscV,
+                                         machine::kAArch64),
                          testing::PrintToStringParamName());
 
 TEST_P(OnEachSet, AStubHasToDoWhatItStandsFor) {
@@ -194,6 +195,51 @@ TEST(Proof, TheWayToAStubOverwritesTheLinkRegisterAndAVeneersScratch) {
   EXPECT_THAT(thumb.sharing({thumb.first, thumb.last + ", implicit $r12"},
                             {thumb.to_stub, thumb.last}, stub),
               HasSubstr("r12 holds another value"));
+}
+
+TEST(Proof, AVeneerMayOverwriteTheFlagsOnThumb1AndAArch64) {
+  const auto verdict = [](const InstructionSet& set, const char* live) {
+    Bench in(set);
+    return in.sharing({in.first, in.last + ", implicit " + live}, {in.to_stub, in.last},
+                      {in.first, set.leave});
+  };
+  EXPECT_EQ(verdict(machine::kThumb1, "$r2"), kProved);
+  EXPECT_THAT(verdict(machine::kThumb1, "$cpsr"), HasSubstr("cpsr holds another value"));
+  EXPECT_EQ(verdict(machine::kAArch64, "$x15"), kProved);
+  for (const char* lost : {"$x16", "$w17", "$nzcv"})
+    EXPECT_THAT(verdict(machine::kAArch64, lost), HasSubstr("holds another value")) << lost;
+}
+
+TEST(Proof, AFarJumpOverwritesTheLinkRegister) {
+  Bench in(machine::kThumb1);
+  const auto verdict = [&](const char* leave) {
+    return in.sharing({in.first, leave},
+                      {"tBfar @stub, 14, $noreg, implicit-def $lr, implicit $r4, implicit-def $r0"},
+                      {in.first, leave});
+  };
+  EXPECT_EQ(verdict("tPOP_RET 14, $noreg, def $r4, def $pc, implicit-def $sp, implicit $sp"),
+            kProved);
+  EXPECT_THAT(verdict(in.set.leave), HasSubstr("lr holds another value"));
+}
+
+TEST(Proof, AnAArch64StubReturnsByTheLinkRegisterAndIsNotForHardenedCode) {
+  Bench in(machine::kAArch64);
+  const auto verdict = [&](const char* leave, const char* attributes) {
+    return in.sharing({in.first, in.last}, {in.to_stub, in.last}, {in.first, leave}, attributes);
+  };
+  EXPECT_EQ(verdict(in.set.leave, ""), kProved);
+  EXPECT_THAT(verdict("RET $x5", ""), HasSubstr("does not return to where"));
+  for (const char* hardened : {R"("branch-target-enforcement")", R"("sign-return-address"="all")"})
+    EXPECT_THAT(verdict(in.set.leave, hardened), HasSubstr("hardened"));
+}
+
+TEST(Proof, AnAArch64AddressMayMoveOnlyIfItNamesASymbol) {
+  Bench in(machine::kAArch64);
+  const auto verdict = [&](const std::string& address) {
+    return in.sharing({address, in.last}, {in.to_stub, in.last}, {address, in.set.leave});
+  };
+  EXPECT_EQ(verdict("$x0 = ADRP target-flags(aarch64-page) @put"), kProved);
+  EXPECT_NE(verdict("$x0 = ADR 0"), kProved);
 }
 
 TEST(Proof, AnUnwinderCannotFollowACallThroughAnotherRegister) {
