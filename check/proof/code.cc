@@ -192,8 +192,12 @@ Code CodeReader::read(const llvm::MachineFunction& function) {
   const llvm::MachineRegisterInfo& registers = function.getRegInfo();
   if (registers.reservedRegsFrozen() && registers.getReservedRegs() != reserved_registers_) {
     reserved_registers_ = registers.getReservedRegs();
-    for (unsigned unit = 0; unit < reserved_units_.size(); ++unit)
-      reserved_units_[unit] = reserved_registers_[target_->owner(unit)];
+    for (unsigned unit = 0; unit < reserved_units_.size(); ++unit) {
+      // AArch64 reserves the upper parts of vectors, since no operand may name one by itself.
+      const unsigned owner = target_->owner(unit);
+      reserved_units_[unit] =
+          reserved_registers_[owner] && !target_->name_of(owner).ends_with("_HI");
+    }
   }
   Code code{.target = target_.get(),
             .source = &function.getFunction(),

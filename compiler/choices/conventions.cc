@@ -126,8 +126,8 @@ ChosenConventions choose_conventions(llvm::Module& module, const CallChoices& ch
   MoveModel model(module);
   for (const Open& one : open) model.set(*one.function, one.convention);
   improve(open, model);
-  // AArch64's smallest frame for one more register takes 32 bytes, which a recursion may not grow
-  // by. Such frames are allowed at first, since a convention spreads only by way of them.
+  // On AArch64 one more register can take 32 bytes of stack, which a recursion may not grow by.
+  // Such frames are allowed at first, since a convention spreads only by way of them.
   if (machine.getTargetTriple().isAArch64()) {
     model.spare_recursions();
     improve(open, model);

@@ -8,6 +8,8 @@
 #include <bit>
 #include <numeric>
 
+#include "compiler/guards/stack_limits.h"
+
 namespace optswarm {
 namespace {
 
@@ -20,6 +22,9 @@ constexpr int kOverwrite = kCopy;
 constexpr int kFrame = 2 * kCopy;
 /// More than any convention saves.
 constexpr int kNever = 1 << 16;
+/// A frame of AArch64's that grows past 255 bytes saves a further register to reach its far end.
+/// With so many bytes of variables, saved registers and spills may bring it near that.
+constexpr int64_t kLargeFrame = 96;
 
 const llvm::CallBase* as_real_call(const llvm::Instruction& one) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&one);
@@ -40,6 +45,7 @@ class MoveModel::Reader {
   Reader(MoveModel& model, const llvm::Function& function)
       : number_(model.numbers_[&function]), body_(model.bodies_[number_]) {
     body_.may_recur = !function.doesNotRecurse();
+    body_.has_large_frame = function.isVarArg() || variable_bytes(function) >= kLargeFrame;
     for (const llvm::Argument& argument : function.args()) {
       if (argument.getArgNo() < Convention::kUsual && !argument.use_empty()) place_of(argument);
     }
@@ -155,9 +161,10 @@ int MoveModel::cost(const Body& body) const {
       if (place >= Convention::kUsual && !is_there) overwritten |= 1U << place;
     }
   }
-  const int frame = spares_recursions_ && body.may_recur ? kNever : kFrame;
-  return total + kOverwrite * std::popcount(overwritten) +
-         (overwritten != 0 && body.only_tail_calls ? frame : 0);
+  const bool is_spared =
+      spares_recursions_ && body.may_recur && (body.only_tail_calls || body.has_large_frame);
+  return total + (is_spared ? kNever : kOverwrite) * std::popcount(overwritten) +
+         (overwritten != 0 && body.only_tail_calls ? kFrame : 0);
 }
 
 /// A value has one home, and is copied wherever else it comes or goes.

@@ -19,7 +19,8 @@ class MoveModel {
   void set(const llvm::Function& function, const machine::Convention& convention);
   /// In the function and its callers, in quarters of a copy.
   [[nodiscard]] int cost_around(const llvm::Function& function) const;
-  /// From now on it rules out a frame for a function that has none, and may be in a recursion.
+  /// From now on a function that may be in a recursion saves no further register, if its frame
+  /// would grow by more than those.
   void spare_recursions() { spares_recursions_ = true; }
 
  private:
@@ -53,6 +54,7 @@ class MoveModel {
     /// It needs no frame as long as its calls stay tail calls.
     bool only_tail_calls = true;
     bool may_recur = false;
+    bool has_large_frame = false;
   };
   class Reader;
 
