@@ -1,21 +1,23 @@
 """Do generated links run as their stock links do, once they are searched?
 
-python3 bench/generated_links.py SEED FOLDER    writes one link's files, and trial.sh to try it
+python3 bench/generated_links.py SEED FOLDER [m0|aarch64|chips]
+writes one link's files, and trial.sh to try it.
 """
 
+import functools
 import sys
 import tempfile
 from pathlib import Path
 
 from harness import on_each_core
-from link_generator import draft_of, generate
+from link_generator import SERIES, draft_of, generate
 from link_trial import Outcome, Verdict, count_of, report_trials, trial
 
 BATCH = 50
 
 
-def try_seed(seed: int) -> Outcome:
-    case = generate(seed)
+def try_seed(series: str, seed: int) -> Outcome:
+    case = generate(seed, series)
     with tempfile.TemporaryDirectory() as scratch:
         outcome = trial(case, Path(scratch))
     if outcome.detail:
@@ -25,7 +27,7 @@ def try_seed(seed: int) -> Outcome:
     return outcome
 
 
-def generated_links(count: int = 1000, first: int = 1) -> None:
+def try_series(series: str, count: int, first: int) -> None:
     """Goes on until the search has changed `count` links."""
     outcomes: list[Outcome] = []
     changed = 0
@@ -33,22 +35,44 @@ def generated_links(count: int = 1000, first: int = 1) -> None:
     while changed < count and len(outcomes) < 5 * count:
         start = first + len(outcomes)
         size = min(BATCH - len(outcomes) % BATCH, count - changed)
-        outcomes += on_each_core(try_seed, range(start, start + size))
+        outcomes += on_each_core(functools.partial(try_seed, series), range(start, start + size))
         changed = sum(outcome.changed for outcome in outcomes)
         if len(outcomes) % BATCH == 0:
             wrong = count_of(outcomes, Verdict.DIFFERS)
             print(f"  {len(outcomes)} tried, {changed} changed, {wrong} differ", flush=True)
-    report_trials("links", outcomes, least_changed=count, most_without_stock=0)
+    report_trials(f"{series} links".lstrip(), outcomes, least_changed=count, most_without_stock=0)
+
+
+def generated_links(count: int = 1000, first: int = 1) -> None:
+    """x86-64, Thumb and RISC-V."""
+    try_series("", count, first)
+
+
+def m0_links(count: int = 300, first: int = 1) -> None:
+    """Cortex-M0, M0+ and M23."""
+    try_series("m0", count, first)
+
+
+def aarch64_links(count: int = 300, first: int = 1) -> None:
+    """Bare and on Linux."""
+    try_series("aarch64", count, first)
+
+
+def chip_links(count: int = 140, first: int = 1) -> None:
+    """Hard float on Cortex-M4, M7, M33 and M55, RV32E, and RV32 and RV64 with floats."""
+    try_series("chips", count, first)
 
 
 def main() -> None:
-    if len(sys.argv) != 3 or not sys.argv[1].isdigit():
+    series = " ".join(sys.argv[3:])
+    if len(sys.argv) < 3 or not sys.argv[1].isdigit() or series not in ("", *SERIES):
         sys.exit(__doc__)
     seed, folder = int(sys.argv[1]), Path(sys.argv[2])
-    case = generate(seed)
+    case = generate(seed, series)
     case.write(folder)
     (folder / "trial.sh").write_text(case.script())
-    print(f"{case.name}: {', '.join(sorted(draft_of(seed).features))}\nsh {folder}/trial.sh")
+    features = ", ".join(sorted(draft_of(seed, series).features))
+    print(f"{case.name}: {features}\nsh {folder}/trial.sh")
 
 
 if __name__ == "__main__":

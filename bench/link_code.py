@@ -1,7 +1,7 @@
 """Features of a generated link that lie in its code. Each prints what would go wrong."""
 
 from link_draft import Draft, Unit
-from link_platforms import RISCV
+from link_platforms import AARCH64, RISCV
 
 
 def ordinary_code(draft: Draft) -> None:
@@ -19,6 +19,50 @@ def ordinary_code(draft: Draft) -> None:
     draft.header.append("unsigned work(struct state *s, unsigned x);")
     draft.work.lines += ["unsigned work(struct state *s, unsigned x) {", calls + "  return x;\n}"]
     draft.statements.append('for (int i = 0; i < 9; ++i) show("work", x = work(s, x + i));')
+
+
+# Each float holds a small whole number, so no rounding depends on the order of the operations.
+FLOAT_STEPS = (
+    "{{ float f = {v} & 255, g = {w} & 63; mix(s, {n}, a); d += scale(f, s, g) + f * g; }}",
+    "{{ double f = {v} & 4095; mix(s, 1, b); c += (unsigned)(widen(s, f, {n}) + f); }}",
+)
+# Small cores call helpers for these, and keep their constants among the code.
+WIDE_STEPS = (
+    "{v} += {w} / (s->v[{n}] % 251 + 1) + (int)(a >> 1) % (int)((b & 63) + 1);",
+    "{{ unsigned long long t = (unsigned long long){v} * 0x9e3779b1u << ({w} & 15);"
+    " c ^= t >> 29; d += t / (b | 1); }}",
+    "{v} = ({v} ^ 0x12345678) * 0x01000193 + ({w} & 0x00ff00f0) + 0x7654321{n};",
+    "switch ({v} % 11) {{ case 0: mix(s, 0, a); break; case 1: b += 0x10203; case 2: c ^= d; break;"
+    " case 3: mix(s, 3, c); break; case 4: a -= 99999; break; case 6: d *= 7; break;"
+    " case 7: mix(s, 2, d); case 8: b >>= 2; break; case 9: return a ^ d; }}",
+)
+VECTOR_STEPS = (
+    "for (unsigned i = 0, n = 17 + ({v} & 31); i < n; ++i) samples[i] += samples[i + 64] * 3 + b;",
+    "for (unsigned i = 0, n = 9 + ({w} & 63); i < n; ++i) c += samples[i] * samples[i + 8];",
+)
+
+
+def arithmetic(draft: Draft) -> None:
+    if not draft.platform.has_arithmetic:
+        return
+    if draft.sometimes("floats", 0.6):
+        draft.header += [
+            "unsigned scale(float f, struct state *s, float g);",
+            "double widen(struct state *s, double f, int n);",
+        ]
+        draft.any_unit().lines += [
+            "APART unsigned scale(float f, struct state *s, float g) {",
+            "  mix(s, 2, f); return f * 3 + g;\n}",
+            "APART double widen(struct state *s, double f, int n) {",
+            "  mix(s, n, f); return f * n + (s->v[1] & 15);\n}",
+        ]
+        draft.steps += FLOAT_STEPS
+    if draft.sometimes("wide arithmetic", 0.7):
+        draft.steps += WIDE_STEPS
+    if draft.sometimes("vectors", 0.4):
+        draft.header.append("extern unsigned char samples[128];")
+        draft.any_unit().lines.append("unsigned char samples[128] = {3, 1, 4, [64] = 1, 5, 9};")
+        draft.steps += VECTOR_STEPS
 
 
 def atomics(draft: Draft) -> None:
@@ -97,18 +141,21 @@ def hardening(draft: Draft) -> None:
 
 def shadow_call_stack(draft: Draft) -> None:
     """`spoil` stands for an overflow: it overwrites the stack's copy of a return address."""
-    usable = draft.platform.bare and draft.platform.architecture is RISCV
-    if not usable or not draft.sometimes("shadow call stack", 0.3):
+    machine = draft.platform.architecture
+    # On AArch64 it takes the register that is otherwise reserved.
+    usable = machine is RISCV or (machine is AARCH64 and "reserved register" not in draft.features)
+    if not (usable and draft.platform.bare and draft.sometimes("shadow call stack", 0.3)):
         return
-    draft.flags.append("-fsanitize=shadow-call-stack")
+    draft.flags += ["-fsanitize=shadow-call-stack", *["-ffixed-x18"] * (machine is AARCH64)]
+    read = "mv %0, gp; mv %1, sp" if machine is RISCV else "mov %0, x18; mov %1, sp"
     draft.header.append("void spoil(void);")
-    draft.runtime.lines.append("""static void astray(void) { leave(66); }
-__attribute__((no_stack_protector, no_sanitize("shadow-call-stack"))) void spoil(void) {
+    draft.runtime.lines.append(f"""static void astray(void) {{ leave(66); }}
+__attribute__((no_stack_protector, no_sanitize("shadow-call-stack"))) void spoil(void) {{
   void **shadow, *volatile *stack;
-  __asm__ volatile("mv %0, gp; mv %1, sp" : "=r"(shadow), "=r"(stack));
+  __asm__ volatile("{read}" : "=r"(shadow), "=r"(stack));
   for (int i = 0; i < 32; ++i)
     if (stack[i] == shadow[-1]) stack[i] = (void *)astray;
-}""")
+}}""")
     draft.steps.append("spoil();")
 
 

@@ -21,9 +21,16 @@ PLATFORMS = (
     (*[link_platforms.THUMB_LINUX] * 3, *[link_platforms.M4] * 2, link_platforms.M0),
     (*[link_platforms.RV64_LINUX] * 3, *[link_platforms.RV32] * 2, link_platforms.RV64),
 )
+# Further series of seeds. In each, the platforms take turns.
+SERIES = {
+    "m0": (link_platforms.THUMB_1[0], *link_platforms.THUMB_1),
+    "aarch64": (link_platforms.AARCH64_LINUX, link_platforms.AARCH64_BARE),
+    "chips": link_platforms.OTHER_CHIPS,
+}
 # Those that add steps come before those that write functions, and those that add units before
 # those that add something to each unit.
 FEATURES = (
+    link_code.arithmetic,
     link_code.atomics,
     link_code.thread_locals,
     link_code.reserved_register,
@@ -48,9 +55,12 @@ FEATURES = (
 LTO_FLAGS = {"full": ["-flto"], "thin": ["-flto=thin"], "fat": ["-flto", "-ffat-lto-objects"]}
 
 
-def draft_of(seed: int) -> Draft:
+def draft_of(seed: int, series: str = "") -> Draft:
     chance = random.Random(seed)
-    platform = chance.choice(PLATFORMS[seed % len(PLATFORMS)])
+    if series:
+        platform = SERIES[series][seed % len(SERIES[series])]
+    else:
+        platform = chance.choice(PLATFORMS[seed % len(PLATFORMS)])
     draft = Draft(
         chance,
         platform,
@@ -124,8 +134,8 @@ def inputs(draft: Draft) -> list[str]:
     return [word for group in groups for word in group] + draft.libraries + helpers
 
 
-def generate(seed: int) -> Case:
-    draft = draft_of(seed)
+def generate(seed: int, series: str = "") -> Case:
+    draft = draft_of(seed, series)
     platform, chance = draft.platform, draft.chance
     status = chance.randrange(3)
     files = sources(draft, status)
@@ -146,13 +156,16 @@ def generate(seed: int) -> Case:
     host = ["clang-22", *platform.flags, "-fuse-ld=lld", "host.c", output, "-Wl,-rpath,$ORIGIN"]
     return Case(
         name=f"seed {seed} ({platform.name}, {draft.lto} LTO)",
-        family=platform.architecture.name,
+        family=platform.name if series else platform.architecture.name,
         files=files,
         before=compiles + draft.commands,
         link=[*link, *inputs(draft), "-o", output],
         output=output,
         after=[[*host, "-o", "app"]] * draft.shared,
-        run=[*platform.emulator, "$PWD/app"],
+        run=[
+            *platform.emulator,
+            "loader,cpu-num=0,file=$PWD/app" if platform.origin else "$PWD/app",
+        ],
         status=status,
         options=["--seed", str(seed), "--episodes", str(chance.choice([2] * 7 + [8]))],
     )

@@ -92,7 +92,8 @@ def script(draft: Draft) -> str:
     if not draft.platform.bare:
         additions = ((code, "BEFORE .text"), (data, "BEFORE .bss"))
         return "".join(f"SECTIONS {{\n  {one}\n}} INSERT {at};\n" for one, at in additions if one)
-    if not (code or data or "start-up code first" in draft.features):
+    origin = draft.platform.origin
+    if not (code or data or origin or "start-up code first" in draft.features):
         return ""
     arrays = "\n  ".join(
         f".{name} : {{ __{name}_start = .; KEEP(*(SORT_BY_INIT_PRIORITY(.{name}.*)))"
@@ -102,8 +103,8 @@ def script(draft: Draft) -> str:
     code, data = code.replace("}", "} >FLASH :flash"), data.replace("}", "} >RAM :ram")
     # One segment for each memory: two in one page would take away each other's permissions.
     return f"""MEMORY {{
-  FLASH (rx) : ORIGIN = 0x100000, LENGTH = 64K
-  RAM (rw) : ORIGIN = 0x200000, LENGTH = 64K
+  FLASH (rx) : ORIGIN = {origin + 0x100000:#x}, LENGTH = 64K
+  RAM (rw) : ORIGIN = {origin + 0x200000:#x}, LENGTH = 64K
 }}
 PHDRS {{ flash PT_LOAD; ram PT_LOAD; }}
 SECTIONS {{
