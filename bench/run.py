@@ -21,6 +21,7 @@ import machine_faults
 import proof
 import run_time
 import sessions
+import small_chips
 import soak
 import speed
 import targets
@@ -39,6 +40,8 @@ LONG: list[Callable[..., None]] = [
     linked.presets,
     linked.quick,
     linked.rust,
+    small_chips.small_chips,
+    small_chips.small_chips_quick,
     link_parts.curve,
     link_parts.link_parts,
     link_parts.ranking,
