@@ -57,7 +57,8 @@ class Packer {
         sizes_(*functions.front()) {
     for (llvm::MachineFunction* function : functions) {
       code_[&function->getFunction()] = function;
-      function->getFunction().setSection(kSection);
+      function->getFunction().setSection(function->getTarget().getUniqueSectionNames() ? kSection
+                                                                                       : ".text");
       if (!may_shift(*function, packing_)) continue;
       shifting_.insert(function);
       function->setAlignment(llvm::Align(2));

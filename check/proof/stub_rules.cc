@@ -1,8 +1,19 @@
 #include "check/proof/stub_rules.h"
 
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Module.h>
 
 namespace optswarm::proof {
+namespace {
+
+/// AArch64 checks where branches land by the page, whatever a function asks for.
+bool has_guarded_pages(const llvm::Module& module) {
+  const auto* flag = llvm::mdconst::extract_or_null<llvm::ConstantInt>(
+      module.getModuleFlag("branch-target-enforcement"));
+  return flag != nullptr && !flag->isZero() && llvm::Triple(module.getTargetTriple()).isAArch64();
+}
+
+}  // namespace
 
 bool is_hardened(const llvm::Function& function) {
   const llvm::StringRef features = function.getFnAttribute("target-features").getValueAsString();
@@ -10,7 +21,7 @@ bool is_hardened(const llvm::Function& function) {
          function.hasFnAttribute(llvm::Attribute::FnRetThunkExtern) ||
          function.hasFnAttribute("branch-target-enforcement") ||
          function.hasFnAttribute("sign-return-address") ||
-         function.hasFnAttribute("ptrauth-returns") ||
+         function.hasFnAttribute("ptrauth-returns") || has_guarded_pages(*function.getParent()) ||
          llvm::any_of(std::array{"+retpoline", "+harden-sls", "+lvi-", "+seses", "+zicfi",
                                  "+experimental-zicfi"},
                       [&](const char* start) { return features.contains(start); });

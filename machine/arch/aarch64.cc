@@ -1,6 +1,8 @@
 // AArch64. Every instruction takes four bytes, so only fewer of them are shorter.
 
 #include <llvm/ADT/StringSwitch.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Module.h>
 
 #include "machine/arch/architecture.h"
 
@@ -125,13 +127,17 @@ class AArch64 final : public Architecture {
   [[nodiscard]] AtomicOpcodes atomic_opcodes() const override {
     return {{"LDXR", "LDAXR", "LDXP", "LDAXP"}, {"STXR", "STLXR", "STXP", "STLXP"}};
   }
-  /// A `movprfx` is a part of the instruction after it.
+  /// A `movprfx` is a part of the instruction after it. Under BTI, a stub's `br` may not land where
+  /// the `blr` that it stands for may, even in a function that is exempt.
   [[nodiscard]] bool can_outline(llvm::MachineFunction& function) const override {
-    return llvm::none_of(function, [](const Block& block) {
-      return llvm::any_of(block.instrs(), [](const Instruction& one) {
-        return name_of(one).starts_with("MOVPRFX");
-      });
-    });
+    const auto* guarded = llvm::mdconst::extract_or_null<llvm::ConstantInt>(
+        function.getFunction().getParent()->getModuleFlag("branch-target-enforcement"));
+    return (guarded == nullptr || guarded->isZero()) &&
+           llvm::none_of(function, [](const Block& block) {
+             return llvm::any_of(block.instrs(), [](const Instruction& one) {
+               return name_of(one).starts_with("MOVPRFX");
+             });
+           });
   }
   /// The linker rewrites the two halves of a load from the offset table together. It makes nothing
   /// of a call of a weak symbol that is missing, and a jump there would run on.

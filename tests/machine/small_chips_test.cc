@@ -152,6 +152,15 @@ TEST(Outliner, LeavesBothHalvesOfALoadFromAArch64sOffsetTable) {
   EXPECT_FALSE(outlines(", aarch64-got"));
 }
 
+TEST(Outliner, MakesNoStubInAProgramWhoseBranchesAreChecked) {
+  const Writer in(kAArch64);
+  for (const uint32_t checked : {0, 1}) {
+    Mir mir = in.copies(4, in.entry({in.first, in.second, in.call("put"), kAArch64.leave}));
+    mir.module().addModuleFlag(llvm::Module::Min, "branch-target-enforcement", checked);
+    EXPECT_EQ(outline(mir), checked == 0);
+  }
+}
+
 TEST(Outliner, SharesAArch64sEpiloguesOnlyWhereTheUnwindTableLeavesThemOut) {
   const Writer in(kAArch64);
   const std::string body = in.entry({"$x20, $x19 = frame-destroy LDPXi $sp, 2",
