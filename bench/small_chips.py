@@ -15,7 +15,9 @@ def platform(target: str) -> Platform:
         triple = {"m0": "thumbv6m", "m23": "thumbv8m.base"}[target]
         cpu = f"-mcpu=cortex-{target}"
         # QEMU's only Cortex-M0 has 16 KiB of RAM, so larger cores run the same instructions.
-        flash, ram, machine = {"m0": (0, 0x20000000, 385), "m23": (1 << 28, 0x38000000, 505)}[target]
+        flash, ram, machine = {"m0": (0, 0x20000000, 385), "m23": (1 << 28, 0x38000000, 505)}[
+            target
+        ]
         return board(
             ("arm-none-eabi-gcc", cpu, "-mthumb"),
             (f"--target={triple}-none-eabi", cpu),

@@ -44,7 +44,14 @@ void _start(void) {
   call(1, 0, 0, 0);
 }
 void __aeabi_memcpy4(char *a, char *b, unsigned n) { while (n--) a[n] = b[n]; }"""
-    clang = ["clang-22", "-w", "-Oz", "-ffreestanding", f"--target={triple}-none-eabi", f"-mcpu={cpu}"]
+    clang = [
+        "clang-22",
+        "-w",
+        "-Oz",
+        "-ffreestanding",
+        f"--target={triple}-none-eabi",
+        f"-mcpu={cpu}",
+    ]
     extra = LARGE + CALLS.replace("return x + same", "return roomy(s, x) + same")
     run(*clang, "-c", small("start.c", SYSTEM_CALL + start))
     run(*clang, "-flto", "-c", small("work.c", functions(5, extra=extra)))
@@ -62,7 +69,9 @@ void __aeabi_memcpy4(char *a, char *b, unsigned n) { while (n--) a[n] = b[n]; }"
     assert re.search(r"\tb\t0x\w+ <(mix|get|many)>", code_of(program["linked"]))
     chance = random.Random(0)
     for _ in range(2):
-        assert relink(link, program, lambda one: shuffle_conventions(one, chance)) != program["best"]
+        assert (
+            relink(link, program, lambda one: shuffle_conventions(one, chance)) != program["best"]
+        )
         assert run("qemu-arm", "app").stdout == expected
 
 
@@ -100,7 +109,9 @@ def test_aarch64_gains_by_stubs_and_conventions_and_spares_x18():
     assert program["ratio"] > 1.05
     chance = random.Random(0)
     for _ in range(2):
-        assert relink(link, program, lambda one: shuffle_conventions(one, chance)) != program["best"]
+        assert (
+            relink(link, program, lambda one: shuffle_conventions(one, chance)) != program["best"]
+        )
         assert run(*QEMU_ARM64, "app").stdout == expected
 
 
