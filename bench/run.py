@@ -23,6 +23,7 @@ import machine_faults
 import proof
 import run_time
 import sessions
+import small_chips
 import soak
 import speed
 import targets
@@ -42,6 +43,8 @@ LONG: list[Callable[..., None]] = [
     linked.presets,
     linked.quick,
     linked.rust,
+    small_chips.small_chips,
+    small_chips.small_chips_quick,
     link_parts.curve,
     link_parts.link_parts,
     link_parts.ranking,
@@ -79,6 +82,9 @@ LONG: list[Callable[..., None]] = [
     trust.csmith_links,
     trust.generated,
     generated_links.generated_links,
+    generated_links.m0_links,
+    generated_links.aarch64_links,
+    generated_links.chip_links,
     gcc_tests.gcc_tests,
     trust.false_gains,
     cluster.scraping,

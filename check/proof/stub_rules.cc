@@ -1,16 +1,38 @@
 #include "check/proof/stub_rules.h"
 
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Module.h>
 
 namespace optswarm::proof {
+namespace {
+
+/// AArch64 checks where branches land by the page, whatever a function asks for.
+bool has_guarded_pages(const llvm::Module& module) {
+  const auto* flag = llvm::mdconst::extract_or_null<llvm::ConstantInt>(
+      module.getModuleFlag("branch-target-enforcement"));
+  return flag != nullptr && !flag->isZero() && llvm::Triple(module.getTargetTriple()).isAArch64();
+}
+
+}  // namespace
 
 bool is_hardened(const llvm::Function& function) {
   const llvm::StringRef features = function.getFnAttribute("target-features").getValueAsString();
   return function.hasFnAttribute(llvm::Attribute::SpeculativeLoadHardening) ||
          function.hasFnAttribute(llvm::Attribute::FnRetThunkExtern) ||
+         function.hasFnAttribute("branch-target-enforcement") ||
+         function.hasFnAttribute("sign-return-address") ||
+         function.hasFnAttribute("ptrauth-returns") || has_guarded_pages(*function.getParent()) ||
          llvm::any_of(std::array{"+retpoline", "+harden-sls", "+lvi-", "+seses", "+zicfi",
                                  "+experimental-zicfi"},
                       [&](const char* start) { return features.contains(start); });
+}
+
+bool has_prefix(const Code& code) {
+  return llvm::any_of(code.blocks, [&](const Block& block) {
+    return llvm::any_of(block.instructions, [&](const Instruction& one) {
+      return one.is_among(code.target->rules.prefixes);
+    });
+  });
 }
 
 bool uses_red_zone(const Code& code) {

@@ -19,6 +19,9 @@ class MoveModel {
   void set(const llvm::Function& function, const machine::Convention& convention);
   /// In the function and its callers, in quarters of a copy.
   [[nodiscard]] int cost_around(const llvm::Function& function) const;
+  /// From now on a function that may be in a recursion saves no further register, if its frame
+  /// would grow by more than those.
+  void spare_recursions() { spares_recursions_ = true; }
 
  private:
   using Places = std::array<uint8_t, machine::Convention::kUsual>;
@@ -50,6 +53,8 @@ class MoveModel {
     std::vector<int> callers{};
     /// It needs no frame as long as its calls stay tail calls.
     bool only_tail_calls = true;
+    bool may_recur = false;
+    bool has_large_frame = false;
   };
   class Reader;
 
@@ -58,6 +63,7 @@ class MoveModel {
 
   llvm::DenseMap<const llvm::Function*, int> numbers_;
   std::vector<Body> bodies_;
+  bool spares_recursions_ = false;
 };
 
 }  // namespace optswarm
