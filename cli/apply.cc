@@ -3,7 +3,7 @@
 #include "cli/command_line.h"
 #include "cli/replay.h"
 #include "compiler/llvm_backend.h"
-#include "proto/machine_checks.h"
+#include "proto/checked.h"
 #include "proto/recipe_json.h"
 #include "system/text.h"
 #include "telemetry/log.h"
@@ -14,7 +14,7 @@ namespace {
 class ApplyCommand final : public Subcommand {
  public:
   void add_flags(Flags& flags, const BackendInfo& /*backend*/) override {
-    flags.argument("RECIPE", "A recipe.json", recipe_);
+    flags.argument("RECIPE", "A recipe.json or NAME.recipe", recipe_);
     flags.argument("INPUT", "Source, IR or bitcode; flags after -- replace the recipe's own",
                    input_);
     flags.text("-o,--output", "FILE", "A .bc, .ll or .o file", output_);
@@ -44,9 +44,8 @@ class ApplyCommand final : public Subcommand {
           "{}: these functions have changed or are unknown to the recipe, and got the baseline: {}",
           input_, fmt::join(build.uncovered(), ", "));
     }
-    for (const std::string& note : build.overruled()) log::warning("{}: {}", recipe_, note);
-    for (const pb::Doubt& doubt : build.proof().taken_back())
-      log::warning("{}: {}", recipe_, describe(doubt));
+    for (const std::string& note : overruled_in(build)) log::warning("{}: {}", recipe_, note);
+    if (!build.drift().empty()) log::warning("{}: {}", recipe_, build.drift());
     if (recipe.compilers_own() && !program.compiler_build().object().empty())
       build.set_object(program.compiler_build().object());
     if (recipe.compilers_own() && !program.compiler_build().bitcode().empty())

@@ -34,7 +34,11 @@ std::string words_for(const pb::JobStatus& job) {
                                          : "waiting for a worker with --allow-exec";
   }
   if (count("queued") == job.programs_size()) return "building the baseline";
-  std::string words = fmt::format("best {:.3f}x", job.ratio());
+  // Until the end, a score is a sum over single functions. It lacks what code shared between them
+  // and the linker save.
+  const bool estimated = job.options().scope() != "module" &&
+                         count("searching") + count("queued") + count("checking") != 0;
+  std::string words = fmt::format("{}best {:.3f}x", estimated ? "estimated " : "", job.ratio());
   if (job.programs_size() == 1)
     words += fmt::format(" ({} -> {})", job.programs(0).baseline(), job.programs(0).best());
   words += fmt::format(", {} episodes, {} steps", job.episodes(), job.steps());

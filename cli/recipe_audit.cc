@@ -5,8 +5,7 @@
 #include <set>
 
 #include "cli/replay.h"
-#include "proto/audited.h"
-#include "proto/machine_checks.h"
+#include "proto/checked.h"
 #include "proto/recipe_json.h"
 #include "search/objective.h"
 #include "system/resources.h"
@@ -32,16 +31,16 @@ RecipeState state_of(const Input& input, const std::optional<FoundRecipe>& found
       fail("its recipe is for {}, not {}", found->recipe.target(), program.target());
     state.bytes = baseline_of(slot, program, "size").score();
     if (!found || found->recipe.compilers_own()) return state;
-    pb::Build build = replay(slot, program, found->recipe);
+    const pb::Build build = replay(slot, program, found->recipe);
     // The launcher keeps the smaller of the two.
     if (objective_of(found->recipe).counts_bytes())
       state.bytes = std::min(state.bytes, build.score());
-    for (const pb::Placed& placed : build.placed()) build.add_overruled(describe(placed));
-    for (const pb::Doubt& doubt : build.proof().taken_back()) build.add_overruled(describe(doubt));
-    if (build.uncovered().empty() && build.overruled().empty()) return state;
+    std::vector<std::string> notes = overruled_in(build);
+    if (!build.drift().empty()) notes.push_back(build.drift());
+    if (build.uncovered().empty() && notes.empty()) return state;
     state.state = "stale";
     state.detail = build.uncovered().empty()
-                       ? build.overruled(0)
+                       ? notes[0]
                        : fmt::format("changed: {}", fmt::join(build.uncovered(), ", "));
   } catch (const Error& error) {
     state.state = "failed";

@@ -1,5 +1,6 @@
 #include "cli/replay.h"
 
+#include "proto/checked.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 
@@ -17,6 +18,8 @@ pb::Verdict verify(Slot& slot, const pb::Program& program, const pb::Recipe& rec
   for (const pb::Crash& crash : reply.verdict().rejected()) {
     fail("{}{}", replace_all(crash.cause(), "a candidate was dropped: ", ""), crash.output());
   }
+  pb::Build& build = *reply.mutable_verdict()->mutable_build();
+  build.set_drift(drift_of(program, recipe, build));
   return std::move(*reply.mutable_verdict());
 }
 

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "client/sections.h"
 #include "proto/comparison.h"
 #include "proto/machine_checks.h"
 #include "search/objective.h"
@@ -51,6 +52,7 @@ Json json_of(const ProgramResult& program) {
                {"bitcode", file("best.bc")},
                {"object", file("best.o")},
                {"recipe", file("recipe.json")},
+               {"short_recipe", file(program.short_recipe().filename().c_str())},
                {"target", program.recipe.target()},
                {"episodes", status.episodes()},
                {"steps", status.steps()},
@@ -114,6 +116,9 @@ void warn_of_trouble(const ProgramResult& program) {
 }
 
 constexpr size_t kShownGains = 5;
+constexpr size_t kShownSections = 5;
+/// Of more links, only the report has the sections and functions.
+constexpr size_t kDetailedLinks = 2;
 
 /// The rows that changed, under a heading.
 void print_gains(const std::string& heading, const std::vector<FunctionGain>& gains, size_t most,
@@ -131,7 +136,7 @@ void print_gains(const std::string& heading, const std::vector<FunctionGain>& ga
   print_table(rows, 1);
 }
 
-void print_text(const JobResult& result, double seconds) {
+void print_programs(const JobResult& result) {
   const pb::JobStatus& job = result.job;
   const bool timed = objective_of(job.options()).is_timed();
   const bool in_ms = result.unit() == "ns";
@@ -156,11 +161,6 @@ void print_text(const JobResult& result, double seconds) {
   }
   if (result.programs.size() > 1)
     rows.push_back({"geomean", "", "", "", "", fmt::format("{:.3f}x", job.ratio())});
-  if (result.programs.size() > 1 && !timed) {
-    const auto [before, after] = result.totals();
-    std::cout << fmt::format("In all: {} -> {} {}\n", before, after, unit);
-  }
-  for (const std::string& line : result.fit()) std::cout << line << '\n';
   print_table(rows, 2);
   for (const ProgramResult& program : result.programs) {
     if (program.timing && !timed) {
@@ -169,14 +169,21 @@ void print_text(const JobResult& result, double seconds) {
                                program.status.entry().name(), longer(program.timing->speedup()),
                                longer(program.timing->high()), longer(program.timing->low()));
     }
-    if (program.linked.empty()) continue;
-    print_gains("section of " + program.status.entry().name(), program.sections, SIZE_MAX, false);
-    print_gains("largest gains", program.functions, kShownGains, true);
   }
-  std::cout << fmt::format("\n{} episodes, {} steps ({} remembered), {} crashes, {:.1f} s\n",
-                           job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
-                           seconds);
-  if (std::ranges::all_of(result.programs, &ProgramResult::failed)) return;
+}
+
+void print_links(const JobResult& result) {
+  std::vector<const ProgramResult*> links = result.by_gain();
+  std::erase_if(links, [](const ProgramResult* one) { return one->linked.empty(); });
+  links.resize(std::min(links.size(), kDetailedLinks));
+  for (const ProgramResult* link : links) {
+    print_gains("section of " + link->status.entry().name(),
+                grouped_sections(link->sections, kShownSections), kShownSections, false);
+    print_gains("largest gains", link->functions, kShownGains, true);
+  }
+}
+
+void print_checks_and_files(const JobResult& result) {
   std::error_code unused;
   const auto shown = [&](const fs::path& path) {
     const fs::path relative = fs::proximate(path, unused);
@@ -191,10 +198,46 @@ void print_text(const JobResult& result, double seconds) {
         "Result: {}/{{best.o,best.bc,recipe.json}}\n",
         shown(one ? result.programs[0].folder : result.folder / "programs/NAME"));
   }
+  if (one && result.programs[0].has_files && result.programs[0].status.status() == "improved")
+    std::cout << "To commit: " << shown(result.programs[0].short_recipe()) << '\n';
   for (const ProgramResult& program : result.programs) {
     if (!program.linked.empty()) std::cout << "Linked: " << shown(program.linked) << '\n';
   }
   std::cout << fmt::format("Report: {}\n", shown(result.folder / "report.html"));
+}
+
+std::string headline(const JobResult& result) {
+  const bool timed = objective_of(result.job.options()).is_timed();
+  const auto [before, after] = result.totals();
+  if (result.programs.size() > 1) {
+    return timed ? fmt::format("In all: {:.3f}x as fast", result.job.ratio())
+                 : fmt::format("In all: {} -> {} {}", before, after, result.unit());
+  }
+  const ProgramResult& program = result.programs[0];
+  const std::string name = replace_all(program.status.entry().name(), "\033", "?");
+  if (program.status.status() != "improved")
+    return fmt::format("{}: {}, so the baseline stands", name, program.outcome());
+  if (timed) return fmt::format("{}: {:.3f}x as fast", name, program.ratio());
+  const std::string price =
+      program.timing ? fmt::format(", run time {:+.1f}%", 100 / program.timing->speedup() - 100)
+                     : "";
+  return fmt::format("{}: {} -> {} {}, {:.1f}% smaller ({:.3f}x){}", name, before, after,
+                     result.unit(), 100 - 100 / program.ratio(), program.ratio(), price);
+}
+
+/// What matters most comes last, where it is still on the screen.
+void print_text(const JobResult& result, double seconds) {
+  const pb::JobStatus& job = result.job;
+  print_programs(result);
+  print_links(result);
+  std::cout << fmt::format("\n{} episodes, {} steps ({} remembered), {} crashes, {:.1f} s\n",
+                           job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
+                           seconds);
+  if (std::ranges::all_of(result.programs, &ProgramResult::failed)) return;
+  print_checks_and_files(result);
+  std::cout << '\n';
+  for (const std::string& line : result.fit()) std::cout << line << '\n';
+  std::cout << headline(result) << '\n';
 }
 
 }  // namespace

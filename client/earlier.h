@@ -31,7 +31,8 @@ class EarlierRun {
   pb::JobSpec spec_;
 };
 
-/// NAME.json, NAME/recipe.json or programs/NAME/recipe.json of a folder, if it has one.
+/// NAME.json, NAME/recipe.json or programs/NAME/recipe.json of a folder, or else NAME.recipe in one
+/// of those places.
 std::optional<pb::Recipe> recipe_named(const fs::path& folder, const std::string& name);
 
 }  // namespace optswarm

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "client/html.h"
+#include "client/sections.h"
+#include "client/treemap.h"
 #include "proto/call_kinds.h"
 #include "proto/comparison.h"
 #include "search/objective.h"
@@ -26,23 +29,13 @@ th, td { text-align: right; padding: .2rem .6rem; border-bottom: 1px solid var(-
 th:first-child, td:first-child, .text { text-align: left; white-space: normal; overflow-wrap: anywhere; }
 pre { background: #8881; padding: .6rem; white-space: pre-wrap; overflow-wrap: anywhere; }
 svg { width: 100%; } svg text { fill: currentColor; font-size: 12px; }
+.treemap rect { stroke: #fff; stroke-width: .7; } .treemap text { fill: #111; font-size: 11px; pointer-events: none; }
 summary { cursor: pointer; }
 </style></head><body>
 )";
 constexpr size_t kMostFunctions = 300;
+constexpr size_t kMostSections = 25;
 constexpr size_t kFewPrograms = 2;
-
-std::string escaped(std::string_view text) {
-  return replace_all(
-      replace_all(replace_all(replace_all(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"",
-      "&quot;");
-}
-
-std::string row(const char* cell, const std::vector<std::string>& cells) {
-  std::string html = "<tr>";
-  for (const std::string& text : cells) html += fmt::format("<{0}>{1}</{0}>", cell, escaped(text));
-  return html + "</tr>\n";
-}
 
 std::string block(std::string_view text) { return "<pre>" + escaped(text) + "</pre>\n"; }
 
@@ -128,7 +121,7 @@ std::string totals(const JobResult& result) {
     if (program.sections.empty()) continue;
     html += "<table>\n" +
             row("th", {"section of " + program.status.entry().name(), "before", "after", "saved"});
-    for (const FunctionGain& gain : program.sections) {
+    for (const FunctionGain& gain : grouped_sections(program.sections, kMostSections)) {
       html += row("td", {gain.name, std::to_string(gain.baseline), std::to_string(gain.best),
                          std::to_string(gain.baseline - gain.best)});
     }
@@ -146,6 +139,7 @@ std::string section(const ProgramResult& program) {
         program.timing->speedup(), program.timing->low(), program.timing->high(),
         program.timing->pairs());
   }
+  html += treemap_html(program.occupants);
   if (!program.comparison.functions().empty()) {
     html += "<details><summary>Run against the input: " + escaped(summary_of(program.comparison)) +
             "</summary><table>\n" +

@@ -5,12 +5,15 @@
 
 #include "client/csv.h"
 #include "client/data_set.h"
+#include "client/occupants.h"
 #include "client/report.h"
 #include "coordinator/store.h"
 #include "proto/audited.h"
+#include "proto/checked.h"
 #include "proto/digest.h"
 #include "proto/machine_checks.h"
 #include "proto/recipe_json.h"
+#include "proto/recipe_text.h"
 #include "search/objective.h"
 #include "system/text.h"
 #include "worker/sandbox/sandbox.h"
@@ -144,6 +147,8 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
     result.recipe.add_taken_back(doubt.function());
   if (build.linked().audited())
     result.recipe.set_audited_digest(audited_digest(program.link(), result.recipe, build));
+  note_checked(program, build, result.recipe);
+  if (build.has_linked()) result.occupants = occupants_of(program, build, backend);
   // A time that is not surely shorter is no result.
   result.has_files = !objective_of(job.job.options()).is_timed() || status.status() == "improved";
   const std::optional<std::string> pipeline = result.pipeline();
@@ -156,6 +161,7 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   write_or_remove(result.folder / "pipeline.txt", result.has_files && pipeline,
                   pipeline.value_or("") + "\n");
   write_or_remove(result.folder / "recipe.json", result.has_files, to_json(result.recipe));
+  write_or_remove(result.short_recipe(), result.has_files, to_text(result.recipe));
   if (result.has_files && backend.compile_command) {
     const std::string compile =
         backend.compile_command(build.bitcode(), result.recipe, "best.bc") + " -o best.o";
@@ -198,6 +204,10 @@ std::optional<std::string> ProgramResult::pipeline() const {
   // `opt` cannot spare single functions, unless the pipeline is the baseline itself.
   const bool is_baseline = recipe.scope() == "module" && status.status() != "improved";
   return is_one_pipeline(recipe) || is_baseline ? std::optional(recipe.pipeline()) : std::nullopt;
+}
+
+fs::path ProgramResult::short_recipe() const {
+  return folder / (status.entry().name() + ".recipe");
 }
 
 int JobResult::exit_status() const {

@@ -23,6 +23,14 @@ struct FunctionGain {
   std::string symbol{};
 };
 
+/// A function or variable of a linked file, and where it came from.
+struct Occupant {
+  std::string library;
+  std::string file;
+  std::string name;
+  int64_t bytes = 0;
+};
+
 struct CrashFile {
   pb::Crash crash;
   fs::path folder;
@@ -35,6 +43,8 @@ struct ProgramResult {
   [[nodiscard]] std::string outcome() const;
   /// Only at module scope.
   [[nodiscard]] std::optional<std::string> pipeline() const;
+  /// NAME.recipe: the recipe in the form to commit.
+  [[nodiscard]] fs::path short_recipe() const;
 
   pb::ProgramStatus status;
   fs::path folder{};
@@ -62,6 +72,8 @@ struct ProgramResult {
   std::optional<pb::Proof> proof{};
   /// What running its machine code showed.
   pb::Comparison machine_comparison{};
+  /// What the linked file's bytes are.
+  std::vector<Occupant> occupants{};
 };
 
 struct JobResult {

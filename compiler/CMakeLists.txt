@@ -12,4 +12,5 @@ add_subdirectory(lab)
 add_subdirectory(gym)
 optswarm_library(llvm LLVM ir
   SOURCES llvm_backend.cc llvm_environment.cc machine_runs.cc reference.cc quick.cc replay.cc
+          source_files.cc
   USES optswarm::emulator optswarm::gym optswarm::speed)

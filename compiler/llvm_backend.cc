@@ -10,6 +10,7 @@
 #include "compiler/load/link_loader.h"
 #include "compiler/load/loader.h"
 #include "compiler/machine_runs.h"
+#include "compiler/source_files.h"
 #include "project/compilers.h"
 #include "system/error.h"
 
@@ -65,7 +66,8 @@ BackendInfo llvm_backend() {
           .extensions = input_extensions(),
           .make = [] { return std::make_unique<LlvmBackend>(); },
           .demangle = [](const std::string& symbol) { return llvm::demangle(symbol); },
-          .compile_command = llc_command_for};
+          .compile_command = llc_command_for,
+          .source_files = source_files_of};
 }
 
 int llvm_major() { return LLVM_VERSION_MAJOR; }

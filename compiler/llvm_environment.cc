@@ -228,7 +228,9 @@ class LlvmEnvironment final : public Environment {
       const pb::FunctionRecipe& entry = recipe.functions(i);
       const llvm::Function* source = origin()->input->getFunction(entry.name());
       earlier->mutable_functions(i)->set_unedited(
-          source == nullptr || source_digest(origin()->hasher, *source) == entry.digest());
+          source == nullptr ||
+          (!entry.digest().empty() &&
+           source_digest(origin()->hasher, *source).starts_with(entry.digest())));
     }
     return earlier;
   }

@@ -14,6 +14,7 @@
 #include "compiler/llvm_environment.h"
 #include "compiler/load/link_loader.h"
 #include "proto/audited.h"
+#include "proto/checked.h"
 #include "search/objective.h"
 #include "system/error.h"
 
@@ -34,6 +35,7 @@ pb::Build rebuild(const pb::Program& program, const pb::Recipe& recipe) {
   const auto environment = open_llvm(std::move(subject), monitor);
   pb::Build build = program.has_link() ? environment->build_to_ship(recipe)
                                        : environment->build(recipe, /*with_object=*/false);
+  build.set_drift(drift_of(program, recipe, build));
   add_reports(program.link(), recipe, build);
   return build;
 }

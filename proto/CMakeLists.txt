@@ -9,8 +9,8 @@ add_custom_command(OUTPUT ${generated} DEPENDS ${protos}
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
 optswarm_library(proto
-  SOURCES comparison.cc digest.cc episode_range.cc frame.cc machine_checks.cc recipe_json.cc
-          versions.cc ${generated}
+  SOURCES checked.cc comparison.cc digest.cc episode_range.cc frame.cc machine_checks.cc recipe_json.cc
+          recipe_fields.cc recipe_text.cc recipe_text_reader.cc short_names.cc versions.cc ${generated}
   USES optswarm::system protobuf::libprotobuf ${XXHASH_LIBRARY})
 target_include_directories(optswarm_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_dir}>)
 target_compile_definitions(optswarm_proto PRIVATE OPTSWARM_VERSION="${PROJECT_VERSION}")

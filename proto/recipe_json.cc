@@ -1,9 +1,12 @@
 #include "proto/recipe_json.h"
 
+#include <fmt/ranges.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
 
+#include "proto/recipe_fields.h"
+#include "proto/recipe_text.h"
 #include "system/error.h"
 #include "system/files.h"
 #include "system/text.h"
@@ -53,31 +56,7 @@ std::string line_with(std::string_view text, std::string_view part) {
   return fmt::format(" (line {})", 1 + std::ranges::count(text.substr(0, at), '\n'));
 }
 
-}  // namespace
-
-std::string to_json(const pb::Recipe& recipe) {
-  json::JsonPrintOptions options;
-  options.add_whitespace = true;
-  options.preserve_proto_field_names = true;
-  std::string text;
-  if (!json::MessageToJsonString(recipe, &text, options).ok()) fail("cannot write the recipe");
-  // Protobuf escapes the angle brackets that every pass parameter has; people read this file.
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text.compare(i, 6, "\\u003c") == 0 || text.compare(i, 6, "\\u003e") == 0) {
-      plain += text[i + 5] == 'c' ? '<' : '>';
-      i += 5;
-    } else {
-      if (text[i] == '\\') plain += text[i++];
-      plain += text[i];
-    }
-  }
-  return plain;
-}
-
-pb::Recipe parse_recipe(std::string_view text) {
-  const std::string plain = plain_text(text);
-  if (trim(plain).empty()) refuse("it is empty");
+pb::Recipe parse_json(const std::string& plain) {
   pb::Recipe recipe;
   json::JsonParseOptions lenient;
   lenient.ignore_unknown_fields = true;
@@ -92,9 +71,29 @@ pb::Recipe parse_recipe(std::string_view text) {
     refuse("it is not a recipe: {} (line {})", first_line(status.message().as_string()),
            line_at_fault(plain));
   }
+  return recipe;
+}
+
+}  // namespace
+
+std::string to_json(const pb::Recipe& recipe) {
+  std::vector<std::string> members;
+  for (const FieldText& field : fields_of(recipe)) {
+    const std::string values = fmt::format("{}", fmt::join(field.values, ",\n  "));
+    members.push_back(fmt::format(" \"{}\": {}", field.name,
+                                  field.lists_messages ? "[\n  " + values + "\n ]" : values));
+  }
+  return fmt::format("{{\n{}\n}}\n", fmt::join(members, ",\n"));
+}
+
+pb::Recipe parse_recipe(std::string_view text) {
+  const std::string plain = plain_text(text);
+  if (trim(plain).empty()) refuse("it is empty");
+  pb::Recipe recipe =
+      plain.starts_with(kRecipeTextStart) ? parse_recipe_text(plain) : parse_json(plain);
   if (recipe.scope() != "module" && recipe.scope() != "function") {
     refuse("its scope is \"{}\", not \"module\" or \"function\"{}", recipe.scope(),
-           line_with(plain, "\"scope\""));
+           line_with(plain, plain.starts_with(kRecipeTextStart) ? "scope \"" : "\"scope\""));
   }
   return recipe;
 }

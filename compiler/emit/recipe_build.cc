@@ -110,6 +110,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   beginning.clear_llc_flags();
   beginning.clear_link_flags();
   beginning.clear_taken_back();
+  beginning.clear_hot();
   const std::string key = digest_of(canonical_bytes(beginning));
   if (const pb::Build* known = tools_.caches ? beginnings_.find(key) : nullptr) return *known;
 
@@ -123,7 +124,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
     const llvm::Function* function = module->getFunction(entry.name());
     // A function without a digest is one that the module passes make.
     if (entry.digest().empty() ||
-        (function != nullptr && source_digest(hasher, *function) == entry.digest())) {
+        (function != nullptr && source_digest(hasher, *function).starts_with(entry.digest()))) {
       recipes[entry.name()] = &entry;
     }
   }
@@ -132,13 +133,19 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   const Hiding hiding = recipe.link() ? Hiding::kUntilCodeGeneration : Hiding::kOfDeclarations;
   if (llvm::is_contained(recipe.attributes(), kHideNoreturn))
     hide_noreturn(*module, recipe.version() < 2 ? Hiding::kOfAll : hiding);
-  if (recipe.link()) mark_conventions(*module, recipe.calls(), *tools_.machine);
+  const auto any = recipes.find(kAnyFunction);
+  if (recipe.link() && any != recipes.end()) {
+    choose_conventions(*module, recipe.calls(), *tools_.machine);
+  } else if (recipe.link()) {
+    mark_conventions(*module, recipe.calls(), *tools_.machine);
+  }
 
   pb::Build result;
   std::optional<pb::FunctionRecipe> baseline;
   for (llvm::Function& function : *module) {
     if (function.isDeclarationForLinker() || is_kept(function)) continue;
-    const auto found = recipes.find(function.getName().str());
+    auto found = recipes.find(function.getName().str());
+    if (found == recipes.end()) found = any;
     if (found == recipes.end()) {
       result.add_uncovered(valid_utf8(function.getName()));
       if (!baseline) {
@@ -224,6 +231,9 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   Context context;
   const auto module = beginning != nullptr ? parse_bitcode(beginning->bitcode(), context)
                                            : input_for(recipe, context);
+  for (const std::string& name : recipe.hot()) {
+    if (llvm::Function* function = module->getFunction(name)) function->addFnAttr("nooutline");
+  }
   std::set<std::string> stale;
   if (recipe.tweaks().empty()) {
     PassRunner runner(*tools_.machine);

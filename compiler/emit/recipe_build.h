@@ -12,6 +12,10 @@ namespace optswarm {
 
 class Proof;
 
+/// The name of a FunctionRecipe for all functions that have none of their own. With one, a link's
+/// functions also get the conventions that seem best, unless the recipe names theirs.
+inline constexpr const char* kAnyFunction = "*";
+
 /// A result that is valid, but not within what its baseline holds it to.
 struct BrokenPromise : Error {
   explicit BrokenPromise(const std::string& why) : Error(Exit::kFailed, why) {}
