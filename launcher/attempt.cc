@@ -38,7 +38,8 @@ Attempt::Attempt(const std::function<Applied()>& work) : pid_(fork()) {
   } catch (const std::exception& error) {
     applied.declined = valid_utf8(error.what());
   }
-  const nlohmann::json answer{applied.declined, applied.stale, applied.overruled, applied.sizes};
+  const nlohmann::json answer{applied.declined, applied.stale, applied.overruled, applied.sizes,
+                              applied.drift};
   _exit(write_all(answer_.get(), answer.dump()) ? 0 : 1);
 }
 
@@ -59,7 +60,11 @@ Applied Attempt::finish() {
                                     trim(read_tail(errors_.get(), kShownOutput)))};
   }
   const auto answer = nlohmann::json::parse(read_tail(answer_.get(), kMaxMessageBytes));
-  return {.declined = answer[0], .stale = answer[1], .overruled = answer[2], .sizes = answer[3]};
+  return {.declined = answer[0],
+          .stale = answer[1],
+          .overruled = answer[2],
+          .sizes = answer[3],
+          .drift = answer[4]};
 }
 
 }  // namespace optswarm

@@ -73,14 +73,16 @@ int conclude(const Launch& call, const Applied& applied, const std::string& subj
              const fs::path& output, bool links) {
   if (applied.status != 0) return applied.status;
   const char* made = links ? "linked" : "compiled";
-  if (!applied.declined.empty() && call.strict) {
+  if (call.strict && !(applied.declined.empty() && applied.drift.empty())) {
     std::error_code unused;
     // Or the next build would take it for done.
     if (fs::is_regular_file(output, unused)) fs::remove(output, unused);
+    if (applied.declined.empty()) fail("optswarm: {}: --strict: {}", subject, applied.drift);
     fail("optswarm: {}: --strict: no recipe was applied: {}", subject, applied.declined);
   }
   if (!applied.declined.empty())
     log::warning("optswarm: {}: {} without its recipe: {}", subject, made, applied.declined);
+  if (!applied.drift.empty()) log::warning("optswarm: {}: {}", subject, applied.drift);
   if (!applied.stale.empty()) {
     log::warning("optswarm: {}: changed or new since the search, so compiled as usual: {}", subject,
                  fmt::join(applied.stale, ", "));

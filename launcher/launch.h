@@ -55,6 +55,8 @@ struct Applied {
   std::vector<std::string> overruled{};
   /// For the log: how a link compares with the plain one.
   std::string sizes{};
+  /// Build.drift
+  std::string drift{};
 };
 
 /// The plain compiler always runs, so its diagnostics, dependency files and exit status are the

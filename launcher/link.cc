@@ -9,8 +9,7 @@
 #include "launcher/recipes.h"
 #include "project/link_source.h"
 #include "project/linker_call.h"
-#include "proto/audited.h"
-#include "proto/machine_checks.h"
+#include "proto/checked.h"
 #include "search/objective.h"
 #include "system/error.h"
 #include "system/process.h"
@@ -66,10 +65,8 @@ class Relink {
     pb::LinkedFile& file = *build.mutable_linked();
     if (!file.overflow().empty()) fail("{}", file.overflow());
     Applied done{.stale = {build.uncovered().begin(), build.uncovered().end()},
-                 .overruled = {build.overruled().begin(), build.overruled().end()}};
-    for (const pb::Placed& placed : build.placed()) done.overruled.push_back(describe(placed));
-    for (const pb::Doubt& doubt : build.proof().taken_back())
-      done.overruled.push_back(describe(doubt));
+                 .overruled = overruled_in(build),
+                 .drift = build.drift()};
     // The recipe may be what makes the program fit.
     if (stock && stock->overflow().empty() && !objective_of(recipe).is_timed() &&
         !recipe.has_shipping()) {

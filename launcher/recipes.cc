@@ -13,7 +13,10 @@ std::vector<fs::path> recipe_files(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     const fs::path& file = entry.path();
     // Crash folders hold the recipes that failed.
-    if (file.extension() == ".json" && file.parent_path().parent_path().filename() != "crashes")
+    if (file.parent_path().parent_path().filename() == "crashes") continue;
+    // A folder of results has each recipe in both forms.
+    if (file.extension() == ".json" ||
+        (file.extension() == ".recipe" && !fs::exists(file.parent_path() / "recipe.json")))
       files.push_back(file);
   }
   std::ranges::sort(files);

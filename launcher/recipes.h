@@ -9,7 +9,8 @@
 
 namespace optswarm {
 
-/// The files of a folder that hold recipes, in order: NAME/recipe.json and NAME.json at any depth.
+/// The files of a folder that hold recipes, in order: NAME/recipe.json, NAME.json and NAME.recipe
+/// at any depth.
 std::vector<fs::path> recipe_files(const fs::path& folder);
 
 /// The recipe whose source is the longest ending of `file`'s path; of several, the one whose macros

@@ -61,7 +61,8 @@ Applied build_object(const CompilerArgs& args, const pb::Recipe& recipe, const f
   const Completed done = run(command, kPatience);
   if (done.status != 0) fail("clang {}: {}", done.ending(), first_line(done.err));
   return {.stale = {build.uncovered().begin(), build.uncovered().end()},
-          .overruled = {build.overruled().begin(), build.overruled().end()}};
+          .overruled = {build.overruled().begin(), build.overruled().end()},
+          .drift = build.drift()};
 }
 
 }  // namespace
