@@ -142,7 +142,7 @@ class LinkLoader {
     }
     const LinkerRun run =
         merging_.run(command_with_options(merging), Files::kReal,
-                     source_.fences().ByteSizeLong() == 0 ? Lto::kMerge : Lto::kMergeWithSources);
+                     has_patterns(source_.fences()) ? Lto::kMergeWithSources : Lto::kMerge);
     pack(run, merging_, directory_, link());
     if (!fs::exists(merging_ / "merged")) explain_no_module(run.done);
     if (fs::file_size(merging_ / "merged") > kMaxProgramBytes)
@@ -222,6 +222,7 @@ class LinkLoader {
     if (recipe_ != nullptr) {
       take_by_products(link(), usual_, run, stock());
       if (run.done.status == 0) stock().set_warned(run.done.err);
+      note_baseline();
     }
     // The headers of sources that the command compiles are not known.
     if (fs::is_empty(scratch_ / "compiled")) note_files(run);
@@ -229,6 +230,19 @@ class LinkLoader {
     for (const pb::CompiledObject& object : link().objects())
       names.push_back(name_in_link(link(), object, run));
     return names;
+  }
+
+  /// Its module and frames save `cc --quick` from building the baseline a second time.
+  void note_baseline() {
+    if (!fs::exists(usual_ / "frames") || !fs::exists(usual_ / "optimised")) return;
+    program().mutable_compiler_build()->set_bitcode(read_file(usual_ / "optimised", SIZE_MAX));
+    for (const llvm::StringRef line : split(read_file(usual_ / "frames", SIZE_MAX), '\n')) {
+      const auto [place, bytes] = line.rsplit('\t').first.rsplit('\t');
+      int64_t frame = 0;
+      if (bytes.getAsInteger(10, frame)) continue;
+      (*program().mutable_compiler_build()->mutable_frames())[valid_utf8(
+          place.rsplit(':').second)] = frame;
+    }
   }
 
   /// Bitcode needs the lld or the plug-in of our own LLVM. Where the user has another, its file is

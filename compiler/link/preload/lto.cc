@@ -194,6 +194,14 @@ __attribute__((visibility("default"))) Error lto::LTO::run(AddStreamFn to_linker
         WriteBitcodeToFile(module, *create(Twine(task) + ".bc"));
         return true;
       };
+    } else if (RegularLTO.ParallelCodeGenParallelismLevel == 1 &&
+               Conf.Options.StackUsageOutput.empty()) {
+      Conf.Options.StackUsageOutput = in_folder("frames");
+      Conf.PreCodeGenModuleHook = [earlier = Conf.PreCodeGenModuleHook](unsigned task,
+                                                                        const Module& module) {
+        WriteBitcodeToFile(module, *create("optimised"));
+        return !earlier || earlier(task, module);
+      };
     }
     if (Error error = compile()) return error;
   }

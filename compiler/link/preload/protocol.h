@@ -31,7 +31,9 @@ enum class Lto : char {
   kMerge = 'm',
   /// The same, and gives each function the attribute kSourceFile.
   kMergeWithSources = 'M',
-  /// Runs as ever, and keeps "N.o" of each task N, and "N.bc" if there are thin objects.
+  /// Runs as ever, and keeps "N.o" of each task N, and "N.bc" if there are thin objects. If
+  /// there is one task, it also keeps "optimised", the module that it compiles, and "frames", the
+  /// lines of -fstack-usage.
   kStock = 's',
   /// Compiles nothing. Each task N gives "N.o", if that is there.
   kSupply = 'o',
