@@ -60,6 +60,21 @@ std::vector<FunctionGain> function_gains(const pb::Survey& survey, const pb::Bui
   return gains;
 }
 
+/// Says so if they keep much of the code from getting smaller.
+void note_handlers(ProgramResult& result) {
+  constexpr int64_t kNotedPercent = 25;
+  int64_t all = 0;
+  int64_t kept = 0;
+  for (const FunctionGain& function : result.functions) {
+    all += function.baseline;
+    if (function.kept.find("interrupt handler") != std::string::npos) kept += function.baseline;
+  }
+  if (100 * kept <= kNotedPercent * all) return;
+  result.notes.push_back(fmt::format(
+      "{}% of its code stays as it is, since interrupt handlers run it; see --shrink-handlers",
+      100 * kept / all));
+}
+
 void write_linked(ProgramResult& result, const pb::Survey& survey, const pb::LinkedFile& file,
                   const std::string& name) {
   result.linked = result.folder / "linked" / fs::path(name).filename();
@@ -134,6 +149,7 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   const auto program = fetch<pb::Program>(client, entry.digest());
   result.functions = function_gains(survey, build, backend);
   result.notes.assign(survey.notes().begin(), survey.notes().end());
+  note_handlers(result);
   result.recipe.mutable_placed()->MergeFrom(build.placed());
   for (const pb::Placed& placed : build.placed()) result.notes.push_back(describe(placed));
   result.machine_comparison = verdict.machine_comparison();

@@ -5,6 +5,7 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 
 #include "check/audit/compiled.h"
+#include "compiler/guards/handlers.h"
 #include "compiler/guards/promises.h"
 #include "compiler/link/preload/protocol.h"
 #include "system/files.h"
@@ -35,7 +36,8 @@ void add_endings(const fs::path& file, Names& endings) {
 
 void fence_off(llvm::Module& module, const pb::Fences& fences, const fs::path& directory,
                std::set<std::string>& met) {
-  if (fences.ByteSizeLong() == 0) return;
+  if (fences.handlers()) mark_handlers(module);
+  if (!has_patterns(fences)) return;
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     const auto fence = [&](const auto& patterns, const Names& names) {

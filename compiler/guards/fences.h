@@ -17,4 +17,8 @@ namespace optswarm {
 void fence_off(llvm::Module& module, const pb::Fences& fences,
                const std::filesystem::path& directory, std::set<std::string>& met);
 
+inline bool has_patterns(const pb::Fences& fences) {
+  return !fences.functions().empty() || !fences.sections().empty() || !fences.files().empty();
+}
+
 }  // namespace optswarm

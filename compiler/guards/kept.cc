@@ -3,6 +3,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
+#include "compiler/guards/handlers.h"
+
 namespace optswarm {
 namespace {
 
@@ -30,6 +32,7 @@ KeptFunctions::KeptFunctions(const llvm::Module& input) {
     if (level >= Promise::kKept) kept_.insert(name);
     if (level == Promise::kExact) exact_.insert(name);
   }
+  for (const auto& [name, reason] : handlers_and_callees(input)) kept_.insert(name);
 }
 
 std::set<std::string> KeptFunctions::parts_of(const llvm::Function& function) const {
@@ -57,6 +60,12 @@ std::map<std::string, Promise> KeptFunctions::in(const llvm::Module& baseline) c
         promise = {.level = Promise::kExact, .reason = "a kept function is inlined into it"};
     }
     if (promise.level >= Promise::kKept) kept[function.getName().str()] = std::move(promise);
+  }
+  // Only now, or all that the baseline inlines a handler's helper into would be kept too.
+  for (const auto& [name, reason] : handlers_and_callees(baseline)) {
+    Promise& promise = kept[name];
+    promise.level = Promise::kExact;
+    if (promise.reason.empty()) promise.reason = reason;
   }
   return kept;
 }
