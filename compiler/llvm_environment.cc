@@ -30,27 +30,6 @@ namespace {
 
 constexpr size_t kCopiesPerContext = 32;
 
-/// C symbols that the input refers to and the baseline does not. Code that only optimising removes
-/// may call what exists nowhere, as with C99's `inline` and with link-time assertions.
-std::vector<std::string> vanished_imports(const llvm::Module& input, const llvm::Module& baseline) {
-  const llvm::TargetLibraryInfoImpl known(triple_of(input));
-  std::vector<std::string> names;
-  for (const llvm::GlobalValue& global : input.global_values()) {
-    const llvm::StringRef name = global.getName();
-    const llvm::GlobalValue* kept = baseline.getNamedValue(name);
-    llvm::LibFunc unused{};
-    if (!global.isDeclarationForLinker() || (kept != nullptr && !kept->use_empty()) ||
-        known.getLibFunc(name, unused))
-      continue;
-    if (llvm::none_of(std::array{"llvm.", "_Z", "_R", "__"},
-                      [&](const char* start) { return name.starts_with(start); }) ||
-        name.contains("compiletime") || name.contains("_chk")) {
-      names.push_back(valid_utf8(name));
-    }
-  }
-  return names;
-}
-
 /// `recipe` with the code-generator flags that the program's own compiler flags imply, which
 /// overrule the recipe's.
 pb::Recipe with_own_flags(pb::Recipe recipe, const pb::Program& program) {
@@ -192,11 +171,8 @@ class LlvmEnvironment final : public Environment {
     }
     if (program().has_link()) take_usual_link(prepared);
     if (!program().compiler_pipeline().empty()) prefer_compiler(baseline);
-    Context context;
-    for (const std::string& name :
-         vanished_imports(*origin()->input, *parse_bitcode(baseline.build().bitcode(), context))) {
+    for (const std::string& name : guards.forbidden_imports())
       prepared.mutable_catalog()->add_forbidden_imports(name);
-    }
     pb::Survey& survey = *prepared.mutable_survey();
     survey.set_has_function_scope(!objective_of(options()).is_timed());
     for (const auto& [name, function] : guards.functions()) {

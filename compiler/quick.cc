@@ -1,58 +1,98 @@
 #include "compiler/quick.h"
 
-#include "compiler/emit/recipe_build.h"
+#include "compiler/emit/guards.h"
 #include "compiler/link/link_packing.h"
 #include "compiler/llvm_backend.h"
 #include "compiler/load/link_loader.h"
-#include "search/inlining.h"
+#include "machine/arch/attributes.h"
 #include "search/presets.h"
-#include "search/scores.h"
-#include "worker/session/retreat.h"
 
 namespace optswarm {
 namespace {
 
-pb::Candidate preset_candidate(const pb::Catalog& catalog, FunctionLab& lab) {
+/// A function that gives its presets up changes what its neighbours get, so another may follow.
+constexpr int kMostBuilds = 4;
+
+pb::Recipe preset_recipe(Environment& environment) {
+  const pb::Catalog& catalog = environment.catalog();
   pb::Candidate candidate;
   candidate.set_function_scope(true);
   // The last head is the baseline's own passes, which inline as the guards expect.
-  pb::ModulePlan& plan = *candidate.mutable_module() =
-      preset_plan(catalog, catalog.heads_size() - 1);
-  const FunctionLab::Split& split = lab.select(plan);
-  for (const pb::CallChoice& choice : split.calls) choose(plan, choice);
-  for (const pb::FunctionPlan& function : split.functions)
-    *(*candidate.add_functions() = function).mutable_genome() = plan.fallback();
-  return candidate;
+  *candidate.mutable_module() = preset_plan(catalog, catalog.heads_size() - 1);
+  pb::FunctionPlan& any = *candidate.add_functions();
+  any.set_name(kAnyFunction);
+  *any.mutable_genome() = candidate.module().fallback();
+  pb::Recipe recipe = environment.recipe(candidate);
+  recipe.add_attributes(kChooseConventions);
+  return recipe;
+}
+
+/// Its bitcode and its frames. The stock link has mostly told the frames, which saves a run of the
+/// code generator.
+pb::Build baseline_of(Toolchain& tools, RecipeBuilder& builder) {
+  const pb::Program& program = tools.environment.program();
+  pb::Build baseline;
+  baseline.set_bitcode(builder.run_baseline());
+  *baseline.mutable_frames() = program.compiler_build().frames();
+  return !baseline.frames().empty()
+             ? baseline
+             : builder.finish(baseline.bitcode(), tools.flags(), /*with_object=*/true);
+}
+
+/// The functions at fault keep only the one choice that cannot change a frame. If one is at fault
+/// again, the cause is in how it calls or is called.
+void retreat(const BrokenPromise& broken, pb::Recipe& recipe) {
+  const auto& presets = recipe.functions(0).attributes();
+  const bool orders = llvm::is_contained(presets, machine::kOrderBlocks);
+  bool again = broken.functions.empty();
+  for (const std::string& name : broken.functions) {
+    if (std::ranges::count(recipe.functions(), name, &pb::FunctionRecipe::name) != 0) {
+      again = true;
+      continue;
+    }
+    pb::FunctionRecipe& function = *recipe.add_functions();
+    function.set_name(name);
+    if (orders) function.add_attributes(machine::kOrderBlocks.str());
+  }
+  if (again) recipe.clear_attributes();
 }
 
 }  // namespace
 
-Relinked link_by_presets(const pb::Source& source) {
+Relinked link_by_presets(const pb::Source& given) {
+  pb::Source source = given;
+  source.mutable_fences()->set_handlers(true);
   // With a recipe, even an empty one, the stock link's warnings and by-products are kept.
   const pb::Recipe none;
   Subject subject{.program = load_link(source, &none).program(), .catalog = {}, .options = {}};
   subject.options.set_objective("size");
+  subject.options.set_scope("function");
   const auto backend = llvm_backend().make();
   subject.catalog = backend->catalog(subject.program, subject.options);
   Monitor monitor;
-  subject.catalog = backend->open(subject, monitor)->prepare().catalog();
-  const auto environment = backend->open(subject, monitor);
-  FunctionLab& lab = *environment->function_lab();
-  pb::Candidate candidate = preset_candidate(subject.catalog, lab);
-  pb::Recipe recipe = environment->recipe(candidate);
-  Relinked result{.build = {}, .stock = users_file(subject.program)};
-  try {
-    result.build = environment->build_to_ship(recipe);
-  } catch (const BrokenPromise&) {
-    // To measure each function by itself costs as much as a link, so it waits for this.
-    for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
-      if (evaluate(lab, function.name(), function.genome()) >= kPenalty)
-        retreat(lab, function, subject.catalog);
+  const auto environment = backend->open(std::move(subject), monitor);
+  const pb::Program& program = environment->program();
+  Toolchain tools(*environment, monitor);
+  RecipeBuilder builder(tools);
+  const Guards guards(tools, baseline_of(tools, builder));
+  for (const std::string& symbol : guards.forbidden_imports()) tools.forbidden.insert(symbol);
+  pb::Recipe recipe = preset_recipe(*environment);
+  // What it leaves out is no news, since the user has asked for none of it.
+  std::vector<std::string> unused;
+  guards.trim(recipe, unused);
+
+  builder.proves = true;
+  Relinked result{.build = {}, .stock = users_file(program)};
+  for (int builds = 1;; ++builds) {
+    try {
+      result.build = builder.build(recipe, /*with_object=*/true, guards.functions());
+      break;
+    } catch (const BrokenPromise& broken) {
+      if (builds == kMostBuilds) throw;
+      retreat(broken, recipe);
     }
-    recipe = environment->recipe(candidate);
-    result.build = environment->build_to_ship(recipe);
   }
-  add_reports(subject.program.link(), recipe, result.build);
+  add_reports(program.link(), recipe, result.build);
   return result;
 }
 

@@ -1,12 +1,14 @@
 #include "compiler/emit/guards.h"
 
 #include <fmt/format.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/DebugInfo.h>
 
 #include "compiler/choices/catalog.h"
 #include "compiler/guards/kept.h"
 #include "compiler/guards/shield.h"
 #include "compiler/guards/wrapping.h"
+#include "compiler/ir/compat.h"
 #include "compiler/ir/extract.h"
 #include "system/error.h"
 #include "system/text.h"
@@ -20,14 +22,36 @@ void erase_from(List& list, const Unwanted& unwanted) {
   list.erase(std::remove_if(list.begin(), list.end(), unwanted), list.end());
 }
 
+/// C symbols that the input refers to and the baseline does not. Code that only optimising removes
+/// may call what exists nowhere, as with C99's `inline` and with link-time assertions.
+std::vector<std::string> vanished_imports(const llvm::Module& input, const llvm::Module& baseline) {
+  const llvm::TargetLibraryInfoImpl known(triple_of(input));
+  std::vector<std::string> names;
+  for (const llvm::GlobalValue& global : input.global_values()) {
+    const llvm::StringRef name = global.getName();
+    const llvm::GlobalValue* kept = baseline.getNamedValue(name);
+    llvm::LibFunc unused{};
+    if (!global.isDeclarationForLinker() || (kept != nullptr && !kept->use_empty()) ||
+        known.getLibFunc(name, unused))
+      continue;
+    if (llvm::none_of(std::array{"llvm.", "_Z", "_R", "__"},
+                      [&](const char* start) { return name.starts_with(start); }) ||
+        name.contains("compiletime") || name.contains("_chk")) {
+      names.push_back(valid_utf8(name));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 Guards::Guards(Toolchain& tools, const pb::Build& baseline)
     : tools_(tools), baseline_(parse_bitcode(baseline.bitcode(), context_)) {
-  if (!tools.guards) return;
   // In a context of its own, so that the names of types are as in any other build.
   Context other;
   const auto input = parse_bitcode(tools.environment.program().content(), other);
+  forbidden_imports_ = vanished_imports(*input, *baseline_);
+  if (!tools.guards) return;
   note_stack_use(*input, *baseline_, baseline.frames(), functions_);
   const KeptFunctions kept(*input);
   IrHasher hasher;

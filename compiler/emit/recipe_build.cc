@@ -56,6 +56,17 @@ void check_exports(const std::map<std::string, std::string>& before, const llvm:
   }
 }
 
+void copy_marks(const llvm::Module& from, llvm::Module& to) {
+  for (const llvm::Function& function : from) {
+    llvm::Function* same = to.getFunction(function.getName());
+    for (const llvm::Attribute mark : function.getAttributes().getFnAttrs()) {
+      if (same != nullptr && mark.isStringAttribute() &&
+          mark.getKindAsString().starts_with("optswarm-"))
+        same->addFnAttr(mark.getKindAsString(), mark.getValueAsString());
+    }
+  }
+}
+
 }  // namespace
 
 void RecipeBuilder::run_module_steps(const pb::Recipe& recipe,
@@ -104,6 +115,41 @@ std::unique_ptr<llvm::Module> RecipeBuilder::input_for(const pb::Recipe& recipe,
   return module;
 }
 
+const std::string& RecipeBuilder::run_baseline() {
+  Context context;
+  const auto module = input_for({}, context);
+  const pb::Program& program = tools_.environment.program();
+  if (program.has_link() && !program.compiler_build().bitcode().empty()) {
+    // The stock link has run them, on a module without what loading has marked since.
+    Context fresh;
+    const auto stock = parse_bitcode(program.compiler_build().bitcode(), fresh);
+    note_placed(*stock, placed_in(*module));
+    copy_marks(*module, *stock);
+    return after_baseline_ = bitcode_of(*stock);
+  }
+  PassRunner runner(*tools_.machine);
+  run_module_steps({}, {tools_.baseline}, *module, runner);
+  return after_baseline_ = bitcode_of(*module);
+}
+
+std::vector<std::string> RecipeBuilder::begin(const pb::Recipe& recipe,
+                                              std::unique_ptr<llvm::Module>& module, Context& fresh,
+                                              PassRunner& runner) const {
+  // Otherwise the recipe's `minsize` comes before the baseline, and changes how that inlines.
+  const auto is_small = [](const llvm::Function& function) {
+    return function.isDeclaration() || function.hasMinSize();
+  };
+  if (after_baseline_.empty() || recipe.pipeline() != tools_.baseline || !recipe.calls().empty() ||
+      !recipe.placed().empty() || !(recipe.keeps_functions() || llvm::all_of(*module, is_small)))
+    return tools_.begin(recipe, *module, runner);
+  const KeptFunctions kept(*module);
+  module = parse_bitcode(after_baseline_, fresh);
+  kept.mark(*module);
+  hold_placed_variables(*module);
+  Toolchain::set_attributes(recipe, *module);
+  return {};
+}
+
 const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   pb::Recipe beginning = recipe;
   beginning.clear_final_pipeline();
@@ -117,7 +163,8 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   // The count of steps must not depend on the cache above.
   const Monitor::Uncounted uncounted(tools_.monitor);
   Context context;
-  const auto module = input_for(recipe, context);
+  Context fresh;
+  auto module = input_for(recipe, context);
   std::map<std::string, const pb::FunctionRecipe*> recipes;
   IrHasher hasher;
   for (const pb::FunctionRecipe& entry : recipe.functions()) {
@@ -129,12 +176,12 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
     }
   }
   PassRunner runner(*tools_.machine);
-  run_module_steps(recipe, tools_.begin(recipe, *module, runner), *module, runner);
+  const std::vector<std::string> steps = begin(recipe, module, fresh, runner);
+  run_module_steps(recipe, steps, *module, runner);
   const Hiding hiding = recipe.link() ? Hiding::kUntilCodeGeneration : Hiding::kOfDeclarations;
   if (llvm::is_contained(recipe.attributes(), kHideNoreturn))
     hide_noreturn(*module, recipe.version() < 2 ? Hiding::kOfAll : hiding);
-  const auto any = recipes.find(kAnyFunction);
-  if (recipe.link() && any != recipes.end()) {
+  if (recipe.link() && llvm::is_contained(recipe.attributes(), kChooseConventions)) {
     choose_conventions(*module, recipe.calls(), *tools_.machine);
   } else if (recipe.link()) {
     mark_conventions(*module, recipe.calls(), *tools_.machine);
@@ -145,7 +192,7 @@ const pb::Build& RecipeBuilder::through_functions(const pb::Recipe& recipe) {
   for (llvm::Function& function : *module) {
     if (function.isDeclarationForLinker() || is_kept(function)) continue;
     auto found = recipes.find(function.getName().str());
-    if (found == recipes.end()) found = any;
+    if (found == recipes.end()) found = recipes.find(kAnyFunction);
     if (found == recipes.end()) {
       result.add_uncovered(valid_utf8(function.getName()));
       if (!baseline) {
@@ -175,13 +222,17 @@ void RecipeBuilder::hold_to_promises(const llvm::Module& module, const pb::Recip
             : StackLimits(baseline, recipe.has_max_stack_growth() ? recipe.max_stack_growth()
                                                                   : kUsualStackGrowth);
   IrHasher hasher;
+  std::optional<std::string> first;
+  std::vector<std::string> at_fault;
   for (const llvm::Function& function : module) {
     if (function.isDeclarationForLinker()) continue;
     const std::string name = valid_utf8(function.getName());
     const auto frame = build.frames().find(name);
     if (const auto objection =
-            limits.objection(function, frame != build.frames().end() ? frame->second : 0))
-      throw BrokenPromise(*objection);
+            limits.objection(function, frame != build.frames().end() ? frame->second : 0)) {
+      first = first.value_or(*objection);
+      at_fault.push_back(name);
+    }
     const auto known = baseline.find(name);
     if (known != baseline.end() && !known->second.kept_because().empty() &&
         hasher.source_digest(function) != known->second.digest()) {
@@ -189,6 +240,7 @@ void RecipeBuilder::hold_to_promises(const llvm::Module& module, const pb::Recip
                                       known->second.kept_because()));
     }
   }
+  if (first) throw BrokenPromise(*first, std::move(at_fault));
 }
 
 pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
@@ -256,6 +308,8 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);
   }
+  // What the IR already shows needs no run of the code generator.
+  if (!recipe.unguarded()) hold_to_promises(*module, recipe, {}, baseline);
   pb::Build result = finish(bitcode_of(*module),
                             {recipe.llc_flags().begin(), recipe.llc_flags().end()}, with_object);
   if (!recipe.unguarded()) hold_to_promises(*module, recipe, result, baseline);

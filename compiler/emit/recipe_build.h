@@ -12,13 +12,15 @@ namespace optswarm {
 
 class Proof;
 
-/// The name of a FunctionRecipe for all functions that have none of their own. With one, a link's
-/// functions also get the conventions that seem best, unless the recipe names theirs.
+/// The name of a FunctionRecipe for all functions that have none of their own.
 inline constexpr const char* kAnyFunction = "*";
 
 /// A result that is valid, but not within what its baseline holds it to.
 struct BrokenPromise : Error {
-  explicit BrokenPromise(const std::string& why) : Error(Exit::kFailed, why) {}
+  explicit BrokenPromise(const std::string& why, std::vector<std::string> at_fault = {})
+      : Error(Exit::kFailed, why), functions(std::move(at_fault)) {}
+  /// All whose use of the stack is at fault; none if the cause is another.
+  std::vector<std::string> functions;
 };
 
 /// Carries recipes out the way the stock tools would: each build parses the input into a new
@@ -34,6 +36,8 @@ class RecipeBuilder {
   pb::Build build(pb::Recipe recipe, bool with_object, const BaselineFunctions& baseline);
   /// The same, short of the link.
   pb::Build compile(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
+  /// The bitcode after the baseline's passes. Later builds that begin with those go on from it.
+  const std::string& run_baseline();
   /// Scores bitcode that is already optimised.
   pb::Build finish(std::string bitcode, const CodeGenerator::Flags& flags, bool with_object);
 
@@ -50,6 +54,10 @@ class RecipeBuilder {
 
   /// The input, with what the recipe fences.
   std::unique_ptr<llvm::Module> input_for(const pb::Recipe& recipe, Context& context) const;
+  /// Puts run_baseline's result in the place of `module`, if the recipe would give just that.
+  /// Returns the steps that are still to run, as Toolchain::begin does.
+  std::vector<std::string> begin(const pb::Recipe& recipe, std::unique_ptr<llvm::Module>& module,
+                                 Context& fresh, PassRunner& runner) const;
   /// Links the object of `build`.
   void link(const pb::Recipe& recipe, pb::Build& build);
   /// How its file differs from the stock link's.
@@ -61,6 +69,7 @@ class RecipeBuilder {
   std::optional<LinkAudit> audit_;
   /// Of the build that is under way; null unless it is to be proved.
   Proof* proof_ = nullptr;
+  std::string after_baseline_;
   /// Searches try many ends on one beginning, and many pipelines give the same bitcode.
   LruCache<std::string, pb::Build> beginnings_{1};
   LruCache<std::string, pb::Build> objects_{size_t{16} << 20};

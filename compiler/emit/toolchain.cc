@@ -93,14 +93,19 @@ std::vector<std::string> Toolchain::begin(const pb::Recipe& recipe, llvm::Module
     if (!steps.empty() && steps[0] == baseline) steps.erase(steps.begin());
   }
   if (recipe.scope() != "function") return steps;
+  set_attributes(recipe, module);
+  if (!keeps) mark_calls(module, recipe.calls(), *machine);
+  return steps;
+}
+
+void Toolchain::set_attributes(const pb::Recipe& recipe, llvm::Module& module) {
   for (llvm::Function& function : module) {
     for (const std::string& attribute : recipe.attributes()) {
-      if (attribute != kHideNoreturn) set_attribute(function, attribute);
+      if (attribute != kHideNoreturn && attribute != kChooseConventions)
+        set_attribute(function, attribute);
     }
     order_uses(function);
   }
-  if (!keeps) mark_calls(module, recipe.calls(), *machine);
-  return steps;
 }
 
 void Toolchain::follow(const pb::Recipe& recipe) {

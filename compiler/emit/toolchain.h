@@ -14,6 +14,10 @@
 
 namespace optswarm {
 
+/// Among a link's own attributes: a function whose convention the recipe does not name gets the one
+/// that seems best.
+inline constexpr const char* kChooseConventions = "optswarm-choose-conventions";
+
 /// What sessions, function scope and builds share for one program.
 struct Toolchain {
   Toolchain(const Environment& owner, Monitor& watcher);
@@ -39,6 +43,8 @@ struct Toolchain {
   /// run.
   std::vector<std::string> begin(const pb::Recipe& recipe, llvm::Module& module,
                                  PassRunner& runner) const;
+  /// The part of that which gives every function the recipe's own attributes.
+  static void set_attributes(const pb::Recipe& recipe, llvm::Module& module);
   /// Whether the catalog has functions that stay as the baseline has them.
   [[nodiscard]] bool keeps_functions() const;
   /// Lets the recipe of a link apply to its module alone, as it did in the link.
