@@ -7,6 +7,7 @@
 #include "system/error.h"
 #include "system/text.h"
 #include "worker/episodes/narrowing.h"
+#include "worker/episodes/refining.h"
 #include "worker/session/failed_audit.h"
 
 namespace optswarm {
@@ -30,6 +31,16 @@ constexpr Millis kLeastNarrowing = 2s;
 constexpr Millis kLeastFirstCheck = 10s;
 constexpr size_t kShownOutput = 2000;
 constexpr size_t kLargestSentBaseline = size_t{16} << 20;
+
+struct TooSlow : Error {
+  explicit TooSlow(double share)
+      : Error(Exit::kFailed,
+              fmt::format("it is slower than --max-slowdown allows\nit takes {:.1f}% "
+                          "longer than the baseline",
+                          100 * share)),
+        slowdown(share) {}
+  double slowdown;
+};
 
 const std::string& tested_file(const pb::Build& build) {
   if (build.has_linked()) return build.linked().content();
@@ -116,6 +127,12 @@ void Judge::prepare_runs(pb::Prepared& prepared, bool with_heat) {
       deadline_ ? (*deadline_ - Clock::now()) * kDecidingPercent / 100 : Clock::duration();
   survey.set_check_ms(survey.check_ms() + to_ms(std::clamp(share, kDecidingRuns * deciding,
                                                            2 * kMostDecidingPairs * deciding)));
+  if (environment_->options().has_max_slowdown()) {
+    survey.set_check_ms(
+        survey.check_ms() +
+        kUsualSpeedTrials *
+            (survey.build_ms() + to_ms(2 * kSpeedTrialPairs * stopwatch_->baseline_time())));
+  }
   survey.set_run_us(stopwatch_->baseline_time() / std::chrono::microseconds(1));
   if (baseline.content.size() <= kLargestSentBaseline)
     prepared.mutable_catalog()->set_baseline_executable(baseline.content);
@@ -171,9 +188,7 @@ pb::Timing Judge::time_winner(const pb::Build& build) {
       deciding.compare(winner, static_cast<int>(std::clamp<int64_t>(
                                    affordable, Stopwatch::kDecidingPairs, kMostDecidingPairs)));
   const double slowdown = 1 / timing.speedup() - 1;
-  if (options.has_max_slowdown() && slowdown > options.max_slowdown())
-    fail("it is slower than --max-slowdown allows\nit takes {:.1f}% longer than the baseline",
-         100 * slowdown);
+  if (options.has_max_slowdown() && slowdown > options.max_slowdown()) throw TooSlow(slowdown);
   return timing;
 }
 
@@ -205,15 +220,19 @@ void Judge::score(pb::Candidate& candidate) {
 }
 
 pb::Finalist Judge::build_finalist(const pb::Candidate& candidate) {
+  return build_finalist(environment_->recipe(candidate), candidate.score());
+}
+
+pb::Finalist Judge::build_finalist(pb::Recipe recipe, int64_t estimate) {
   pb::Finalist finalist;
-  *finalist.mutable_recipe() = environment_->recipe(candidate);
+  *finalist.mutable_recipe() = std::move(recipe);
   // What the proof takes back counts against it.
   const pb::Build build = environment_->program().has_link()
                               ? environment_->build_to_ship(finalist.recipe())
                               : environment_->build(finalist.recipe(), false);
   // The decision then builds it again, and tells the user if that has cost all of its gain.
   if (!build.proof().taken_back().empty()) {
-    finalist.set_score(std::min(build.score(), candidate.score()));
+    finalist.set_score(std::min(build.score(), estimate));
     return finalist;
   }
   finalist.set_score(score_of(build, kFinalistPairs));
@@ -344,6 +363,10 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
         (stage == "--check" && !check_hung_))
       narrow(finalist.recipe(), stage, verdict);
     crash.set_exhausted(check_hung_);
+    if (const auto* slow = dynamic_cast<const TooSlow*>(&error)) {
+      if (auto faster = sped_up(*this, finalist.recipe(), build, slow->slowdown))
+        *verdict.mutable_recipe() = std::move(*faster);
+    }
   }
   return verdict;
 }

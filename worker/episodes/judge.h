@@ -47,6 +47,8 @@ class Judge {
 
   /// As `score`, with more care for run times. Throws Error in place of an invalid score.
   pb::Finalist build_finalist(const pb::Candidate& candidate);
+  /// The same for a recipe whose score is thought to be `estimate`.
+  pb::Finalist build_finalist(pb::Recipe recipe, int64_t estimate);
 
   /// Builds a finalist anew and checks it. The verdict has its recipe only if it passed, and
   /// otherwise the reason, unless it merely is no faster. A recipe beside a reason is one to try in

@@ -6,6 +6,7 @@
 #include "search/slices.h"
 #include "system/error.h"
 #include "worker/episodes/episodes.h"
+#include "worker/episodes/refining.h"
 
 namespace optswarm {
 namespace {
@@ -171,12 +172,13 @@ void make_shortlist(Judge& judge, const pb::Shortlist& task,
     pb::Candidate candidate = task.has_shortened() ? task.shortened() : task.candidates(i);
     try {
       if (!task.has_shortened()) shorten_whole(judge, task, candidate);
+      pb::Recipe recipe = refined(judge, candidate);
       if (!task.may_spread()) {
-        emit(judge.build_finalist(candidate));
+        emit(judge.build_finalist(std::move(recipe), candidate.score()));
         continue;
       }
       pb::Finalist unbuilt;
-      *unbuilt.mutable_recipe() = judge.environment().recipe(candidate);
+      *unbuilt.mutable_recipe() = std::move(recipe);
       unbuilt.set_half(pb::Finalist::COMPARISON);
       emit(std::move(unbuilt));
     } catch (const Error&) {
