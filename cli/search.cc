@@ -13,7 +13,6 @@
 #include "cli/summary.h"
 #include "cli/watch.h"
 #include "client/earlier.h"
-#include "client/hot_code.h"
 #include "client/inputs.h"
 #include "client/load_cache.h"
 #include "proto/digest.h"
@@ -71,6 +70,8 @@ class SearchCommand final : public Subcommand {
                    "Leave these functions as the baseline has them; repeatable", kept_functions_);
     flags.repeated("--keep-section", "PATTERN", "The same, by section", kept_sections_);
     flags.repeated("--keep-file", "PATTERN", "The same, by source file", kept_files_);
+    flags.toggle("--shrink-handlers", "Let interrupt handlers, and what they call, get slower too",
+                 shrink_handlers_);
     flags.number("--max-stack-growth",
                  "Bytes by which a stack frame may outgrow the baseline's (default 64)", 0,
                  INT32_MAX, stack_growth_);
@@ -231,6 +232,7 @@ class SearchCommand final : public Subcommand {
     common.set_objective(objective_);
     common.set_runs(!runs_.empty());
     pb::Fences& fences = *common.mutable_fences();
+    fences.set_handlers(!shrink_handlers_ && !objective_named(objective_).is_timed());
     fences.mutable_functions()->Add(kept_functions_.begin(), kept_functions_.end());
     fences.mutable_sections()->Add(kept_sections_.begin(), kept_sections_.end());
     fences.mutable_files()->Add(kept_files_.begin(), kept_files_.end());
@@ -278,7 +280,6 @@ class SearchCommand final : public Subcommand {
           inputs, sandboxes_.count(), sandboxes_.slot_options(),
           [&](size_t loaded) { progress.show_loading(loaded, inputs.size()); }, &cache);
     }
-    if (slowdown_) spare_hot_functions(inputs, spec.options(), sandboxes_.slot_options());
     if (stop_signal() != 0) return inputs;
     for (const Input& input : inputs) {
       if (!input.error.empty()) log::error("{}", input.error);
@@ -369,6 +370,7 @@ class SearchCommand final : public Subcommand {
   bool link_ = false;
   bool cargo_ = false;
   bool gzip_ = false;
+  bool shrink_handlers_ = false;
   bool no_compare_ = false;
   bool trust_untested_ = false;
   EarlierRun earlier_{""};
