@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import checks
 import cluster
+import daily_use
 import engine
 import flag_sweep
 import gains
@@ -44,6 +45,8 @@ LONG: list[Callable[..., None]] = [
     link_parts.ranking,
     run_time.run_time,
     run_time.price_of_size,
+    daily_use.price_in_firmware,
+    daily_use.recipe_size,
     engine.usable_cores,
     engine.widening,
     engine.against_release,

@@ -120,6 +120,7 @@ def price_of_size(seconds: int = 60) -> None:
     """Lua and Duktape, searched for size without a bound on their time, and with one."""
     for application in programs()[:2]:
         plain = Build(application, "small", ("-Oz",))
+        saved = []
         for bound in ((), ("--max-slowdown", "5%")):
             won = plain.search("--time", f"{seconds}s", *bound)
             ((speedup, _),) = speedups(plain.file, [won["linked"]])
@@ -127,3 +128,5 @@ def price_of_size(seconds: int = 60) -> None:
                 f"{application.name} {' '.join(bound)}: {won['ratio']:.3f}x smaller, and slower by"
             )
             report(what, 100 / speedup - 100, "%", most=5 if bound else None)
+            saved.append(won["baseline"] - won["best"])
+        report("  the saved bytes that the bound keeps", 100 * saved[1] / saved[0], "%", least=70)
