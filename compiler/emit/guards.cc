@@ -87,6 +87,8 @@ std::string Guards::exact_code(const CodeGenerator::Flags& flags) const {
 
 bool Guards::allow_flag(const std::string& flag) const {
   if (is_withdrawn_flag(flag)) return false;
+  // The user's own model may have absolute addresses for a reason.
+  if (flag.starts_with("-code-model=") && baseline_->getCodeModel()) return false;
   CodeGenerator::Flags flags = tools_.flags();
   flags.push_back(flag);
   return exact_code(flags) == exact_code_;
