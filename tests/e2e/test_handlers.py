@@ -17,7 +17,9 @@ ATTRIBUTE = """__attribute__((interrupt, used))
 
 
 def mnemonics(file, function):
-    code = code_of(file, f"--disassemble-symbols={function}")
+    symbols = run("llvm-nm-22", "-S", file).stdout
+    start, size = (int(word, 16) for word in re.findall(rf"(\w+) (\w+) . {function}\n", symbols)[0])
+    code = code_of(file, f"--start-address={start}", f"--stop-address={start + size}")
     assert "OUTLINED_CODE" not in code
     return re.findall(r"^ +\w+:\s+([a-z]\w*)", code, re.MULTILINE)
 

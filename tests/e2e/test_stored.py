@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+import pytest
 import zmq
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
@@ -13,6 +14,10 @@ from optswarm import messages
 from programs import optswarm, search, size_of, small
 
 V1 = ROOT / "tests/stored/v1"
+# Of the objects in v2/link.tar.xz.
+STORED_LINK = ["clang-22", "--target=thumbv7m-none-eabi", "-mcpu=cortex-m3", "-Oz", "-flto"]
+STORED_LINK += ["-fuse-ld=lld", "-nostdlib", "board.o", "main.o", "-T", "board.ld"]
+STORED_LINK += ["-o", "firmware.elf"]
 
 
 def test_a_newer_or_damaged_store_is_refused_untouched():
@@ -88,9 +93,7 @@ def test_a_link_that_protocol_2_stored_is_still_replayed_and_launched():
     said = optswarm("validate", "old").stdout
     assert "confirmed  770 -> 742" in said
     assert "the link, which was not audited" in said
-    flags = ["--target=thumbv7m-none-eabi", "-mcpu=cortex-m3", "-Oz", "-flto", "-fuse-ld=lld"]
-    link = ["clang-22", *flags, "-nostdlib", "board.o", "main.o", "-T", "board.ld"]
-    done = optswarm("cc", "--strict", "--recipes", "old", *link, "-o", "firmware.elf")
+    done = optswarm("cc", "--strict", "--recipes", "old", *STORED_LINK)
     assert (done.stderr, size_of("firmware.elf")) == ("", 742)
 
 
@@ -100,3 +103,14 @@ def test_a_recipe_of_version_3_still_applies_with_what_its_audit_fenced():
     assert done.stderr == ""
     names = run("llvm-nm-22", "again.o").stdout
     assert ("tenth" in names, "__aeabi_uidiv" in names) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["firmware.recipe", "recipe.json"])
+def test_a_recipe_of_version_4_gives_the_checked_code_or_names_other_passes(name):
+    """If our passes now make other code of it, raise kPassesVersion."""
+    run("tar", "-xf", ROOT / "tests/stored/v2/link.tar.xz")
+    Path("recipes/firmware").mkdir(parents=True)
+    shutil.copy(ROOT / "tests/stored/v4" / name, "recipes/firmware")
+    said = optswarm("cc", "--recipes", "recipes", *STORED_LINK).stderr
+    assert said == "" or "searched with version 1 of optswarm's passes" in said
+    assert size_of("firmware.elf") <= 746
