@@ -32,7 +32,10 @@ def price_in_firmware(seconds: int = 120) -> None:
         winner = program.search("--time", f"{seconds}s")["programs"][0]["linked"]
         run(OPTSWARM, "cc", "--quick", "--strict", *program.command)
         figures = {
-            way: ((size - native) / (object_size(file) - native), instructions(program, file) / count)
+            way: (
+                (size - native) / (object_size(file) - native),
+                instructions(program, file) / count,
+            )
             for way, file in (("searched", winner), ("--quick", program.stock))
         }
         for way, (gain, price) in figures.items():

@@ -24,7 +24,9 @@ def mnemonics(file, function):
     return re.findall(r"^ +\w+:\s+([a-z]\w*)", code, re.MULTILINE)
 
 
-@pytest.mark.parametrize(("target", "handler"), [(THUMB, VECTORS), (RV32, ATTRIBUTE)], ids=["m4", "rv32"])
+@pytest.mark.parametrize(
+    ("target", "handler"), [(THUMB, VECTORS), (RV32, ATTRIBUTE)], ids=["m4", "rv32"]
+)
 def test_they_stay_as_they_are_unless_the_user_says_otherwise(target, handler):
     text = alike() + "void _start(void) { port[0] = f_all(port[1]); }\n" + handler
     # So that the stock link has all of a function's instructions in that function.
