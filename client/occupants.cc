@@ -16,6 +16,7 @@ struct Symbol {
   std::string name;
   uint64_t address = 0;
   uint64_t bytes = 0;
+  std::string section{};
 };
 
 /// Zeros if the file is too short.
@@ -39,23 +40,27 @@ std::vector<Symbol> symbols_in(std::string_view file) {
   const auto content_of = [&](const Section& section) {
     return file.substr(std::min<uint64_t>(section.sh_offset, file.size()), section.sh_size);
   };
+  const auto text_at = [&](uint64_t table, uint64_t offset) {
+    std::string_view text = content_of(section_at(table));
+    text.remove_prefix(std::min<uint64_t>(offset, text.size()));
+    return std::string(text.substr(0, text.find('\0')));
+  };
   std::vector<Symbol> symbols;
   for (uint64_t index = 0; index < header.e_shnum; ++index) {
     const Section table = section_at(index);
     if (table.sh_type != SHT_SYMTAB) continue;
     const std::string_view entries = content_of(table);
-    const std::string_view names = content_of(section_at(table.sh_link));
     for (uint64_t at = 0; at < entries.size(); at += sizeof(Entry)) {
       const auto entry = record_at<Entry>(entries, at);
       const Section section = section_at(entry.st_shndx);
-      if (entry.st_size == 0 || entry.st_name >= names.size() ||
-          (section.sh_flags & SHF_ALLOC) == 0 || section.sh_type == SHT_NOBITS)
+      if (entry.st_size == 0 || (section.sh_flags & SHF_ALLOC) == 0 ||
+          section.sh_type == SHT_NOBITS)
         continue;
-      const std::string_view name = names.substr(entry.st_name);
       const bool is_thumb = header.e_machine == EM_ARM && ELF32_ST_TYPE(entry.st_info) == STT_FUNC;
-      symbols.push_back({.name = std::string(name.substr(0, name.find('\0'))),
+      symbols.push_back({.name = text_at(table.sh_link, entry.st_name),
                          .address = entry.st_value & ~uint64_t{is_thumb ? 1U : 0U},
-                         .bytes = entry.st_size});
+                         .bytes = entry.st_size,
+                         .section = text_at(header.e_shstrndx, section.sh_name)});
     }
   }
   return symbols;
@@ -99,13 +104,18 @@ std::vector<Occupant> occupants_of(const pb::Program& program, const pb::Build& 
                                    const BackendInfo& backend) {
   const auto files =
       backend.source_files ? backend.source_files(program) : std::map<std::string, std::string>();
-  int64_t rest = 0;
-  for (const auto& [section, bytes] : build.linked().sections()) rest += bytes;
+  std::map<std::string, int64_t> rest(build.linked().sections().begin(),
+                                      build.linked().sections().end());
+  if (rest.empty()) return {};
+  // It is taken to be the code's, where symbols do not say.
+  const std::string largest =
+      std::ranges::max_element(rest, {}, [](const auto& one) { return one.second; })->first;
   std::vector<Occupant> all;
   for (const Symbol& symbol : symbols_of(build)) {
-    const int64_t bytes = std::min(static_cast<int64_t>(symbol.bytes), rest);
+    int64_t& left = rest[symbol.section.empty() ? largest : symbol.section];
+    const int64_t bytes = std::min(static_cast<int64_t>(symbol.bytes), left);
     if (bytes <= 0) continue;
-    rest -= bytes;
+    left -= bytes;
     const std::string name = backend.demangle ? backend.demangle(symbol.name) : symbol.name;
     const std::string home = home_of(symbol.name, name, files);
     const size_t open = home.ends_with(')') ? home.rfind('(') : std::string::npos;
@@ -115,7 +125,9 @@ std::vector<Occupant> occupants_of(const pb::Program& program, const pb::Build& 
                    .name = valid_utf8(name),
                    .bytes = bytes});
   }
-  if (rest > 0) all.push_back({"without a symbol", "strings, tables and padding", "", rest});
+  for (const auto& [section, bytes] : rest) {
+    if (bytes > 0) all.push_back({"strings, tables and padding", section, "", bytes});
+  }
   return all;
 }
 
