@@ -14,7 +14,6 @@
 #include "cli/summary.h"
 #include "cli/watch.h"
 #include "client/earlier.h"
-#include "client/hot_code.h"
 #include "client/inputs.h"
 #include "client/load_cache.h"
 #include "client/regions.h"
@@ -113,6 +112,8 @@ class SearchCommand final : public Subcommand {
     flags.repeated("--keep-file", "PATTERN", "The same, by source file", kept_files_);
     flags.toggle("--any-level", "Search a GCC build's units at -O0, -Og, -O2 and -O3 too",
                  any_level_);
+    flags.toggle("--shrink-handlers", "Let interrupt handlers, and what they call, get slower too",
+                 shrink_handlers_);
     flags.number("--max-stack-growth",
                  "Bytes by which a stack frame may outgrow the baseline's (default 64)", 0,
                  INT32_MAX, stack_growth_);
@@ -299,6 +300,7 @@ class SearchCommand final : public Subcommand {
     common.set_objective(objective_);
     common.set_runs(!runs_.empty());
     pb::Fences& fences = *common.mutable_fences();
+    fences.set_handlers(!shrink_handlers_ && !objective_named(objective_).is_timed());
     fences.mutable_functions()->Add(kept_functions_.begin(), kept_functions_.end());
     fences.mutable_sections()->Add(kept_sections_.begin(), kept_sections_.end());
     fences.mutable_files()->Add(kept_files_.begin(), kept_files_.end());
@@ -347,7 +349,6 @@ class SearchCommand final : public Subcommand {
           inputs, sandboxes_.count(), sandboxes_.slot_options(),
           [&](size_t loaded) { progress.show_loading(loaded, inputs.size()); }, &cache);
     }
-    if (slowdown_) spare_hot_functions(inputs, spec.options(), sandboxes_.slot_options());
     if (stop_signal() != 0) return inputs;
     for (const Input& input : inputs) {
       if (!input.error.empty()) log::error("{}", input.error);
@@ -446,6 +447,7 @@ class SearchCommand final : public Subcommand {
   bool cargo_ = false;
   bool gzip_ = false;
   bool any_level_ = false;
+  bool shrink_handlers_ = false;
   bool no_compare_ = false;
   bool trust_untested_ = false;
   EarlierRun earlier_{""};

@@ -5,6 +5,7 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 
 #include "check/audit/compiled.h"
+#include "compiler/guards/handlers.h"
 #include "compiler/guards/promises.h"
 #include "compiler/link/preload/protocol.h"
 #include "system/files.h"
@@ -48,7 +49,8 @@ bool names_file(const std::string& pattern, const fs::path& file) {
 
 void fence_off(llvm::Module& module, const pb::Fences& fences, const fs::path& directory,
                std::set<std::string>& met) {
-  if (fences.ByteSizeLong() == 0) return;
+  if (fences.handlers()) mark_handlers(module);
+  if (!has_patterns(fences)) return;
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     const auto fence = [&](const auto& patterns, const Names& names) {

@@ -20,4 +20,8 @@ void fence_off(llvm::Module& module, const pb::Fences& fences,
 /// Whether one of Fences.files names this file.
 bool names_file(const std::string& pattern, const std::filesystem::path& file);
 
+inline bool has_patterns(const pb::Fences& fences) {
+  return !fences.functions().empty() || !fences.sections().empty() || !fences.files().empty();
+}
+
 }  // namespace optswarm
