@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 
+#include "machine/debug_info.h"
 #include "machine/units.h"
 
 namespace optswarm::machine {
@@ -78,7 +79,8 @@ struct Window {
     const Unit& unit = **found;
     llvm::MachineBasicBlock& block = *placed->getParent();
     if (&unit != open.back()) {
-      block.splice(placed, &block, unit.first, std::next(Place(unit.last)));
+      llvm::MachineInstr& to = delay_variables(unit, *placed);
+      block.splice(to, &block, unit.first, std::next(Place(unit.last)));
       // Its operands may no longer be marked as the last use of their registers.
       block.getParent()->getRegInfo().invalidateLiveness();
     }

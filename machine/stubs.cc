@@ -4,6 +4,8 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
+#include "machine/debug_info.h"
+
 namespace optswarm::machine {
 namespace {
 
@@ -30,14 +32,15 @@ void name_shared_prologue(llvm::MachineOperand& callee, llvm::MachineFunction& c
   callee.ChangeToGA(function, 0, callee.getTargetFlags());
 }
 
-void copy(const Unit& unit, const Spot& spot) {
-  const Architecture& architecture = architecture_of(*spot.block.getParent());
+void copy(const Unit& unit, llvm::MachineBasicBlock& block, Place before) {
+  const Architecture& architecture = architecture_of(*block.getParent());
+  const Spot spot{block, before, line_in_stub(*block.getParent(), unit.first->getDebugLoc())};
   if (unit.first != unit.last) {
     architecture.add_idiom(*unit.first, unit.pop(), spot);
   } else if (unit.role == Unit::Role::kCall) {
     architecture.add_as_tail_call(*unit.first, spot);
   } else {
-    copy_operands(*unit.first, BuildMI(spot.block, spot.before, {}, unit.first->getDesc()));
+    copy_operands(*unit.first, BuildMI(block, before, spot.line, unit.first->getDesc()));
   }
 }
 
@@ -69,6 +72,7 @@ llvm::MachineBasicBlock& Stubs::new_function(const llvm::MachineFunction& like) 
 
 llvm::MachineBasicBlock& Stubs::pool(const llvm::MachineFunction& user) {
   if (pool_ == nullptr) pool_ = &new_function(user);
+  describe_stub(*pool_->getParent(), user, {});
   if (user.getFunction().hasUWTable())
     pool_->getParent()->getFunction().setUWTableKind(llvm::UWTableKind::Async);
   return *pool_;
@@ -93,9 +97,11 @@ llvm::MachineOperand Stubs::make(std::span<const Unit> body, StubKind kind,
     body = body.first(body.size() - 1);
   }
   if (kind == StubKind::kThunk) entered_.insert(callee_of(*body.back().first));
-  copy(body.front(), {block, before});
+  describe_stub(*block.getParent(), *body.front().first->getMF(),
+                line_of_way_in(body, StubKind::kCall));
+  copy(body.front(), block, before);
   llvm::MachineInstr& first = *std::prev(before);
-  for (const Unit& unit : body.subspan(1)) copy(unit, {block, before});
+  for (const Unit& unit : body.subspan(1)) copy(unit, block, before);
   if (kind == StubKind::kCall || kind == StubKind::kOtherCall)
     architecture.add_way_back(kind, {block, before});
   if (pooled) {
@@ -124,17 +130,19 @@ void Stubs::use(const llvm::MachineOperand& stub, StubKind kind, std::span<const
   block.getParent()->getRegInfo().invalidateLiveness();
   llvm::SmallVector<const llvm::MachineInstr*> replaced;
   for (const Unit& unit : place) replaced.push_back(unit.first);
-  // A backtrace through a thunk shows the line of its call.
-  const llvm::DebugLoc line =
-      (kind == StubKind::kThunk ? last : *place.front().first).getDebugLoc();
+  const llvm::DebugLoc line = line_of_way_in(place, kind);
   const llvm::MachineInstrBuilder made =
       architecture.add_way_in(kind, stub, {block, std::next(Place(last)), line}, replaced);
   for (const llvm::MachineOperand& operand : last.operands()) {
     if (operand.isRegMask()) made.add(operand);
   }
   Liveness::hand_on(place.front().live, *made);
-  for (const Unit& unit : place) {
-    for (Place at(unit.first), end = std::next(Place(unit.last)); at != end;) erase(*at++);
+  const Place first = place.front().first;
+  // What follows `last` from now on belongs to the way in.
+  hand_over_debug_info(place, kind, *made);
+  for (Place at = first, end = std::next(Place(last)); at != end;) {
+    llvm::MachineInstr& one = *at++;
+    if (!one.isKill() && !one.isImplicitDef()) erase(one);
   }
 }
 
