@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "project/options.h"
@@ -74,6 +75,17 @@ CargoBinary build_with_cargo(const std::string& cargo, const Words& flags) {
   binary.directory = workspace.at("workspace_root").get<std::string>();
   read_link_command(read_file(printed, kMaxProgramBytes), binary);
   return binary;
+}
+
+std::string rust_advice(int llvm_major) {
+  // The last release on each LLVM, as rustup has them.
+  static const std::map<int, const char*> newest{
+      {19, "1.86"}, {20, "1.90"}, {21, "1.94"}, {22, "1.98"}};
+  const auto found = newest.find(llvm_major);
+  if (found == newest.end())
+    return fmt::format("use a Rust whose `rustc -vV` shows LLVM {} or older", llvm_major);
+  return fmt::format("the newest Rust that works is {0}: run `rustup override set {0}`",
+                     found->second);
 }
 
 }  // namespace optswarm

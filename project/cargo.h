@@ -22,4 +22,7 @@ struct CargoBinary {
 /// as --release and --bin NAME. Cargo's progress goes to stderr. Throws a usage Error.
 CargoBinary build_with_cargo(const std::string& cargo, const std::vector<std::string>& flags);
 
+/// What to do about a rustc whose LLVM is newer than `llvm_major`: the newest Rust that works.
+std::string rust_advice(int llvm_major);
+
 }  // namespace optswarm
