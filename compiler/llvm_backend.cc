@@ -4,6 +4,7 @@
 #include <llvm/Demangle/Demangle.h>
 
 #include "compiler/checks/comparing.h"
+#include "compiler/checks/stack_bound.h"
 #include "compiler/choices/catalog.h"
 #include "compiler/gym/llvm_session.h"
 #include "compiler/llvm_environment.h"
@@ -65,7 +66,8 @@ BackendInfo llvm_backend() {
           .extensions = input_extensions(),
           .make = [] { return std::make_unique<LlvmBackend>(); },
           .demangle = [](const std::string& symbol) { return llvm::demangle(symbol); },
-          .compile_command = llc_command_for};
+          .compile_command = llc_command_for,
+          .stack = stack_report};
 }
 
 int llvm_major() { return LLVM_VERSION_MAJOR; }

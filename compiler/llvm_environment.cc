@@ -4,6 +4,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/checks/comparing.h"
+#include "compiler/checks/stack_bound.h"
 #include "compiler/choices/catalog.h"
 #include "compiler/choices/earlier.h"
 #include "compiler/choices/link_choices.h"
@@ -112,6 +113,7 @@ class LlvmEnvironment final : public Environment {
     recipe.set_keeps_functions(tools_.keeps_functions() ||
                                (program().has_link() && !placed_in(*origin()->input).empty()));
     if (options().has_max_stack_growth()) recipe.set_max_stack_growth(options().max_stack_growth());
+    if (options().has_max_stack()) recipe.set_max_stack(options().max_stack());
     spell_speed_choices(plan, catalog(), recipe);
     if (!candidate.function_scope()) return recipe;
 
@@ -181,6 +183,7 @@ class LlvmEnvironment final : public Environment {
   }
 
   pb::Prepared prepare() override {
+    if (options().has_max_stack()) StackBound::require_readable(program());
     preparing_ = true;
     pb::Prepared prepared = Environment::prepare();
     preparing_ = false;
