@@ -6,8 +6,10 @@ Numbers are a part's own arguments. With no part, it runs the usual ones, in abo
 import sys
 from collections.abc import Callable
 
+import bare_rust
 import checks
 import cluster
+import debugging
 import engine
 import flag_sweep
 import gains
@@ -16,6 +18,7 @@ import generated_links
 import harness
 import link_checks
 import link_parts
+import link_trustzone
 import linked
 import machine_faults
 import proof
@@ -73,6 +76,9 @@ LONG: list[Callable[..., None]] = [
     generated_links.m0_links,
     generated_links.aarch64_links,
     generated_links.chip_links,
+    link_trustzone.trustzone_links,
+    bare_rust.bare_rust,
+    debugging.debugging,
     gcc_tests.gcc_tests,
     trust.false_gains,
     cluster.scraping,

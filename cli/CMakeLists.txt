@@ -6,6 +6,7 @@ optswarm_library(cli
 target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(optswarm apply.cc cc.cc compare.cc demo.cc findings.cc main.cc recipe_audit.cc
+  locate.cc stack.cc
   replay.cc status.cc validate.cc validate_episodes.cc validate_folder.cc)
 target_precompile_headers(optswarm REUSE_FROM common_headers)
 optswarm_embed(optswarm kSampleProgram ${PROJECT_SOURCE_DIR}/examples/lzpack.c)

@@ -26,6 +26,8 @@ SubcommandInfo manual_command(const std::vector<SubcommandInfo>& commands);
 SubcommandInfo apply_command();
 SubcommandInfo validate_command();
 SubcommandInfo compare_command();
+SubcommandInfo stack_command();
+SubcommandInfo locate_command();
 SubcommandInfo cc_command();
 SubcommandInfo status_command();
 SubcommandInfo demo_command();

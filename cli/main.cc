@@ -14,5 +14,5 @@ int main(int argc, char** argv) {
   using namespace optswarm;
   return run_command_line(argc, argv, llvm_backend(),
                           {apply_command(), validate_command(), compare_command(), cc_command(),
-                           status_command(), demo_command()});
+                           status_command(), stack_command(), locate_command(), demo_command()});
 }
