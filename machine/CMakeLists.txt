@@ -2,7 +2,7 @@ add_subdirectory(arch)
 optswarm_library(machine LLVM machine
   SOURCES arguments.cc atomic_loops.cc block_order.cc conventions.cc function_order.cc
           late_passes.cc names.cc outliner.cc packing.cc prologues.cc registers.cc reserved.cc
-          debug_info.cc stubs.cc units.cc
+          debug_directives.cc debug_info.cc stubs.cc units.cc
   USES optswarm::architectures optswarm::planners)
 # These are searches of their own.
 optswarm_optimize(block_order.cc function_order.cc registers.cc)
