@@ -32,6 +32,7 @@ PLATFORMS = {
     "x86": (link_platforms.X86_BARE, ""),
 }
 SHARED = ("OUTLINED_", "__riscv_save_", "__riscv_restore_")
+CONDITIONAL_EXIT = re.compile(r"(v?pop|ldmia|bx?)(eq|ne|cs|cc|mi|pl|hi|ls|ge|lt|gt|le)\b")
 HEAD = """\
 #ifdef RECORD
 int printf(const char *, ...);
@@ -134,16 +135,20 @@ def steps_of(file: Path, target: str) -> list[Json]:
 
 @dataclass
 class Stepped:
-    """`astray` has the function and offset of each step whose backtrace is wrong."""
+    """`astray` has the function and offset of each step whose backtrace is wrong.
+
+    Some of those are `in_conditional_exit`: there the frame depends on Thumb's flags.
+    """
 
     counts: Counter[str]
     astray: list[tuple[str, int]]
+    in_conditional_exit: list[tuple[str, int]]
     wrong_values: list[str]
 
 
 def step(file: Path, target: str, values: dict[tuple[str, str], set[int]]) -> Stepped:
     steps, symbols = steps_of(file, target), Symbols(file)
-    result = Stepped(Counter(steps=len(steps)), [], [])
+    result = Stepped(Counter(steps=len(steps)), [], [], [])
     stack = json.loads(run(OPTSWARM, "stack", "--json", "--function", "main", file).stdout)
     result.counts["bound"] = stack["stack"][0]["bytes"]
     result.counts["reached"] = steps[0]["sp"] - min(one["sp"] for one in steps)
@@ -151,6 +156,8 @@ def step(file: Path, target: str, values: dict[tuple[str, str], set[int]]) -> St
     for one in steps:
         if one["frames"] != one["calls"]:
             result.astray.append(symbols.at(one["pc"]))
+            if CONDITIONAL_EXIT.match(one["text"]):
+                result.in_conditional_exit.append(result.astray[-1])
         for function, name, value in one["variables"]:
             if (function, name) not in values:
                 continue
@@ -194,13 +201,18 @@ def build(folder: Path, target: str, seed: int, count: int, *flags: str) -> bool
     platform = PLATFORMS[target][0]
     (folder / "app.c").write_text(source(seed, count))
     (folder / "runtime.c").write_text("\n".join(runtime(platform)))
-    search = ("search", "--link", "--workers", "1", "--episodes", "2", "--no-compare")
-    run(OPTSWARM, *search, "--", *link_command(folder, platform, *flags), cwd=folder)
-    plain = loaded_bytes(folder / "optswarm-out/programs/app/linked/app")
+    link = link_command(folder, platform, *flags)
+    # Half of the seeds are searched, without -g.
+    how = ("--quick",) if seed % 2 else ("--recipes", "optswarm-out")
+    if "--recipes" in how:
+        search = ("search", "--link", "--workers", "1", "--episodes", "12", "--no-compare")
+        run(OPTSWARM, *search, "--", *link, cwd=folder)
+    run(OPTSWARM, "cc", "--strict", *how, *link, cwd=folder)
+    plain = loaded_bytes(folder / "app")
     link = link_command(folder, platform, "-g", *flags)
     run(*link, cwd=folder)
     shutil.move(folder / "app", folder / "stock")
-    run(OPTSWARM, "cc", "--strict", "--recipes", "optswarm-out", *link, cwd=folder)
+    run(OPTSWARM, "cc", "--strict", *how, *link, cwd=folder)
     return loaded_bytes(folder / "app") == plain
 
 
@@ -217,6 +229,7 @@ def trial(folder: Path, target: str, seed: int, count: int = 40) -> Counter[str]
     counts = Counter({f"stock {name}": count for name, count in stock.counts.items()})
     counts.update(ours.counts)
     counts.update(astray=len(astray), wrong=len(ours.wrong_values), differs=not is_same)
+    counts.update(conditional=len(ours.in_conditional_exit))
     counts.update({"stock astray": len(stock.astray), "stock wrong": len(stock.wrong_values)})
     return counts
 
@@ -238,6 +251,8 @@ def debugging(seeds: int = 3, *places: int) -> None:
         report(f"{target}: steps", counts["steps"], "")
         report("  with a right backtrace", 100 - percent("astray", "steps"), "%", least=100)
         report("    in the stock link", 100 - percent("stock astray", "stock steps"), "%")
+        report("  wrong backtraces", counts["astray"], "")
+        report("    within a conditional epilogue", counts["conditional"], "")
         report("  variables that show a value", percent("shown", "variables"), "%")
         report("    in the stock link", percent("stock shown", "stock variables"), "%")
         report("  variables that show a wrong one", counts["wrong"], "", most=0)

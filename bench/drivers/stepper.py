@@ -67,19 +67,22 @@ def step_through() -> list[dict[str, Any]]:
     end = frame.older().pc()
     # A call is [return address, whether it has returned]. Thumb-1's far jump never does.
     calls = [[end, 1]]
-    steps, visited, sizes = [], set(), {}
+    steps: list[dict[str, Any]] = []
+    visited = set()
+    code: dict[int, Any] = {}
     pc = frame.pc()
-    before = []
+    before: list[int] = []
     for _ in range(MOST_STEPS):
         if pc == end:
             break
+        if pc not in code:
+            (code[pc],) = gdb.newest_frame().architecture().disassemble(pc)
+        text = code[pc]["asm"]
         if (key := (pc, calls[-1][0])) not in visited:
             visited.add(key)
-            steps.append({"pc": pc, "calls": calls[::-1], "before": before[-40:], **look(end)})
-        if pc not in sizes:
-            (one,) = gdb.newest_frame().architecture().disassemble(pc)
-            sizes[pc] = (one["length"], one["asm"].startswith(("bl", "jal", "call")))
-        after, may_call = pc + sizes[pc][0], sizes[pc][1]
+            truth = {"pc": pc, "text": text, "calls": calls[::-1], "before": before[-40:]}
+            steps.append({**truth, **look(end)})
+        after, may_call = pc + code[pc]["length"], text.startswith(("bl", "jal", "call"))
         before.append(pc)
         gdb.execute("stepi", to_string=True)
         pc = gdb.newest_frame().pc()

@@ -72,10 +72,13 @@ def test_a_rustc_that_is_too_new_is_told_the_newest_that_works():
     def bits(content, width):
         return "".join(f"{byte:0{width}b}"[::-1] for byte in content)
 
-    # Bitcode begins with its producer's name, in letters of seven bits.
+    def name(text):
+        return bits((part for letter in text for part in (letter % 32 + 32, letter // 32)), 6)
+
+    # Bitcode begins with its producer's name. A letter has two parts of six bits.
     for bitcode in Path("target/release/deps").glob("*.rcgu.bc"):
         content = bitcode.read_bytes()
-        head = bits(content[:80], 8).replace(bits(b"LLVM22", 7), bits(b"LLVM23", 7))
+        head = bits(content[:80], 8).replace(name(b"LLVM22"), name(b"LLVM23"))
         bitcode.write_bytes(int(head[::-1], 2).to_bytes(80, "little") + content[80:])
     refused = optswarm("search", "--cargo", "--episodes", 2, status=2).stderr
     assert "written by LLVM 23" in refused and "rustup override set 1.98" in refused

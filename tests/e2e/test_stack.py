@@ -129,26 +129,32 @@ def test_bad_files_are_refused_by_name():
     assert "no function gone" in optswarm("stack", "app", "--function", "gone", status=2).stderr
 
 
-def test_a_search_reports_the_stack_and_keeps_its_bound():
-    # libgcc's shared prologues take 16 bytes, so the array no longer fits beside the link register.
-    text = (
-        alike()
-        + """__attribute__((noinline)) static int outer(int a) {
-      volatile int kept[2] = {a}; kept[1] = f_all(a); return kept[0] + kept[1]; }
-      void _start(void) { for (;;) port[0] = outer(port[3]); }"""
-    )
-    helpers = run("riscv64-unknown-elf-gcc", *RV32[1:], "-mabi=ilp32", "-print-libgcc-file-name")
-    main = compiled("main.c", text, *RV32)
-    link = ["clang-22", *RV32, "-Oz", "-flto", *LINK, main, helpers.stdout.strip(), "-o", "app"]
-    options = ("--link", "--episodes", 2, "--workers", 1)
-    (free,) = search(*options, "--", *link)["programs"]
-    (bound,) = search(*options, "--max-stack", 0, "--out", "bound", "--", *link)["programs"]
+def test_a_search_reports_the_stack_and_its_recipe_keeps_the_bound():
+    fills = " ".join(f"kept[{i % 10}] = port[{i % 3}] * a;" for i in range(20))
+    text = f"static int spread(int a) {{ volatile int kept[10]; {fills} return kept[a & 7]; }}\n"
+    text += "void _start(void) { for (;;) port[0] = spread(f_all(spread(port[3]))); }"
+    main = compiled("main.c", alike() + text, *THUMB)
+    link = ["clang-22", *THUMB, "-flto", *LINK, main, "-o", "app"]
+    options = ("--link", "--episodes", 2, "--workers", 1, "--max-stack", 0)
+    (program,) = search(*options, "--", *link)["programs"]
     run(*link)
-    for program in (free, bound):
-        assert program["stack"][0] == stack(program["linked"], "--before", "app")["_start"]
-    assert free["stack"][0]["bytes"] > free["stack"][0]["baseline"]
-    assert bound["stack"][0]["bytes"] <= bound["stack"][0]["baseline"]
-    assert bound["status"] == "improved"
+    assert program["status"] == "improved"
+    assert program["stack"] == list(stack(program["linked"], "--before", "app").values())
+    before = program["stack"][0]["baseline"]
+    assert program["stack"][0]["bytes"] <= before
+
+    def depth_by(recipe):
+        small("recipes/app.json", json.dumps(recipe))
+        done = optswarm("cc", "--strict", "--recipes", "recipes", *link)
+        return stack("app")["_start"]["bytes"], done.stderr
+
+    # Inlined, its array is on the stack during the deeper calls too.
+    recipe = json.loads(Path(program["recipe"]).read_text())
+    recipe["calls"] = [{"callee": "spread", "inlined": True}]
+    bounded, warnings = depth_by(recipe)
+    assert bounded <= before and f"and its limit is {before}" in warnings
+    del recipe["max_stack"]
+    assert depth_by(recipe)[0] > before
 
 
 def test_su_files_cover_stubs_and_need_no_recipe():
