@@ -1,6 +1,7 @@
 #include "compiler/checks/stack_bound.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "compiler/inspect/stack.h"
 #include "compiler/link/link_packing.h"
@@ -65,7 +66,14 @@ bool StackBound::accepts(const pb::Program& program, const pb::LinkedFile& file,
     placed.set_symbol(name);
     placed.set_reason("otherwise " + excess->what);
   }
-  if (round == kRounds || recipe.placed_size() == before)
+  // Choices for the inliner act before any fence does.
+  auto& calls = *recipe.mutable_calls();
+  const int choices = calls.size();
+  if (recipe.placed_size() == before) {
+    calls.erase(std::remove_if(calls.begin(), calls.end(), std::mem_fn(&pb::CallChoice::inlined)),
+                calls.end());
+  }
+  if (round == kRounds || (recipe.placed_size() == before && calls.size() == choices))
     throw FailedAudit("it breaks --max-stack: " + excess->what);
   return false;
 }

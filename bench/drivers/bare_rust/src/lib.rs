@@ -11,6 +11,7 @@ extern "C" {
     static mut data_end: u32;
     static mut bss_end: u32;
     static data_source: u32;
+    #[cfg(target_arch = "arm")]
     fn reset();
     fn main();
 }
