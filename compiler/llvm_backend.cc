@@ -4,6 +4,7 @@
 #include <llvm/Demangle/Demangle.h>
 
 #include "compiler/checks/comparing.h"
+#include "compiler/checks/stack_bound.h"
 #include "compiler/choices/catalog.h"
 #include "compiler/gym/llvm_session.h"
 #include "compiler/llvm_environment.h"
@@ -67,7 +68,8 @@ BackendInfo llvm_backend() {
           .make = [] { return std::make_unique<LlvmBackend>(); },
           .demangle = [](const std::string& symbol) { return llvm::demangle(symbol); },
           .compile_command = llc_command_for,
-          .source_files = source_files_of};
+          .source_files = source_files_of,
+          .stack = stack_report};
 }
 
 int llvm_major() { return LLVM_VERSION_MAJOR; }
