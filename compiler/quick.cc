@@ -5,6 +5,7 @@
 #include "compiler/llvm_backend.h"
 #include "compiler/load/link_loader.h"
 #include "machine/arch/attributes.h"
+#include "proto/audited.h"
 #include "search/presets.h"
 
 namespace optswarm {
@@ -65,6 +66,8 @@ Relinked link_by_presets(const pb::Source& given) {
   // With a recipe, even an empty one, the stock link's warnings and by-products are kept.
   const pb::Recipe none;
   Subject subject{.program = load_link(source, &none).program(), .catalog = {}, .options = {}};
+  if (const pb::Link& link = subject.program.link(); link.has_gcc() && link.objects().empty())
+    fail("{}", fmt::join(describe(link.gcc()), "; "));
   subject.options.set_objective("size");
   subject.options.set_scope("function");
   const auto backend = llvm_backend().make();

@@ -60,6 +60,11 @@ Relinked relink(pb::Source source, const pb::Recipe& recipe) {
     result.build = rebuild(program, recipe);
   }
   result.stock = users_file(program);
+  pb::GccLink news;
+  for (const pb::KeptUnit& unit : program.link().gcc().kept()) {
+    if (!llvm::is_contained(recipe.gcc_units(), unit.name())) *news.add_kept() = unit;
+  }
+  for (const std::string& note : describe(news)) result.build.add_overruled(note);
   return result;
 }
 

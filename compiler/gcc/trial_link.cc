@@ -7,6 +7,7 @@
 #include "compiler/gcc/comparison.h"
 #include "compiler/gcc/helpers.h"
 #include "compiler/gcc/merging.h"
+#include "compiler/guards/handlers.h"
 #include "compiler/guards/placement.h"
 #include "compiler/ir/compat.h"
 #include "compiler/link/link_command.h"
@@ -61,6 +62,7 @@ void build(const StockLink& stock, const std::vector<Unit>& units, TrialLink& tr
   }
   Context context;
   auto module = merge_units(units, stock.around, placement.placed, context, stock.fence);
+  if (stock.spares_handlers) mark_handlers(*module);
   const llvm::Triple triple = triple_of(*module);
   const bool is_pic = module->getPICLevel() != llvm::PICLevel::NotPIC;
   for (const std::string& flag : llc_flags_of(first_searched(units).known(), *module))

@@ -15,7 +15,10 @@ struct StockLink {
   /// Without objects. Its map names each unit as the linker does.
   pb::Program program;
   Surroundings around;
+  /// Gets each unit.
   std::function<void(llvm::Module&)> fence;
+  /// Fences.handlers
+  bool spares_handlers = false;
 };
 
 struct TrialLink {

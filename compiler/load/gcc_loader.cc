@@ -57,9 +57,11 @@ class GccLoader {
     link().set_inputs_digest(inputs_digest(units));
     stock_.around = gcc::Surroundings::of(link(), units, file());
     std::set<std::string> fences_met;
-    stock_.fence = [&](llvm::Module& unit) {
-      fence_off(unit, source_.fences(), directory_, fences_met);
-    };
+    // A vector table and its handlers are seldom in one unit.
+    stock_.spares_handlers = source_.fences().handlers();
+    pb::Fences patterns = source_.fences();
+    patterns.clear_handlers();
+    stock_.fence = [&](llvm::Module& unit) { fence_off(unit, patterns, directory_, fences_met); };
     keep_fenced_files(units, fences_met);
     gcc::Wishes wishes{.any_level = source_.fences().any_level(),
                        .for_size = !objective_of(source_).is_timed()};

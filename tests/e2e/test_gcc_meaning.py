@@ -224,6 +224,13 @@ def test_any_level_searches_a_hot_unit_too():
     assert "stays GCC's" not in gain_with_same_output(link, "--any-level")
 
 
+def test_quick_says_why_no_unit_gains():
+    sources = [*write_board(), small("probe.c", "int probe(void) { return 1; }")]
+    link = link_of([compile_unit(source, "-Og") for source in sources])
+    assert "it is compiled at -Og" in run(*LAUNCHER, "--quick", *link).stderr
+    assert search_links()[0]["status"] == "no_gain"
+
+
 def test_gccs_object_stays_where_it_is_the_smaller():
     unrolled = """volatile int port; int unrolled(void) {
       #if __has_builtin(__builtin_assume)
