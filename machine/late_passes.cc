@@ -2,6 +2,7 @@
 
 #include <llvm/CodeGen/LiveIntervals.h>
 #include <llvm/CodeGen/LiveRegMatrix.h>
+#include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineModuleInfo.h>
 #include <llvm/CodeGen/Passes.h>
@@ -56,6 +57,32 @@ struct FollowConventions final : Observed<FollowConventions> {
   using Observed::Observed;
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     observe({Step::kConventions, {&function}}, [&] { follow_conventions(function); });
+    return true;
+  }
+};
+
+/// An argument in a preserved register is not saved unless the function writes that register. So it
+/// has to outlive its last use, which LLVM would else turn into Thumb's `stm r5!`.
+struct KeepArguments final : llvm::MachineFunctionPass {
+  static inline char id = 0;
+  KeepArguments() : MachineFunctionPass(id) {}
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    if (!function.getFunction().hasFnAttribute(kConvention) ||
+        architecture_of(function).calls_push())
+      return false;
+    const llvm::BitVector unsaved = function.getFrameInfo().getPristineRegs(function);
+    const llvm::TargetRegisterInfo* info = function.getSubtarget().getRegisterInfo();
+    for (const llvm::StringRef name : architecture_of(function).argument_registers()) {
+      const llvm::MCRegister kept = register_named(function, name);
+      if (!unsaved[kept.id()] || !function.getRegInfo().isLiveIn(kept)) continue;
+      for (llvm::MachineBasicBlock& block : function) {
+        for (llvm::MachineInstr& one : block) {
+          one.clearRegisterKills(kept, info);
+          if (one.isReturn())
+            llvm::MachineInstrBuilder(function, one).addReg(kept, llvm::RegState::Implicit);
+        }
+      }
+    }
     return true;
   }
 };
@@ -252,6 +279,8 @@ void LatePasses::add(llvm::Pass* pass) {
     PassManager::add(new FollowConventions(observer_));
   if (id == &llvm::PrologEpilogCodeInserterID && has_choices_ && observer_ != nullptr)
     PassManager::add(new ShowFrame(observer_));
+  if (id == &llvm::PrologEpilogCodeInserterID && wants(kConvention))
+    PassManager::add(new KeepArguments);
   if (id == &llvm::MachineBlockPlacementID && wants(kOrderBlocks))
     PassManager::add(new OrderBlocks(observer_));
   selected_ |= id == &llvm::FinalizeISelID;

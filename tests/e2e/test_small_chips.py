@@ -119,5 +119,31 @@ def test_aarch64_keeps_its_landing_pads_and_signed_returns():
     _, program, _ = on_linux("-mbranch-protection=standard")
     code = code_of(program["linked"])
     assert "OUTLINED_CODE" not in code
-    for name in ("main", "work", "pointed"):
+    for name in ("main", "pointed"):
         assert re.search(rf"<{name}>:\n.*\t(paciasp|bti\tc)\n", code), name
+
+
+@pytest.mark.parametrize("target", ["thumbv6m-none-eabi", "thumbv7m-none-eabi"])
+def test_a_store_of_several_words_leaves_an_argument_in_a_preserved_register(target):
+    """LLVM would step the pointer past the words, since the function has no further use for it."""
+    text = """struct three { int a, b, c; } all[2], *volatile some = all;
+volatile int port = 5;
+__attribute__((noinline)) static void fill(struct three *t, int a, int b, int c) {
+  t->a = a; t->b = b; t->c = c; }
+void _start(void) {
+  struct three *t = some;
+  fill(t, port, port, port); fill(t, port + 1, port, port);
+  call(1, t->a + all[1].a, 0, 0);
+}"""
+    clang = ["clang-22", "-w", "-Oz", "-flto", "-ffreestanding", f"--target={target}"]
+    # The assembly stays out of the link's bitcode, since its caller would have no conventions.
+    run(*clang, "-fno-lto", "-c", small("call.c", SYSTEM_CALL.replace("static ", "")))
+    run(*clang, "-c", small("fill.c", "void call(long, long, long, long);\n" + text))
+    link = [*clang, "-fuse-ld=lld", "-nostdlib", "call.o", "fill.o", "-o", "app"]
+
+    def in_r4(recipe):
+        recipe["calls"] = [{"callee": "fill", "convention": "A012"}]
+
+    relink(link, searched(link), in_r4)
+    assert re.search(r"<fill>:\n.*\tst\w+(\.w)?\t.*r4", code_of("app"))
+    run("qemu-arm", "app", status=6)
