@@ -98,7 +98,7 @@ class Colouring {
       added.allowed = Colours{1} << colours_.back();
     }
     // With all of them taken out, the matrix tells what else stands in a value's way.
-    for (const Value& value : values_) matrix_.unassign(*value.interval);
+    take_out_values();
     for (Value& value : values_) {
       for (const llvm::MCPhysReg one :
            registers.getRegClass(value.interval->reg())->getRawAllocationOrder(function_)) {
@@ -111,6 +111,22 @@ class Colouring {
       }
     }
     for (int colour = 0; colour < kColours; ++colour) colours_.push_back(colour);
+  }
+
+  /// LLVM's last step in spilling splits intervals and does not tell the matrix, where `unassign`
+  /// would then crash. So the matrix is filled anew with all else.
+  void take_out_values() {
+    for (unsigned unit = 0; unit < info_.getNumRegUnits(); ++unit)
+      matrix_.getLiveUnions()[unit].clear();
+    matrix_.invalidateVirtRegs();
+    const llvm::MachineRegisterInfo& registers = function_.getRegInfo();
+    for (unsigned index = 0; index < registers.getNumVirtRegs(); ++index) {
+      const llvm::Register value = llvm::Register::index2VirtReg(index);
+      if (registers.reg_nodbg_empty(value) || !map_.hasPhys(value)) continue;
+      const llvm::MCRegister home = map_.getPhys(value);
+      map_.clearVirt(value);
+      if (!places_.contains(value)) matrix_.assign(intervals_.getInterval(value), home);
+    }
   }
 
   void find_neighbours() {
