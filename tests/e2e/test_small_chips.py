@@ -133,7 +133,7 @@ __attribute__((noinline)) static void fill(struct three *t, int a, int b, int c)
 void _start(void) {
   struct three *t = some;
   fill(t, port, port, port); fill(t, port + 1, port, port);
-  call(1, t->a + all[1].a, 0, 0);
+  call(1, t->a + 2 * all[1].a, 0, 0);
 }"""
     clang = ["clang-22", "-w", "-Oz", "-flto", "-ffreestanding", f"--target={target}"]
     # The assembly stays out of the link's bitcode, since its caller would have no conventions.
