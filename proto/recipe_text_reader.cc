@@ -14,7 +14,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-uint32_t number_in(std::string_view word) {
+uint32_t number_in(const std::string& word) {
   uint32_t number = 0;
   const char* const last = word.data() + word.size();
   const auto [end, error] = std::from_chars(word.data(), last, number);
@@ -173,7 +173,8 @@ class Reader {
 
   /// A small file could name one long text many times.
   void count(const std::string& text) const {
-    if ((spelled_bytes_ += text.size()) > kMaxProgramBytes)
+    spelled_bytes_ += text.size();
+    if (spelled_bytes_ > kMaxProgramBytes)
       refuse("spelled out, it has more than the limit of {} MiB", kMaxProgramBytes >> 20);
   }
 
@@ -200,7 +201,7 @@ pb::Recipe parse_recipe_text(std::string_view text) {
   try {
     const std::string first = next_line();
     if (first.starts_with(kRecipeTextStart))
-      version = number_in(std::string_view(first).substr(kRecipeTextStart.size()));
+      version = number_in(first.substr(kRecipeTextStart.size()));
     if (version == 0) refuse("it has no version");
     if (version <= kRecipeVersion) {
       Reader reader(version);
