@@ -105,7 +105,7 @@ def large_memory(functions: int = 1_000_000) -> None:
         coordinator = farm.coordinator()
         report("the coordinator starts in", time.monotonic() - start, " s", most=2)
         farm.worker()
-        until(lambda: farm.ask("workers"))
+        until(lambda: bool(farm.ask("workers")))
         words = ("search", ROOT / "examples/lzpack.c", "--snapshot", "latest")
         farm.ask(*words, "--episodes", 30, "--out", f"{folder}/first")
         result = farm.ask(*words, "--episodes", 1, "--out", f"{folder}/second")

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/options.h"
+
 namespace optswarm {
 namespace {
 
@@ -26,6 +28,9 @@ constexpr double kLinkBuild = 1.3;
 /// Each function's passes run once more, to see which of them change it.
 constexpr double kVetting = 0.5;
 constexpr Millis kNewSandbox = 70ms;
+/// Small units are checked in copies of one sandbox, where they are enough for it to matter.
+constexpr Millis kCopiedSandbox = 15ms;
+constexpr uint64_t kSmallBuildMs = 200;
 
 double builds_for(Cost cost, const pb::Survey& survey) {
   const auto bytes =
@@ -53,7 +58,9 @@ Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options,
   const double checks = at_once ? std::max(comparing, emulating) : comparing + emulating;
   const double all =
       (at_once ? 1 : 2) * build + (kVetting + (options.no_compare() ? 0 : checks)) * usual;
-  return Millis(std::llround(all) + survey.check_ms()) + kNewSandbox;
+  const bool is_small =
+      !is_link && !runs_commands(options) && survey.build_cpu_ms() <= kSmallBuildMs;
+  return Millis(std::llround(all) + survey.check_ms()) + (is_small ? kCopiedSandbox : kNewSandbox);
 }
 
 Millis tolerance_of(Millis budget) { return std::max<Millis>(2s, budget / 20); }
