@@ -136,7 +136,7 @@ std::vector<Stored> stored_in(std::string_view file) {
   std::vector<Stored> all;
   Header header{};
   if (file.size() < sizeof header) return all;
-  std::memcpy(&header, file.data(), sizeof header);
+  file.copy(reinterpret_cast<char*>(&header), sizeof header);
   if (header.e_phoff > file.size() ||
       header.e_phnum > (file.size() - header.e_phoff) / sizeof(Segment))
     return all;
