@@ -10,7 +10,7 @@ from pathlib import Path
 
 import corpus
 from daemons import OPTSWARM, ROOT, run
-from harness import geomean, object_size, on_each_core, report
+from harness import Json, geomean, object_size, on_each_core, report
 
 PROGRAMS = ("settings", "packer", "updater")
 # Debian's, which comes with the source of its standard library.
@@ -80,7 +80,9 @@ def project(chip: Chip) -> Path:
 def output(chip: Chip, file: Path | str) -> str:
     """With each message of the log as the file's own symbols spell it."""
     rows = run("llvm-objdump-22", "-t", file).stdout
-    texts = {int(at, 16): text for at, text in re.findall(r"(?m)^(\w+) .* \.log\t\w+ (.*)$", rows)}
+    texts: dict[int, str] = {
+        int(at, 16): text for at, text in re.findall(r"(?m)^(\w+) .* \.log\t\w+ (.*)$", rows)
+    }
     words = (*chip.qemu.split(), "-display", "none", "-semihosting", "-kernel", file)
     done = run(*words, stdin=subprocess.DEVNULL, status=None, timeout=60)
     text = re.sub(r"(?m)^log (\d+)", lambda found: texts[int(found[1])], done.stderr)
@@ -103,7 +105,7 @@ def native_bytes(file: Path, searched: Path) -> int:
 
 def measure(chip: Chip, program: str, seconds: int) -> dict[str, float]:
     home = corpus.HOME / "bare-rust" / chip.name
-    options = {"cwd": home, "env": {**os.environ, **TOOLS}, "timeout": None}
+    options: Json = {"cwd": home, "env": {**os.environ, **TOOLS}, "timeout": None}
     flags = ("--release", "--offline", "--bin", program)
     file = home / "target" / chip.triple / "release" / program
     out = home / f"out-{program}"

@@ -223,7 +223,7 @@ def trial(folder: Path, target: str, seed: int, count: int = 40) -> Counter[str]
     stock, ours = (step(folder / name, target, values) for name in ("stock", "app"))
     # The helpers of libgcc are the same in both, and so are their rules.
     astray = [one for one in ours.astray if not (one[0].startswith("__") and one in stock.astray)]
-    for what, items in (("backtraces", astray), ("variables", ours.wrong_values)):
+    for what, items in (("backtraces", list(map(str, astray))), ("variables", ours.wrong_values)):
         if items:
             print(f"  {target}, seed {seed}: {len(items)} wrong {what}: {items[:4]}", flush=True)
     counts = Counter({f"stock {name}": count for name, count in stock.counts.items()})

@@ -39,7 +39,8 @@ def variables(frame: Any) -> list[tuple[str, str, int | None]]:
 
 
 def look(end: int) -> dict[str, Any]:
-    frame, physical, seen = gdb.newest_frame(), [], []
+    frame, seen = gdb.newest_frame(), []
+    physical: list[int] = []
     try:
         while frame is not None and len(physical) < 64 and end not in physical:
             if frame.type() == gdb.NORMAL_FRAME:
