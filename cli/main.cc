@@ -12,8 +12,8 @@ namespace {
 
 int main(int argc, char** argv) {
   using namespace optswarm;
-  return run_command_line(argc, argv, llvm_backend(),
-                          {apply_command(), validate_command(), compare_command(), cc_command(),
-                           build_command(), status_command(), stack_command(), locate_command(),
-                           demo_command()});
+  return run_command_line(
+      argc, argv, llvm_backend(),
+      {apply_command(), validate_command(), compare_command(), cc_command(), build_command(),
+       status_command(), stack_command(), locate_command(), demo_command()});
 }

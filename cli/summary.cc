@@ -5,6 +5,7 @@
 
 #include "cli/boards.h"
 #include "client/sections.h"
+#include "client/stack_report.h"
 #include "proto/comparison.h"
 #include "proto/machine_checks.h"
 #include "search/objective.h"
@@ -85,6 +86,7 @@ Json json_of(const ProgramResult& program) {
   if (!program.linked.empty()) {
     json["linked"] = program.linked.string();
     json["proof"] = proof_of(program);
+    json["stack"] = stack_json(program.stack);
     json["overflow"] = program.overflow.empty() ? Json() : Json(program.overflow);
     for (const FunctionGain& gain : program.sections)
       json["sections"].push_back(
@@ -204,6 +206,8 @@ void print_checks_and_files(const JobResult& result) {
   if (one && result.programs[0].has_files && result.programs[0].status.status() == "improved")
     std::cout << "To commit: " << shown(result.programs[0].short_recipe()) << '\n';
   for (const ProgramResult& program : result.programs) {
+    if (const std::string stack = stack_sentence(program.stack); !stack.empty())
+      std::cout << stack << '\n';
     if (!program.linked.empty()) std::cout << "Linked: " << shown(program.linked) << '\n';
   }
   std::cout << fmt::format("Report: {}\n", shown(result.folder / "report.html"));

@@ -7,6 +7,7 @@
 
 #include "client/html.h"
 #include "client/sections.h"
+#include "client/stack_report.h"
 #include "client/treemap.h"
 #include "proto/call_kinds.h"
 #include "proto/comparison.h"
@@ -149,6 +150,13 @@ std::string section(const ProgramResult& program) {
                          fmt::format("{}/{}", function.blocks_run(), function.blocks()),
                          std::to_string(function.runs()), function.reason()});
     }
+    html += "</table></details>\n";
+  }
+  if (!program.stack.empty()) {
+    html += "<details open><summary>Worst-case stack</summary><table>\n";
+    const char* cell = "th";
+    for (const std::vector<std::string>& cells : stack_rows(program.stack))
+      html += row(std::exchange(cell, "td"), cells);
     html += "</table></details>\n";
   }
   if (!program.notes.empty())

@@ -153,6 +153,7 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   result.recipe.mutable_placed()->MergeFrom(build.placed());
   for (const pb::Placed& placed : build.placed()) result.notes.push_back(describe(placed));
   result.machine_comparison = verdict.machine_comparison();
+  if (backend.stack && build.has_linked()) result.stack = backend.stack(program, build);
   if (build.has_linked() && status.status() == "improved") result.proof = build.proof();
   for (const pb::Doubt& doubt : build.proof().taken_back()) {
     result.notes.push_back(

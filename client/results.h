@@ -75,6 +75,8 @@ struct ProgramResult {
   std::optional<pb::Proof> proof{};
   /// What running its machine code showed.
   pb::Comparison machine_comparison{};
+  /// For a link whose code can be read.
+  std::vector<pb::EntryStack> stack{};
   /// What the linked file's bytes are.
   std::vector<Occupant> occupants{};
 };

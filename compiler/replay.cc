@@ -7,6 +7,7 @@
 
 #include "compiler/choices/catalog.h"
 #include "compiler/emit/object_size.h"
+#include "compiler/inspect/stack.h"
 #include "compiler/ir/modules.h"
 #include "compiler/link/link_packing.h"
 #include "compiler/link/linker.h"
@@ -87,7 +88,13 @@ std::string stack_usage(const pb::Build& build) {
         function.getName().str(), frame != build.frames().end() ? frame->second : 0,
         grows ? "dynamic" : "static");
   }
+  if (const auto file = inspect::CodeFile::if_readable(build.linked().content()))
+    lines += inspect::stack_usage(*file, module->getSourceFileName(), /*only_shared=*/true);
   return lines;
+}
+
+std::string linked_stack_usage(std::string_view content, const std::string& name) {
+  return inspect::stack_usage(inspect::CodeFile(content), name, /*only_shared=*/false);
 }
 
 int64_t linked_score(std::string content) {

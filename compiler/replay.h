@@ -28,6 +28,8 @@ Relinked relink(pb::Source source, const pb::Recipe& recipe);
 
 /// The lines that -fstack-usage would write for a build.
 std::string stack_usage(const pb::Build& build);
+/// The same for every function of a linked file. Throws Error if its code cannot be read.
+std::string linked_stack_usage(std::string_view content, const std::string& name);
 
 /// The `size` objective of a linked file.
 int64_t linked_score(std::string content);

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "compiler/llvm_backend.h"
+#include "compiler/replay.h"
 #include "launcher/dependencies.h"
 #include "launcher/recipes.h"
 #include "project/compilers.h"
@@ -98,6 +99,19 @@ int conclude(const Launch& call, const Applied& applied, const std::string& subj
   return 0;
 }
 
+/// A plain link writes no FILE.su, and a recipe's is there to be compared with one.
+void write_stack_usage(const fs::path& output) {
+  const fs::path usage = output.string() + ".su";
+  std::error_code unused;
+  if (!fs::is_regular_file(output, unused)) return;
+  try {
+    write_file(usage, linked_stack_usage(read_file(output, kMaxLinkBytes), output.filename()));
+  } catch (const Error& error) {
+    fs::remove(usage, unused);
+    log::warning("optswarm: {}: no {}: {}", output.string(), usage.string(), error.what());
+  }
+}
+
 int apply(const Launch& call, const CompilerArgs& args) {
   const std::string output =
       !args.output.empty()
@@ -107,10 +121,18 @@ int apply(const Launch& call, const CompilerArgs& args) {
   const std::string& subject = args.links ? output : args.inputs[0];
   std::optional<FoundRecipe> found;
   if (!call.recipes.empty()) found = find_recipe(call.recipes, subject, args.flags, args.links);
+  const bool wants_usage = args.links && args.writes_stack_usage && !is_probe(args);
+  std::error_code unused;
+  if (wants_usage) fs::remove(output + ".su", unused);
+  const auto leave_usage = [&](const Applied& done) {
+    if (wants_usage && done.status == 0 && !fs::exists(output + ".su", unused))
+      write_stack_usage(output);
+  };
   Applied applied;
   if (!found && call.quick && args.links && !is_probe(args)) {
     applied = link_program(call, args, FoundRecipe::presets());
     if (applied.status == 0 && !applied.declined.empty() && !call.strict) {
+      leave_usage(applied);
       log::warning("optswarm: {}: linked as usual, without --quick: {}", subject, applied.declined);
       return 0;
     }
@@ -134,6 +156,7 @@ int apply(const Launch& call, const CompilerArgs& args) {
     if (!found) files.push_back(call.recipes);
     depend_on(args, output, call.recipes, files);
   }
+  leave_usage(applied);
   return conclude(call, applied, subject, output, args.links);
 }
 

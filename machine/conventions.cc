@@ -104,7 +104,13 @@ class Mover {
   bool move_on_entry(const Convention& convention) {
     llvm::MachineBasicBlock& entry = function_.front();
     const llvm::MachineRegisterInfo& values = function_.getRegInfo();
+    // What follows a copy to a callee's register describes that one, and moves with the call.
+    llvm::Register passed;
     for (llvm::MachineInstr& instruction : entry) {
+      if (!instruction.isDebugInstr())
+        passed = instruction.isCopy() ? instruction.getOperand(0).getReg() : llvm::Register();
+      if (passed && instruction.isDebugValue() && instruction.hasDebugOperandForReg(passed))
+        continue;
       const bool fetches = instruction.isCopy() && instruction.getOperand(0).getReg().isVirtual() &&
                            values.getLiveInPhysReg(instruction.getOperand(0).getReg()).isValid();
       if (!fetches && !instruction.isDebugInstr()) continue;
@@ -132,6 +138,10 @@ class Mover {
       if (copy == nullptr || !copy->isCopy() || copy->getOperand(0).getReg() != use.getReg())
         return false;
       operands.insert(operands.end(), {&use, &copy->getOperand(0)});
+      for (auto* note = copy->getNextNode(); note->isDebugValue(); note = note->getNextNode()) {
+        for (llvm::MachineOperand& place : note->getDebugOperandsForReg(use.getReg()))
+          operands.push_back(&place);
+      }
     }
     for (llvm::MachineOperand* operand : operands) move(*operand, convention);
     forget_call(call);

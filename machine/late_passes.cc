@@ -12,6 +12,8 @@
 #include "machine/arguments.h"
 #include "machine/block_order.h"
 #include "machine/conventions.h"
+#include "machine/debug_directives.h"
+#include "machine/debug_info.h"
 #include "machine/function_order.h"
 #include "machine/outliner.h"
 #include "machine/packing.h"
@@ -124,6 +126,7 @@ struct KeepCallSites final : Observed<KeepCallSites> {
     observe({Step::kCallSites, {&function}}, [&] {
       if (has_stubs && is_guarded(function.getFunction())) keep_call_sites(function);
     });
+    end_variables_at_shared_epilogues(function);
     return false;
   }
   bool has_stubs;
@@ -279,6 +282,8 @@ void LatePasses::add(llvm::Pass* pass) {
     PassManager::add(new FollowConventions(observer_));
   if (id == &llvm::PrologEpilogCodeInserterID && has_choices_ && observer_ != nullptr)
     PassManager::add(new ShowFrame(observer_));
+  if (id == &llvm::PrologEpilogCodeInserterID && has_choices_)
+    PassManager::add(drop_debug_directives());
   if (id == &llvm::PrologEpilogCodeInserterID && wants(kConvention))
     PassManager::add(new KeepArguments);
   if (id == &llvm::MachineBlockPlacementID && wants(kOrderBlocks))

@@ -41,6 +41,14 @@ llvm::MachineInstr* last_jump(llvm::MachineFunction& function, const Sizes& size
   return function.getSubtarget().getInstrInfo()->isPredicated(*last) ? nullptr : &*last;
 }
 
+bool is_all_of_function(const llvm::MachineInstr& jump) {
+  return llvm::all_of(*jump.getMF(), [&](const llvm::MachineBasicBlock& block) {
+    return llvm::all_of(block, [&](const llvm::MachineInstr& one) {
+      return &one == &jump || one.isMetaInstruction();
+    });
+  });
+}
+
 /// A function that the linker must retain has a section of its own, whatever its name.
 bool share_section(const llvm::MachineFunction& one, const llvm::MachineFunction& other) {
   const llvm::TargetMachine& machine = one.getTarget();
@@ -92,7 +100,7 @@ class Packer {
       llvm::MachineInstr* jump = last_jump(*function, sizes_);
       llvm::MachineFunction* callee = jump != nullptr ? code_.lookup(callee_of(*jump)) : nullptr;
       if (callee == nullptr || joined.isEquivalent(function, callee) || entered.contains(callee) ||
-          function->getInstructionCount() < 2 || !share_section(*function, *callee))
+          is_all_of_function(*jump) || !share_section(*function, *callee))
         continue;
       erase(*jump);
       joined.unionSets(function, next[function] = callee);

@@ -5,6 +5,7 @@
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 
 #include "machine/atomic_loops.h"
+#include "machine/debug_info.h"
 
 namespace optswarm::machine {
 namespace {
@@ -196,7 +197,9 @@ Text text_of(const Functions& functions) {
     Reader reader(*function, sizes, tokens);
     for (llvm::MachineBasicBlock& block : *function) {
       for (Place place = block.begin(); place != block.end(); ++place) {
-        if (place->isDebugInstr() || place->isKill() || place->isImplicitDef()) continue;
+        if (place->isDebugInstr() || is_only_for_debugger(*place) || place->isKill() ||
+            place->isImplicitDef())
+          continue;
         Unit& unit = text.units.emplace_back(reader.read(place));
         unit.offset = offset;
         offset += sizes.shrinks(*unit.first) ? 3 : unit.bytes;

@@ -226,7 +226,11 @@ Code CodeReader::read(const llvm::MachineFunction& function) {
       copy.live_in.push_back(llvm::MCRegister(live.PhysReg).id());
     copy.instructions.reserve(block.size());
     for (const llvm::MachineInstr& instruction : block.instrs()) {
-      if (instruction.isDebugInstr()) continue;
+      // Without an unwind table, only a debugger reads the directives, and its rules are written
+      // anew from the linked file.
+      if (instruction.isDebugInstr() || (instruction.isCFIInstruction() && !target_->calls_push() &&
+                                         !function.getFunction().needsUnwindTableEntry()))
+        continue;
       Instruction& made = copy.instructions.emplace_back(read(instruction));
       made.row = code.rows.size() - 1;
       if (!instruction.isCFIInstruction()) continue;

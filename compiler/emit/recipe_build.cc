@@ -16,6 +16,7 @@
 #include "compiler/guards/placement.h"
 #include "compiler/guards/shield.h"
 #include "compiler/guards/stock_outliner.h"
+#include "compiler/inspect/debug_frame.h"
 #include "compiler/link/shipping.h"
 #include "machine/arch/attributes.h"
 #include "proto/digest.h"
@@ -250,7 +251,7 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
   if (!links && !recipe.link()) return compile(recipe, with_object, baseline);
   const int known = recipe.placed_size();
   TakingBack taking_back;
-  for (int fencings = 0;;) {
+  for (int fencings = 0, boundings = 0;;) {
     const std::unique_ptr<Proof> proof = proves ? Proof::for_target(tools_.triple) : nullptr;
     const llvm::SaveAndRestore watched(proof_, proof.get());
     pb::Build build = compile(recipe, with_object, baseline);
@@ -265,6 +266,9 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
     if (!links) return build;
     const std::vector<audit::Difference> differences = audit(build);
     if (differences.empty()) {
+      pb::LinkedFile& file = *build.mutable_linked();
+      if (!stack_bound_.accepts(tools_.environment.program(), file, recipe, boundings++)) continue;
+      if (proves) file.set_content(inspect::with_exact_unwinding(file.content(), build.object()));
       build.mutable_placed()->Add(recipe.placed().begin() + known, recipe.placed().end());
       const pb::SearchOptions& options = tools_.environment.options();
       tools_.monitor.enter("--ship");

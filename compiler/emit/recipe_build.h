@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/checks/link_audit.h"
+#include "compiler/checks/stack_bound.h"
 #include "compiler/choices/choices.h"
 #include "compiler/emit/toolchain.h"
 #include "compiler/guards/stack_limits.h"
@@ -67,6 +68,7 @@ class RecipeBuilder {
 
   Toolchain& tools_;
   std::optional<LinkAudit> audit_;
+  StackBound stack_bound_;
   /// Of the build that is under way; null unless it is to be proved.
   Proof* proof_ = nullptr;
   std::string after_baseline_;

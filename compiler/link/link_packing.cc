@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "compiler/link/debug_names.h"
 #include "system/error.h"
 #include "system/trouble.h"
 
@@ -53,7 +54,7 @@ void unpack(const pb::Link& link, const LinkFolder& folder) {
     if (path.is_folder()) {
       make_folder(folders[fs::path(path.path()) / ""] = place);
     } else if (!fs::exists(place)) {
-      write_scratch(place, link.contents(static_cast<int>(path.content())));
+      write_scratch(place, for_linker(link, link.contents(static_cast<int>(path.content()))));
     }
     std::error_code error;
     fs::create_symlink(place, folder.stand_in(path.path()), error);

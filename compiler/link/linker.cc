@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/choices/link_choices.h"
+#include "compiler/link/debug_names.h"
 #include "compiler/link/link_command.h"
 #include "compiler/link/link_packing.h"
 #include "compiler/link/overflow.h"
@@ -99,7 +100,7 @@ void Linker::supply(const std::vector<std::string_view>& objects) const {
                                              : folder_ / fmt::format("{}.o", place.task());
     fs::remove(file);
     if (!objects[i].empty() || is_by_rustc(link_))
-      write_scratch(file, objects[i].empty() ? kEmptyArchive : objects[i]);
+      write_scratch(file, for_linker(link_, objects[i].empty() ? kEmptyArchive : objects[i]));
   }
 }
 
@@ -123,12 +124,14 @@ pb::LinkedFile Linker::link(const std::string& object, const Words& choices, boo
     }
     command.argv.push_back(word);
   }
-  Words allowed = link_choices(link_);
-  // It would share the ends of names in debug information too, which some readers refuse.
-  if (object.find(".debug_str_offsets") != std::string::npos) std::erase(allowed, "-Wl,-O2");
+  const Words allowed = link_choices(link_);
   for (const std::string& choice : choices) {
     if (!is_link_choice(choice)) refuse("\"{}\" is not a linker flag that optswarm uses", choice);
-    if (llvm::is_contained(allowed, choice)) command.argv.push_back(argument_for(choice));
+    if (!llvm::is_contained(allowed, choice)) continue;
+    command.argv.push_back(argument_for(choice));
+    // Debug information would put each stub that is folded at address 0, where they overlap.
+    if (choice == "-Wl,--icf=safe")
+      command.argv.emplace_back("-zdead-reloc-in-nonalloc=.debug_addr=0xffffffffffffffff");
   }
   if (reports) llvm::append_range(command.argv, llvm::map_range(link_.reports(), from_utf8));
   return run(std::move(command), reports ? Purpose::kInstall : Purpose::kAudit);

@@ -12,19 +12,21 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr Millis kPatience = 30min;
-
 }  // namespace
 
-Words linker_behind(Words command, const fs::path& directory, Words environment) {
+Words linker_behind(Words command, const fs::path& directory, Words environment,
+                    WrapperFiles& files) {
   const TempFolder scratch;
   const auto output = std::ranges::find(command, "-o");
   if (command.end() - output < 2) refuse("rustc's link command has no output");
   const std::string own = scratch / fs::path(output[1]).filename();
   const std::string spelled = std::exchange(output[1], own);
-  const LinkerRun watched = LinkFolder().run(
-      {.argv = command, .directory = directory, .environment = std::move(environment)},
-      preload::Files::kWatch, std::nullopt);
+  const LinkFolder watching;
+  make_folder(watching / "tmp");
+  environment.push_back("TMPDIR=" + (watching / "tmp").string());
+  const LinkerRun watched =
+      watching.run({.argv = command, .directory = directory, .environment = std::move(environment)},
+                   preload::Files::kWatch, std::nullopt);
   require_success(watched.done, command[0]);
   const auto processes = llvm::reverse(watched.processes);
   const auto linker = llvm::find_if(processes, [](const Command& one) {
@@ -34,7 +36,14 @@ Words linker_behind(Words command, const fs::path& directory, Words environment)
   Command alone = *linker;
   const std::string whole = read_output(own);
   fs::remove(own);
-  if (run(alone, kPatience).status != 0 || !fs::exists(own) || read_output(own) != whole) {
+  files = keep_wrapper_files(watched, watching, watching / "tmp", directory, alone);
+  // The wrapper may have read the output of a first link.
+  files.erase(own);
+  alone.directory = directory;
+  const LinkFolder again;
+  provide(files, again);
+  if (again.run(alone, preload::Files::kReal, std::nullopt).done.status != 0 ||
+      !fs::exists(again.stand_in(own)) || read_output(again.stand_in(own)) != whole) {
     refuse(
         "its linker {} does more than to run {}, which the search cannot follow\n  make that "
         "a step after the build",

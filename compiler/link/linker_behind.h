@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "system/files.h"
+#include "compiler/link/wrapper_files.h"
 
 namespace optswarm {
 
@@ -11,6 +11,6 @@ namespace optswarm {
 /// the only way to learn that is to run it, with its output in a scratch folder. Throws a usage
 /// Error if the script also changes the file.
 std::vector<std::string> linker_behind(std::vector<std::string> command, const fs::path& directory,
-                                       std::vector<std::string> environment);
+                                       std::vector<std::string> environment, WrapperFiles& files);
 
 }  // namespace optswarm

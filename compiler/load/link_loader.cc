@@ -72,10 +72,13 @@ class LinkLoader {
 
   void find_call() {
     Words command = link_command_of(source_);
-    if (source_.by_rustc() && !is_linker(command[0]))
-      command =
-          linker_behind(command, directory_,
-                        {source_.link_environment().begin(), source_.link_environment().end()});
+    WrapperFiles files;
+    if (source_.by_rustc() && !is_linker(command[0])) {
+      command = linker_behind(
+          command, directory_,
+          {source_.link_environment().begin(), source_.link_environment().end()}, files);
+    }
+    for (const LinkFolder* folder : {&merging_, &usual_}) provide(files, *folder);
     call_ = final_link(command, directory_, scratch_ / "compiled");
     link() = describe_link(call_, directory_, scratch_ / "compiled", {&merging_, &usual_});
   }
@@ -116,8 +119,9 @@ class LinkLoader {
     if (is_by_rustc()) {
       if (!call_.is_wasm()) merging.set_linker("ld.lld");
       for (const pb::CompiledObject& object : link().objects()) {
-        write_scratch(merging_.stand_in(object.path()),
-                      read_file(bitcode_beside(object.path()), kMaxProgramBytes));
+        const std::string bitcode = read_file(bitcode_beside(object.path()), kMaxProgramBytes);
+        check_producer(bitcode, rust_advice(LLVM_VERSION_MAJOR));
+        write_scratch(merging_.stand_in(object.path()), bitcode);
       }
     }
     const LinkerRun run =

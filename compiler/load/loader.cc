@@ -216,13 +216,17 @@ class Loader {
 
 }  // namespace
 
-void check_producer(std::string_view bitcode) {
+void check_producer(std::string_view bitcode, const std::string& advice) {
   const std::string producer =
       llvm::expectedToStdOptional(llvm::getBitcodeProducerString({bitcode, "input"})).value_or("");
   llvm::StringRef version(producer);
   unsigned major = 0;
   if (version.consume_front("LLVM") && !llvm::StringRef(version).consumeInteger(10, major) &&
       major > LLVM_VERSION_MAJOR) {
+    if (!advice.empty()) {
+      refuse("written by LLVM {}, and this optswarm reads up to LLVM {}\n  {}", version.str(),
+             LLVM_VERSION_MAJOR, advice);
+    }
     refuse(
         "written by LLVM {}, and this optswarm reads up to LLVM {}\n"
         "  compile it with clang-{} or a Rust on that LLVM, or pass the source file",

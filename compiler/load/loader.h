@@ -21,7 +21,7 @@ inline constexpr unsigned kMaxInstructions = 2'000'000;
 pb::LoadedProgram load_program(const pb::Source& source);
 
 /// Each throws a usage Error: for bitcode of a newer LLVM, and for a module past the limit.
-void check_producer(std::string_view bitcode);
+void check_producer(std::string_view bitcode, const std::string& advice = "");
 void check_size(const llvm::Module& module);
 
 /// Notes the files that a program was made of, by their paths.

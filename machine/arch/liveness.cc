@@ -38,7 +38,9 @@ Liveness::Liveness(const llvm::MachineFunction& function)
 
 Liveness::Effect Liveness::effect_of(const llvm::MachineInstr& instruction) const {
   Effect effect;
-  if (instruction.isDebugInstr()) return effect;
+  if (instruction.isDebugInstr() || (instruction.isCFIInstruction() &&
+                                     !instruction.getMF()->getFunction().needsUnwindTableEntry()))
+    return effect;
   if ((instruction.getFlag(llvm::MachineInstr::FrameSetup) &&
        architecture_.prologue_keeps_link(instruction.getMF()->getFunction())) ||
       (instruction.isReturn() && !architecture_.restores_link(instruction)))

@@ -32,6 +32,19 @@ Files mode() {
   return value != nullptr ? static_cast<Files>(*value) : Files::kWatch;
 }
 
+/// Gives a file a second name in the scratch folder, since a wrapper may remove the first.
+void keep(const char* path) {
+  const char* folder = getenv(kFolder);
+  if (folder == nullptr || (path[0] == '/' && !starts_with(path, folder))) return;
+  const int before = errno;
+  std::array<char, PATH_MAX> name{};
+  snprintf(name.data(), name.size(), "%s/files/%s", folder, name_for(path).data());
+  unlinkat(AT_FDCWD, name.data(), 0);
+  if (linkat(AT_FDCWD, path, AT_FDCWD, name.data(), AT_SYMLINK_FOLLOW) == 0)
+    note(Event::kRead, path);
+  errno = before;
+}
+
 /// A path as the linker spelled it, and the one that is used in its place.
 class Path {
  public:
@@ -52,6 +65,7 @@ class Path {
   [[nodiscard]] const char* used() const { return used_; }
 
   void succeeded() const {
+    if (mode() == Files::kWatch && use_ == Event::kRead) keep(spelled_);
     if (!is_own_ && (use_ == Event::kWritten || mode() == Files::kReal)) note(use_, spelled_);
   }
 

@@ -22,7 +22,7 @@ enum class Files : char {
   kReal = 'r',
   /// It sees only those of the scratch folder.
   kPacked = 'p',
-  /// Nothing is changed, but each process notes its command.
+  /// Nothing is changed, but each process notes its command, and what it reads gets a stand-in.
   kWatch = 'w',
 };
 
