@@ -58,8 +58,8 @@ Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options,
   const double checks = at_once ? std::max(comparing, emulating) : comparing + emulating;
   const double all =
       (at_once ? 1 : 2) * build + (kVetting + (options.no_compare() ? 0 : checks)) * usual;
-  const bool is_small =
-      !is_link && !runs_commands(options) && survey.build_cpu_ms() <= kSmallBuildMs;
+  const bool is_small = !is_link && !runs_commands(options) && survey.build_cpu_ms() != 0 &&
+                        survey.build_cpu_ms() <= kSmallBuildMs;
   return Millis(std::llround(all) + survey.check_ms()) + (is_small ? kCopiedSandbox : kNewSandbox);
 }
 
