@@ -15,6 +15,7 @@
 #include "machine/debug_directives.h"
 #include "machine/debug_info.h"
 #include "machine/function_order.h"
+#include "machine/literals.h"
 #include "machine/outliner.h"
 #include "machine/packing.h"
 #include "machine/prologues.h"
@@ -184,7 +185,7 @@ struct ClaimForOutlining final : llvm::MachineFunctionPass {
 /// A pass over the machine code of all functions at once.
 class AcrossFunctions final : public llvm::ModulePass {
  public:
-  /// `step` is kSharing or kPacking.
+  /// `step` is kSharing, kPacking or kLiterals.
   AcrossFunctions(Step step, Observer* observer)
       : ModulePass(id), step_(step), observer_(observer) {}
 
@@ -194,7 +195,9 @@ class AcrossFunctions final : public llvm::ModulePass {
 
   bool runOnModule(llvm::Module& module) override {
     if (observer_ != nullptr) observer_->before({step_, all_of(module)});
-    step_ == Step::kSharing ? share(module) : order(module);
+    if (step_ == Step::kSharing) share(module);
+    if (step_ == Step::kPacking) order(module);
+    if (step_ == Step::kLiterals) share_literals(those_for(kOrderFunctions, module));
     if (observer_ != nullptr) observer_->after({step_, all_of(module)});
     return true;
   }
@@ -270,6 +273,8 @@ void LatePasses::add(llvm::Pass* pass) {
     PassManager::add(new AcrossFunctions(Step::kSharing, observer_));
   if (prints && wants(kOrderFunctions))
     PassManager::add(new AcrossFunctions(Step::kPacking, observer_));
+  if (prints && wants(kShareLiterals))
+    PassManager::add(new AcrossFunctions(Step::kLiterals, observer_));
   if (prints && (wants(kOutline) || observer_ != nullptr))
     PassManager::add(new KeepCallSites(observer_, wants(kOutline)));
   if (prints && observer_ != nullptr) {

@@ -23,6 +23,7 @@ enum class Step : uint8_t {
   kSharing,
   /// The order of the functions, and packing.
   kPacking,
+  kLiterals,
   /// What keeps the entries of the call-site table. It is the last that changes a function.
   kCallSites
 };
@@ -30,7 +31,7 @@ enum class Step : uint8_t {
 /// What a step works on.
 struct Scene {
   Step step;
-  /// One, or for kSharing and kPacking all of the module's, in its order.
+  /// One, or for kSharing, kPacking and kLiterals all of the module's, in its order.
   Functions functions;
   /// Only for kRegisters.
   llvm::VirtRegMap* registers = nullptr;

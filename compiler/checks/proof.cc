@@ -21,7 +21,7 @@ using proof::Doubt;
 /// In the order of machine::Step.
 constexpr std::array kStepNames{"its convention",  "its choice of registers", "its frame",
                                 "its block order", "its shared code",         "its packing",
-                                "its call sites"};
+                                "its literals",    "its call sites"};
 
 /// No exception may pass through LLVM.
 void attempt(Step step, const Code& before, const Code& after, std::vector<Doubt>& doubts,
@@ -81,6 +81,7 @@ void Proof::before(const machine::Scene& scene) {
   before_.clear();
   for (const llvm::MachineFunction* function : scene.functions)
     before_.push_back(reader_.read(*function));
+  if (scene.step == Step::kLiterals) literals_before_ = proof::Literals(scene.functions);
   time_ += Clock::now() - begin;
 }
 
@@ -112,6 +113,7 @@ void Proof::check(const machine::Scene& scene, Findings& findings) {
     after.push_back(reader_.read(*function));
   if (scene.step == Step::kSharing) return check_sharing(after, findings);
   if (scene.step == Step::kPacking) return check_packing(scene, after, findings);
+  if (scene.step == Step::kLiterals) return check_literals(scene, after, findings);
   attempt(scene.step, before_[0], after[0], findings.doubts,
           [&] { check_function(scene, before_[0], after[0], findings); });
 }
@@ -184,6 +186,16 @@ void Proof::check_packing(const machine::Scene& scene, const std::vector<Code>& 
                              section_of(place) == section_of(place + 1);
     attempt(Step::kPacking, before, code, findings.doubts,
             [&] { proof::prove_packing(before, code, is_followed ? &after[place + 1] : nullptr); });
+  }
+}
+
+void Proof::check_literals(const machine::Scene& scene, const std::vector<Code>& after,
+                           Findings& findings) const {
+  const proof::Literals literals(scene.functions);
+  for (const auto& [old, now] : llvm::zip_equal(before_, after)) {
+    if (old.blocks != now.blocks) findings.rewritten.insert(old.name.str());
+    attempt(Step::kLiterals, old, now, findings.doubts,
+            [&] { proof::prove_literals(old, literals_before_, now, literals); });
   }
 }
 

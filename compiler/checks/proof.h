@@ -7,6 +7,7 @@
 #include <set>
 
 #include "check/proof/conventions.h"
+#include "check/proof/literals.h"
 #include "check/proof/throwing.h"
 #include "compiler/checks/byte_proof.h"
 #include "machine/observer.h"
@@ -63,10 +64,13 @@ class Proof final : public machine::Observer {
   void check_sharing(const std::vector<proof::Code>& after, Findings& findings);
   void check_packing(const machine::Scene& scene, const std::vector<proof::Code>& after,
                      Findings& findings) const;
+  void check_literals(const machine::Scene& scene, const std::vector<proof::Code>& after,
+                      Findings& findings) const;
   const proof::Units& reserved_by_user(const proof::Code& any);
 
   proof::CodeReader reader_;
   std::vector<proof::Code> before_;
+  proof::Literals literals_before_;
   std::optional<proof::Units> reserved_;
   Findings findings_;
   ByteProof bytes_;

@@ -98,7 +98,7 @@ std::vector<TargetProfile> make_profiles() {
       .flags = Knobs{flag(kPromoteAllConstants).set_at_first()} + lsr + cpu_flags + placement +
                outliner + Knobs{flag("-disable-post-ra")},
       .link_attributes = arm_attributes + own_passes,
-      .link_steps = {order, outline}};
+      .link_steps = {order, outline, own_pass(machine::kShareLiterals, "literals")}};
   // With eight registers, what keeps values for later mostly spills them. The presets here and for
   // AArch64 are those that saved most over bench/mine.py's programs and Ubertooth's firmware.
   TargetProfile thumb1 = arm;

@@ -7,7 +7,8 @@ namespace optswarm {
 
 std::optional<AskFor> AskFor::named(llvm::StringRef name) {
   using namespace machine;
-  if (!llvm::is_contained({kOutline, kShareFrames, kOrderFunctions}, name)) return std::nullopt;
+  if (!llvm::is_contained({kOutline, kShareFrames, kOrderFunctions, kShareLiterals}, name))
+    return std::nullopt;
   return AskFor{{}, name.str()};
 }
 

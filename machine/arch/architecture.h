@@ -83,6 +83,9 @@ struct Packing {
   /// Empty if the assembler widens a short jump that does not reach. Otherwise it is the tail call
   /// that the processor lacks, and that has to become a short jump: see machine/near_jumps.h.
   llvm::StringRef near_only{};
+  /// The opcodes that load one word of a pool, and how many bytes ahead all of them reach.
+  std::vector<llvm::StringRef> literal_loads{};
+  int literal_reach = 0;
 };
 
 class Architecture {

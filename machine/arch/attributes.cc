@@ -8,9 +8,11 @@ namespace optswarm::machine {
 namespace {
 
 bool is_choice(llvm::Attribute attribute) {
-  static constexpr std::array<llvm::StringRef, 9> kChoices{
-      kSkip,    kSet,         kUse,           kConvention, kOrderBlocks, kChooseRegisters,
-      kOutline, kShareFrames, kOrderFunctions};
+  static constexpr std::array<llvm::StringRef, 10> kChoices{
+      kSkip,         kSet,         kUse,
+      kConvention,   kOrderBlocks, kChooseRegisters,
+      kOutline,      kShareFrames, kOrderFunctions,
+      kShareLiterals};
   return attribute.isStringAttribute() && llvm::any_of(kChoices, [&](llvm::StringRef start) {
            return attribute.getKindAsString().starts_with(start);
          });

@@ -10,10 +10,12 @@ inline constexpr llvm::StringLiteral kOrderBlocks = "optswarm-order-blocks";
 inline constexpr llvm::StringLiteral kChooseRegisters = "optswarm-choose-registers";
 /// Its value is the function's Convention as text: see conventions.h.
 inline constexpr llvm::StringLiteral kConvention = "optswarm-convention";
-/// Steps of a recipe's final pipeline: see outliner.h, shared_frames.h and function_order.h.
+/// Steps of a recipe's final pipeline: see outliner.h, shared_frames.h, function_order.h and
+/// literals.h.
 inline constexpr llvm::StringLiteral kOutline = "optswarm-outline";
 inline constexpr llvm::StringLiteral kShareFrames = "optswarm-share-frames";
 inline constexpr llvm::StringLiteral kOrderFunctions = "optswarm-order-functions";
+inline constexpr llvm::StringLiteral kShareLiterals = "optswarm-share-literals";
 /// The value of kOrderFunctions on a function that is admitted to packing.
 inline constexpr llvm::StringLiteral kAdmitted = "packed";
 

@@ -61,7 +61,7 @@ class Thumb : public Architecture {
     return {
         .opcodes =
             "tB tBfar tBL tBLXr tBX_RET tTAILJMPdND tTAILJMPr tPOP_RET tLDRpci tTBB_JT tTBH_JT "
-            "t2LDMIA_RET tCMPi8 t2ADDri "
+            "t2LDMIA_RET tCMPi8 t2ADDri t2LDRpci VLDRS "
             "t2ADDrr t2RSBri CONSTPOOL_ENTRY JUMPTABLE_ADDRS JUMPTABLE_INSTS t2LoopEnd "
             "t2WhileLoopStart t2LDREX t2LDAEX t2STREX t2STLEX FMSTAT",
         .registers = "R0 R1 R2 R3 R4 R5 R6 R12 SP LR PC CPSR ITSTATE",
@@ -241,7 +241,9 @@ class Thumb : public Architecture {
     return Packing{.admits = [](const llvm::Triple& triple) { return triple.isThumb(); },
                    .literal = "CONSTPOOL_ENTRY",
                    .aligned_tables = {"JUMPTABLE_ADDRS", "JUMPTABLE_INSTS"},
-                   .short_jump = "tB"};
+                   .short_jump = "tB",
+                   .literal_loads = {"tLDRpci", "t2LDRpci", "VLDRS"},
+                   .literal_reach = 1020};
   }
 };
 
