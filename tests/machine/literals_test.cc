@@ -43,7 +43,7 @@ TEST(Literals, OnlyTheLastCopyInReachStays) {
             (Lines{"f", "h"}));
   EXPECT_EQ(without_pool({user("f", 7), user("g", 7, 990)}), Lines{"f"});
   EXPECT_EQ(without_pool({user("f", 7), user("g", 7, 1010)}), Lines{});
-  EXPECT_EQ(without_pool({user("f", 7), user("g", 7, 600), user("h", 7, 600)}), Lines{"g"});
+  EXPECT_EQ(without_pool({user("f", 7, 600), user("g", 7), user("h", 7, 600)}), Lines{"g"});
 }
 
 TEST(Literals, ACopyStaysIfItsAddressIsTakenOrTheLinkerMayMoveIt) {
