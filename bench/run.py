@@ -49,6 +49,7 @@ LONG: list[Callable[..., None]] = [
     linked.rust,
     small_chips.small_chips,
     small_chips.small_chips_quick,
+    small_chips.where_gcc_is_smaller,
     link_parts.curve,
     link_parts.link_parts,
     link_parts.ranking,

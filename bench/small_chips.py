@@ -1,7 +1,9 @@
 """Gains in the linked file on Cortex-M0 and AArch64, with each result run under QEMU."""
 
+import re
 from dataclasses import replace
 
+import corpus
 from daemons import OPTSWARM, run
 from harness import geomean, object_size, on_each_core, report
 from linked import Linked, measure
@@ -77,3 +79,26 @@ def small_chips_quick(*places: int) -> None:
 
     for target in [list(TARGETS)[place] for place in places] or TARGETS:
         report(f"{target} with --quick", geomean(on_each_core(gain, programs(target))), "x")
+
+
+def function_sizes(program: corpus.Program, name: str, *compiler: str) -> dict[str, int]:
+    output = corpus.HOME / f"{program.name}-{name}.o"
+    apart = ("-w", "-fno-inline", "-ffunction-sections", "-mcpu=cortex-m0", *corpus.NEWLIB)
+    run(*compiler, *apart, *program.flags, "-c", program.source, "-o", output)
+    rows = re.findall(r"(?m)^\w+ (\w+) [tT] ([^.\n]+)", run("llvm-nm-22", "-S", output).stdout)
+    return {f"{program.name}: {symbol}": int(size, 16) for size, symbol in rows}
+
+
+def where_gcc_is_smaller(count: int = 20) -> None:
+    """On Cortex-M0, stock clang against GCC, without inlining, on programs outside the benchmark."""
+    ours: dict[str, int] = {}
+    gccs: dict[str, int] = {}
+    clang = ("clang-22", "--target=thumbv6m-none-eabi", "-Oz", "-mno-outline", "-fshort-enums")
+    for program in corpus.code_generator_training():
+        ours |= function_sizes(program, "clang", *clang)
+        gccs |= function_sizes(program, "gcc", "arm-none-eabi-gcc", "-mthumb", "-Os")
+    both = sorted(ours.keys() & gccs.keys(), key=lambda name: (gccs[name] - ours[name], name))
+    for name in both[:count]:
+        print(f"{name}: {ours[name]} bytes, and {gccs[name]} with GCC")
+    smaller = sum(gccs[name] < ours[name] for name in both)
+    report(f"of {len(both)} functions, those that GCC makes smaller", smaller, "")

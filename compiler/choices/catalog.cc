@@ -9,6 +9,7 @@
 #include "compiler/ir/llvm_options.h"
 #include "compiler/passes/nudges.h"
 #include "compiler/passes/pass_table.h"
+#include "compiler/passes/tables.h"
 #include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
@@ -221,6 +222,9 @@ class CatalogMaker {
     Steps last = stages.last;
     std::erase_if(last,
                   [](const std::string& step) { return step == "verify" || step.ends_with(')'); });
+    // It comes first, since the steps after it remove what only a dropped field led to.
+    if (program_.has_link() && !leaves_out("tables"))
+      last.insert(last.begin(), kShrinkTables.str());
     for (const Knob& step : profile_.link_steps) {
       if (program_.has_link() && !leaves_out(std::string(step.part)) &&
           (!step.outlines || !forbids_outlining(program_)))

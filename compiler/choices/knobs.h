@@ -19,7 +19,7 @@ struct Knob {
     kSkip,
     kOption,
     kFeature,
-    /// One of our passes on machine code.
+    /// One of our passes on machine code, or a touch.
     kOwnPass,
   };
 

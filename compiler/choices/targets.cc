@@ -4,6 +4,7 @@
 
 #include "compiler/choices/tweaks.h"
 #include "compiler/ir/features.h"
+#include "compiler/passes/touches.h"
 #include "machine/arch/attributes.h"
 
 namespace optswarm {
@@ -79,8 +80,13 @@ std::vector<TargetProfile> make_profiles() {
         option("sink-insts-to-avoid-spills=true").needing(kLoop),
         skip("peephole-opt")};
   };
-  const Knobs own_passes{own_pass(machine::kOrderBlocks, "blocks").needing(kBranch).set_at_first(),
-                         own_pass(machine::kChooseRegisters, "registers").set_at_first()};
+  const Knobs touches{
+      own_pass(kOrderFrame, "touches").needing(kAlloca).set_at_first(),
+      own_pass(kAlignFrame, "touches").needing(kAlloca).set_at_first().changing_frames(),
+      own_pass(kGatherConstants, "touches").needing(kBranch).set_at_first()};
+  const Knobs own_passes =
+      touches + Knobs{own_pass(machine::kOrderBlocks, "blocks").needing(kBranch).set_at_first(),
+                      own_pass(machine::kChooseRegisters, "registers").set_at_first()};
   const Knob outline = own_pass(machine::kOutline, "sharing").outlining();
   const Knob order = own_pass(machine::kOrderFunctions, "order");
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.

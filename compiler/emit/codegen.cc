@@ -8,6 +8,7 @@
 #include "compiler/emit/back_end_options.h"
 #include "compiler/ir/compat.h"
 #include "compiler/ir/modules.h"
+#include "compiler/passes/touches.h"
 #include "machine/conventions.h"
 #include "machine/late_passes.h"
 #include "machine/names.h"
@@ -28,6 +29,7 @@ bool emits_text(const llvm::Module& module) {
 std::string CodeGenerator::compile(llvm::Module& module, const Flags& flags,
                                    machine::Observer* observer) {
   monitor_.enter("code generation");
+  touch_up(module);
   if (monitor_.capturing())
     monitor_.capture(bitcode_of(module), llc_command(module, flags, "input.bc"));
   const TimePoint begin = Clock::now();

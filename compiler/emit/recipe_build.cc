@@ -18,6 +18,7 @@
 #include "compiler/guards/stock_outliner.h"
 #include "compiler/inspect/debug_frame.h"
 #include "compiler/link/shipping.h"
+#include "compiler/passes/touches.h"
 #include "machine/arch/attributes.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
@@ -308,6 +309,8 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
       (beginning != nullptr || llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere)))
     restrain_stock_outliner(*module);
   if (llvm::is_contained(recipe.llc_flags(), kPromoteAllConstants)) limit_promotion(*module);
+  // The code generator would make them too, but then the behaviour check would not see them.
+  touch_up(*module);
   take_back(*module, recipe);
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);

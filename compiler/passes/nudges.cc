@@ -9,6 +9,7 @@
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/SimplifyCFGOptions.h>
 
+#include "compiler/passes/touches.h"
 #include "search/rng.h"
 
 namespace optswarm {
@@ -125,21 +126,10 @@ bool simplify(Instruction& one, const llvm::TargetTransformInfo& costs, Rng& rng
                                .sinkCommonInsts(rng.chance(0.5)));
 }
 
-/// Puts the small variables last, which is near the stack pointer, where short instructions reach.
 bool order_variables(llvm::Function& function, bool align) {
-  constexpr llvm::Align kWord = llvm::Align::Constant<4>();
-  std::vector<std::pair<double, llvm::AllocaInst*>> variables;
-  for (Instruction& one : function.getEntryBlock()) {
-    auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&one);
-    if (variable == nullptr || !variable->isStaticAlloca()) continue;
-    const auto bytes = variable->getAllocationSize(function.getDataLayout())->getKnownMinValue();
-    variables.emplace_back(static_cast<double>(bytes) / (variable->getNumUses() + 1), variable);
-    if (align) variable->setAlignment(std::max(variable->getAlign(), kWord));
-  }
-  std::ranges::stable_sort(variables, {}, [](const auto& one) { return one.first; });
-  for (const auto& [bytes_per_use, variable] : variables) {
-    if (variable != &function.getEntryBlock().front())
-      variable->moveBefore(function.getEntryBlock(), function.getEntryBlock().begin());
+  const std::vector<llvm::AllocaInst*> variables = order_frame(function);
+  for (llvm::AllocaInst* variable : variables) {
+    if (align) variable->setAlignment(std::max(variable->getAlign(), llvm::Align(4)));
   }
   return !variables.empty();
 }

@@ -10,6 +10,7 @@
 #include "compiler/ir/modules.h"
 #include "compiler/passes/nudges.h"
 #include "compiler/passes/run_loops.h"
+#include "compiler/passes/tables.h"
 #include "system/error.h"
 #include "system/text.h"
 
@@ -30,7 +31,8 @@ struct PassRunner::Managers {
                                                llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
       const std::optional<AskFor> ours = AskFor::named(name);
       if (ours) passes.addPass(AskFor(*ours));
-      return ours.has_value();
+      if (name == kShrinkTables) passes.addPass(ShrinkTables());
+      return ours.has_value() || name == kShrinkTables;
     });
     builder.registerPipelineParsingCallback([](llvm::StringRef name,
                                                llvm::FunctionPassManager& passes,
