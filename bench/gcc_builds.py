@@ -117,9 +117,10 @@ def measure(project: Project, seconds: int) -> dict[str, float]:
     quick, differs = project.size(), differs or project.output() != expected
     kept = json.loads(Path(won["recipe"]).read_text()).get("gcc_units", [])
     print(
-        f"{project.name}: gcc -Os {plain}, with -flto {with_lto}, searched {best}, --quick {quick}; "
-        f"{len(kept)} units stay GCC's; the build takes {launcher_time / plain_time:.2f}x"
-        + " WRONG" * differs,
+        f"{project.name}: gcc -Os {plain}, with -flto {with_lto}, searched {best}, "
+        f"--quick {quick}; {len(kept)} units stay GCC's; the build takes {launcher_time / plain_time:.2f}x"
+        + " WRONG"
+        * differs,
         flush=True,
     )
     return {

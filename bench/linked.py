@@ -177,7 +177,9 @@ def linked(seconds: int = 120, *places: int) -> None:
     for target in targets:
         own = [f for f, program in zip(figures, chosen, strict=True) if program.target == target]
         whole = geomean(f["whole"] for f in own)
-        report(f"{target} in {seconds} s, the whole file against the smallest stock one", whole, "x")
+        report(
+            f"{target} in {seconds} s, the whole file against the smallest stock one", whole, "x"
+        )
         report("  with the presets alone", geomean(f["quick"] for f in own), "x")
         compiled = geomean(f["own"] for f in own)
         report("  the code that we compiled", compiled, "x", least=TARGETS[target])

@@ -90,7 +90,7 @@ def function_sizes(program: corpus.Program, name: str, *compiler: str) -> dict[s
 
 
 def where_gcc_is_smaller(count: int = 20) -> None:
-    """On Cortex-M0, stock clang against GCC, without inlining, on programs outside the benchmark."""
+    """On Cortex-M0, stock clang against GCC, without inlining, on the training programs."""
     ours: dict[str, int] = {}
     gccs: dict[str, int] = {}
     clang = ("clang-22", "--target=thumbv6m-none-eabi", "-Oz", "-mno-outline", "-fshort-enums")

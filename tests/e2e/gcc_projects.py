@@ -90,7 +90,9 @@ def search_links(*options):
     """Returns the program's result, and its notes."""
     words = ("--link", "links", "--episodes", 2, "--workers", 1, "--out", "recipes", *options)
     (program,) = search(*words)["programs"]
-    notes = re.search("<h3>Notes</h3>\n<pre>(.*?)</pre>", Path("recipes/report.html").read_text(), re.S)
+    notes = re.search(
+        "<h3>Notes</h3>\n<pre>(.*?)</pre>", Path("recipes/report.html").read_text(), re.S
+    )
     return program, html.unescape(notes[1]) if notes else ""
 
 

@@ -138,7 +138,8 @@ def test_a_script_that_knows_only_plain_sections_gets_those():
 
 def test_helpers_that_only_clang_calls_are_supplied():
     probe = """struct block { int words[8]; };
-      __attribute__((noinline)) void copy(struct block *to, const struct block *from) { *to = *from; }
+      __attribute__((noinline)) void copy(struct block *to, const struct block *from) {
+        *to = *from; }
       int probe(void) {
         static struct block a, b; b.words[7] = f_all(2); copy(&a, &b); return a.words[7]; }"""
     objects = [compile_unit(source) for source in [*write_board(), small("probe.c", probe)]]

@@ -17,12 +17,12 @@ from programs import small
 
 
 def firmware_of(units, **script):
-    """Each unit is a name, flags and the text of a function of that name, whose result is printed."""
+    """Each unit is a name, flags and a function of that name, whose result is printed."""
     calls = " ".join(f"int {name}(void); show({name}());" for name, *_ in units)
     sources = [*write_board(**script), small("probe.c", f"int probe(void) {{ {calls} return 0; }}")]
     objects = [compile_unit(source) for source in sources]
     for name, flags, text, *_ in units:
-        ending = ".cc" if "extern \"C\"" in text else ".c"
+        ending = ".cc" if 'extern "C"' in text else ".c"
         objects.append(compile_unit(small(name + ending, text), "-w", *flags.split()))
     return link_of(objects, "-lgcc")
 
@@ -49,7 +49,8 @@ FOLLOWED = [
         "constants",
         "-fsingle-precision-constant -fsigned-char -fpack-struct -Werror -fno-ipa-sra",
         """struct both { char a; int b; };
-        int constants(void) { return sizeof(1.0) * 256 + sizeof(struct both) * 16 + ((char)-1 < 0); }""",
+        int constants(void) {
+          return sizeof(1.0) * 256 + sizeof(struct both) * 16 + ((char)-1 < 0); }""",
     ),
     (
         "in_ram",
@@ -109,7 +110,8 @@ ACROSS_UNITS = [
     (
         "unaligned",
         "",
-        """unsigned word_at(const char *); char bytes[12] = "abcdefghijk"; char *volatile odd = bytes + 1;
+        """unsigned word_at(const char *); char bytes[12] = "abcdefghijk";
+        char *volatile odd = bytes + 1;
         int unaligned(void) { const char *at = odd; return word_at(at) + word_at(at + 4); }""",
     ),
     (
@@ -124,7 +126,8 @@ ACROSS_UNITS = [
         "heap",
         "",
         """int requests; static char pool[16];
-        __attribute__((noinline)) void *malloc(unsigned size) { ++requests; return size > 16 ? 0 : pool; }
+        __attribute__((noinline)) void *malloc(unsigned size) {
+          ++requests; return size > 16 ? 0 : pool; }
         __attribute__((noinline)) void free(void *block) { requests += block != 0; }
         int heap(void) { return 0; }""",
     ),
@@ -138,7 +141,8 @@ ACROSS_UNITS = [
         "flash",
         "",
         """__attribute__((section(".page"))) const int page = 0;
-        void write_page(const void *at) { *(volatile int *)at = 42; } int flash(void) { return 0; }""",
+        void write_page(const void *at) { *(volatile int *)at = 42; }
+        int flash(void) { return 0; }""",
     ),
     (
         "stack",
@@ -149,47 +153,92 @@ ACROSS_UNITS = [
     (
         "frames",
         "",
-        """int with_buffer(void) { volatile char buffer[1024]; buffer[f_all(0) & 1023] = 1; return buffer[0]; }
+        """int with_buffer(void) {
+          volatile char buffer[1024]; buffer[f_all(0) & 1023] = 1; return buffer[0]; }
         unsigned depth(void) { return 0x20010000 - (unsigned)__builtin_frame_address(0); }
         int frames(void) { return 0; }""",
     ),
 ]
 
 DOUBTED = [
-    ("device", "", """struct both { int a[4]; }; static struct both wanted;
+    (
+        "device",
+        "",
+        """struct both { int a[4]; }; static struct both wanted;
      int device(void) { *(volatile struct both *)0x20008000 = wanted; return ++wanted.a[1]; }""",
-     "device copies a volatile structure"),
-    ("order", "", """static int n, slots[4]; static int next(void) { return ++n; }
+        "device copies a volatile structure",
+    ),
+    (
+        "order",
+        "",
+        """static int n, slots[4]; static int next(void) { return ++n; }
      int order(void) { slots[n] = next(); return slots[0]; }""",
-     "an expression in order may depend on the order"),
-    ("wide", "", "struct { long long b : 40; } field = {1}; int wide(void) { return field.b; }",
-     "a bit-field that is wider than int"),
-    ("flag", "-funsigned-bitfields", "struct s { int b : 2; } v = {3}; int flag(void) { return v.b; }",
-     "its flag -funsigned-bitfields has no known equal"),
-    ("nested", "", "int nested(void) { int one(void) { return 1; } return one(); }",
-     "clang does not compile it: nested.c:1"),
-    ("layout", "", """#if __has_builtin(__builtin_assume)
+        "an expression in order may depend on the order",
+    ),
+    (
+        "wide",
+        "",
+        "struct { long long b : 40; } field = {1}; int wide(void) { return field.b; }",
+        "a bit-field that is wider than int",
+    ),
+    (
+        "flag",
+        "-funsigned-bitfields",
+        "struct s { int b : 2; } v = {3}; int flag(void) { return v.b; }",
+        "its flag -funsigned-bitfields has no known equal",
+    ),
+    (
+        "nested",
+        "",
+        "int nested(void) { int one(void) { return 1; } return one(); }",
+        "clang does not compile it: nested.c:1",
+    ),
+    (
+        "layout",
+        "",
+        """#if __has_builtin(__builtin_assume)
      typedef int wide;
      #else
      typedef short wide;
      #endif
      struct record { wide a, b; }; static volatile struct record one;
      int layout(void) { return one.b; }""",
-     "GCC lays record out as 4 bytes, a at bit 0, b at bit 16; and clang as 8 bytes"),
-    ("symbols", "", """#if !__has_builtin(__builtin_assume)
+        "GCC lays record out as 4 bytes, a at bit 0, b at bit 16; and clang as 8 bytes",
+    ),
+    (
+        "symbols",
+        "",
+        """#if !__has_builtin(__builtin_assume)
      int only_for_gcc;
      #endif
      int symbols(void) { return 1; }""",
-     "for only_for_gcc, GCC has a global variable of 4 bytes, and clang no definition"),
-    ("behaves", "", "int behaves(void) { return __has_builtin(__builtin_assume) + 4; }",
-     "its function behaves behaves otherwise under clang"),
-    ("registers", "", 'int registers(void) { __asm__ volatile("movs r2, #0"); return 1; }',
-     "the assembly in registers uses `r2`"),
-    ("unset", "", 'int unset(void) { register int sp __asm__("sp"); return sp != 0; }',
-     "clang may read it otherwise"),
-    ("delay", "", """__attribute__((optimize("O0"))) int delay(void) {
+        "for only_for_gcc, GCC has a global variable of 4 bytes, and clang no definition",
+    ),
+    (
+        "behaves",
+        "",
+        "int behaves(void) { return __has_builtin(__builtin_assume) + 4; }",
+        "its function behaves behaves otherwise under clang",
+    ),
+    (
+        "registers",
+        "",
+        'int registers(void) { __asm__ volatile("movs r2, #0"); return 1; }',
+        "the assembly in registers uses `r2`",
+    ),
+    (
+        "unset",
+        "",
+        'int unset(void) { register int sp __asm__("sp"); return sp != 0; }',
+        "clang may read it otherwise",
+    ),
+    (
+        "delay",
+        "",
+        """__attribute__((optimize("O0"))) int delay(void) {
        for (int i = 0; i < 9; ++i) {} return 1; }""",
-     "clang does not know its attribute optimize"),
+        "clang does not know its attribute optimize",
+    ),
     ("hot", "-O3", "int hot(void) { return 1; }", "it is compiled at -O3 among units at -Os"),
     ("debug", "-O0", "int debug(void) { return 1; }", "it is compiled at -O0"),
     ("fenced", "", "int fenced(void) { return 1; }", "it is fenced off"),
