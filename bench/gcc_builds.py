@@ -118,9 +118,8 @@ def measure(project: Project, seconds: int) -> dict[str, float]:
     kept = json.loads(Path(won["recipe"]).read_text()).get("gcc_units", [])
     print(
         f"{project.name}: gcc -Os {plain}, with -flto {with_lto}, searched {best}, "
-        f"--quick {quick}; {len(kept)} units stay GCC's; the build takes {launcher_time / plain_time:.2f}x"
-        + " WRONG"
-        * differs,
+        f"--quick {quick}; {len(kept)} units stay GCC's; "
+        f"the build takes {launcher_time / plain_time:.2f}x" + " WRONG" * differs,
         flush=True,
     )
     return {

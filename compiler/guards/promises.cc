@@ -209,13 +209,14 @@ Promises::Promises(const llvm::Module& module) : module_(module) {
 }
 
 Promise Promises::of(const llvm::Function& function) const {
-  static const llvm::Regex hardening(R"(\+(retpoline|harden-sls|lvi-|seses))");
   if (function.isDeclaration()) return {};
   Strictest note;
   note_signature(function, note);
   const std::string target = target_of(function);
   if (target != usual_target_) note(Promise::kWhole, "it has target features of its own");
-  if (hardened_ || hardening.match(target)) note(Promise::kWhole, "it is hardened");
+  const auto has = [&](const char* start) { return llvm::StringRef(target).contains(start); };
+  if (hardened_ || llvm::any_of(std::array{"+retpoline", "+harden-sls", "+lvi-", "+seses"}, has))
+    note(Promise::kWhole, "it is hardened");
   if (watched_.contains(&function)) note(Promise::kWhole, "a callee reads where it was called");
   for (const llvm::Instruction& instruction : llvm::instructions(function)) {
     if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) note_call(*call, note);
