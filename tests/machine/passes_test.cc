@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
+#include <llvm/CodeGen/LiveIntervals.h>
+#include <llvm/CodeGen/LiveRegMatrix.h>
 #include <llvm/CodeGen/MachineFrameInfo.h>
+#include <llvm/CodeGen/MachineFunctionPass.h>
 
 #include "machine/arguments.h"
 #include "machine/atomic_loops.h"
@@ -145,6 +148,39 @@ TEST_P(OnEach, ValuesThatOutliveACallGetTheRegistersOfTheirArguments) {
       testing::IsSupersetOf({fill("{} = COPY {}", a0, s0), fill("{} = COPY {}", a1, s1)}));
   EXPECT_THAT(allocated(""), Not(as_hinted));
   EXPECT_THAT(allocated("\"optswarm-choose-registers\""), as_hinted);
+}
+
+/// As LLVM does for a few values when it hoists spills, it leaves them out of the matrix.
+struct EmptyMatrix final : llvm::MachineFunctionPass {
+  static inline char ID = 0;  // NOLINT(readability-identifier-naming): LLVM asks for it so.
+  EmptyMatrix() : MachineFunctionPass(ID) {}
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
+    usage.addRequired<Matrix>().setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
+  bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    for (const unsigned unit :
+         llvm::seq(function.getSubtarget().getRegisterInfo()->getNumRegUnits()))
+      matrix().getLiveUnions()[unit].clear();
+    return false;
+  }
+#if LLVM_VERSION_MAJOR >= 20
+  using Matrix = llvm::LiveRegMatrixWrapperLegacy;
+  llvm::LiveRegMatrix& matrix() { return getAnalysis<Matrix>().getLRM(); }
+#else
+  using Matrix = llvm::LiveRegMatrix;
+  Matrix& matrix() { return getAnalysis<Matrix>(); }
+#endif
+};
+
+TEST_P(OnEach, RegistersAreChosenForValuesThatTheAllocatorHasLostTrackOf) {
+  static const llvm::RegisterPass<EmptyMatrix> registered("empty-matrix", "");
+  const std::string body =
+      entry({fill("%0:{} = COPY {}", set.register_class, a0), call("put"),
+             fill("{} = COPY %0\n{} = COPY %0", a0, a1), call("put"), set.leave});
+  Mir mir(set.target, {{"f", body, "\"optswarm-choose-registers\""}}, kPut);
+  mir.run({"greedy", "empty-matrix", "virtregrewriter"});
+  EXPECT_THAT(mir.lines("f"), testing::Contains(fill("{} = COPY {}", a0, s0)));
 }
 
 TEST_P(OnEach, ACallPassesItsArgumentsWhereTheConventionSays) {
