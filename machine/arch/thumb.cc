@@ -1,6 +1,7 @@
 // Thumb-2, and the Thumb-1 of Cortex-M0, M0+ and M23, which is a part of it.
 
 #include <llvm/ADT/StringSwitch.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
 #include "machine/arch/architecture.h"
@@ -50,6 +51,18 @@ void declare_effects(const llvm::MachineInstrBuilder& way_in,
         way_in.addReg(one.getReg(), llvm::RegState::Implicit | llvm::getDefRegState(one.isDef()));
     }
   }
+}
+
+uint64_t argument_bytes(const llvm::CallBase& call) {
+  constexpr uint64_t kWord = 4;
+  uint64_t bytes = 0;
+  for (const unsigned place : llvm::seq(call.arg_size())) {
+    llvm::Type* type = call.isByValArgument(place) ? call.getParamByValType(place)
+                                                   : call.getArgOperand(place)->getType();
+    if (type->isSized())
+      bytes += llvm::alignTo(call.getDataLayout().getTypeAllocSize(type).getFixedValue(), kWord);
+  }
+  return bytes;
 }
 
 class Thumb : public Architecture {
@@ -267,21 +280,27 @@ class Baseline : public Thumb {
   [[nodiscard]] std::vector<ScratchRegister> scratch_registers() const override {
     return {{kLink, "LR"}, {kTemporary, "R12"}, {kFlags, "CPSR"}};
   }
-  /// A prologue loads the size of a frame of more than 1,524 bytes into r4. The rest of that is
-  /// left for spills.
+  /// A prologue loads the size of a frame of more than 1,524 bytes into a register that it has
+  /// saved. With 510 bytes of arguments for one call, r6 points to the frame. Both limits here
+  /// leave room for spills and padding.
   [[nodiscard]] unsigned spare_places(const llvm::Function& function,
                                       const Target& target) const override {
     constexpr uint64_t kLargeFrame = 1000;
-    uint64_t frame = 0;
-    for (const llvm::BasicBlock& block : function) {
-      for (const llvm::Instruction& one : block) {
-        const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&one);
-        if (variable == nullptr) continue;
+    constexpr uint64_t kLargeCall = 400;
+    uint64_t variables = 0;
+    uint64_t arguments = 0;
+    for (const llvm::Instruction& one : llvm::instructions(function)) {
+      if (const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&one)) {
         const auto size = variable->getAllocationSize(function.getDataLayout());
-        frame += size ? size->getKnownMinValue() : kLargeFrame;
+        variables += size ? size->getKnownMinValue() : kLargeFrame;
+      } else if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&one)) {
+        arguments = std::max(arguments, argument_bytes(*call));
       }
     }
-    return Thumb::spare_places(function, target) & (frame < kLargeFrame ? kAllPlaces : ~kPlaceA);
+    unsigned places = Thumb::spare_places(function, target);
+    if (variables + arguments >= kLargeFrame) places &= ~(kPlaceA | kPlaceB | kPlaceC);
+    if (arguments >= kLargeCall) places &= ~kPlaceC;
+    return places;
   }
   [[nodiscard]] bool loads_literal(const Instruction& instruction) const override {
     return name_of(instruction) == "tLDRpci";

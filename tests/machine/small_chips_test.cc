@@ -122,6 +122,16 @@ TEST_F(CortexM0, AStubHasItsOwnCopyOfALiteral) {
   EXPECT_EQ(literal->getUniqueInteger(), 70000);
 }
 
+TEST_F(CortexM0, NoArgumentGoesWhereALargeFrameOrCallNeedsARegister) {
+  const auto places = [&](const char* source) {
+    Mir mir(set.target, {{.name = "f", .body = entry({set.leave}), .source = source}}, kPut);
+    return thumb_v6m().spare_places(mir["f"].getFunction(), mir["f"].getSubtarget());
+  };
+  EXPECT_EQ(places("alloca [600 x i8] ret void"), kAllPlaces);
+  EXPECT_EQ(places("alloca [1600 x i8] ret void"), kPlaceA - 1);
+  EXPECT_EQ(places("call void @put(ptr byval([560 x i8]) null) ret void"), kAllPlaces & ~kPlaceC);
+}
+
 TEST(Outliner, StartsNoStubWhereAVeneerWouldOverwriteAValue) {
   const auto outlines = [](const InstructionSet& set, const char* live) {
     const Writer in(set);
