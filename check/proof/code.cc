@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/CodeGen/MachineConstantPool.h>
+#include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineJumpTableInfo.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
@@ -206,6 +207,12 @@ Code CodeReader::read(const llvm::MachineFunction& function) {
             .preserved = target_->no_units()};
   for (const llvm::MCPhysReg* saved = registers.getCalleeSavedRegs(); *saved != 0; ++saved)
     target_->add(code.preserved, *saved);
+  if (const llvm::MachineFrameInfo& frame = function.getFrameInfo();
+      frame.isCalleeSavedInfoValid()) {
+    code.unsaved = code.preserved;
+    for (const auto& saved : frame.getCalleeSavedInfo())
+      target_->remove(code.unsaved, llvm::MCRegister(saved.getReg()).id());
+  }
   for (const auto& [argument, value] : registers.liveins()) code.arguments.push_back(argument.id());
 
   const llvm::StringRef literal = target_->rules.literal;

@@ -132,6 +132,8 @@ struct Code {
   /// What the register allocator may not use, and what the function must preserve.
   Units reserved{};
   Units preserved{};
+  /// Those of the latter that its frame has no room for; none until it has a frame.
+  Units unsaved{};
   /// The registers in which arguments arrive.
   std::vector<unsigned> arguments{};
 

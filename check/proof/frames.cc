@@ -24,6 +24,13 @@ Units written_by(const Instruction& instruction, const Target& target) {
   return written;
 }
 
+bool stores_any(const Instruction& instruction, const Units& units, const Target& target) {
+  return instruction.description->mayStore() &&
+         llvm::any_of(instruction.operands, [&](const Operand& operand) {
+           return operand.reads() && target.overlaps(units, operand.physical());
+         });
+}
+
 /// Not all of a prologue says that it is one: it is also what comes before the block's old code.
 void check_prologue(const Code& before, const Code& after) {
   const Target& target = *after.target;
@@ -42,12 +49,15 @@ void check_prologue(const Code& before, const Code& after) {
   needed.reset(free);
   llvm::DenseSet<std::pair<const void*, unsigned>> known;
   for (const Instruction& one : old->instructions) known.insert({one.origin, one.opcode()});
+  // An old store to the frame may get another opcode with its offset.
+  const auto is_old = [&](const Instruction& one) {
+    return known.contains({one.origin, one.opcode()}) || stores_any(one, needed, target);
+  };
   for (const Block& block : after.blocks) {
     bool leads = &block == &*start;
     for (const Instruction& instruction : block.instructions) {
-      leads =
-          leads && !instruction.in_epilogue && !instruction.is_return() &&
-          (instruction.in_prologue || !known.contains({instruction.origin, instruction.opcode()}));
+      leads = leads && !instruction.in_epilogue && !instruction.is_return() &&
+              (instruction.in_prologue || !is_old(instruction));
       if (!leads && !instruction.in_prologue) continue;
       Units lost = written_by(instruction, target);
       lost &= needed;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "check/proof/liveness.h"
+#include "check/proof/preserved.h"
 #include "system/error.h"
 
 namespace optswarm::proof {
@@ -140,6 +141,7 @@ void prove_block_order(const Code& before, const Code& after) {
 }
 
 void prove_rows_follow_branches(const Code& code) {
+  prove_preserved(code);
   if (code.target->rules.unwinds_by_prologue || !code.source->needsUnwindTableEntry()) return;
   // A block may begin by bringing the table up to date, and then go on to say more.
   const auto begins_with = [&](const Block& block, const Row& row) {
@@ -174,6 +176,7 @@ void prove_rows_follow_branches(const Code& code) {
 
 void prove_packing(const Code& before, const Code& after, const Code* next) {
   const Rules& rules = before.target->rules;
+  prove_preserved(before);
   if (before.blocks.size() != after.blocks.size()) fail("its blocks have changed");
   for (const auto& [old, now] : llvm::zip(before.blocks, after.blocks)) {
     std::span<const Instruction> body = old.instructions;

@@ -11,7 +11,8 @@ namespace optswarm::proof {
 void prove_block_order(const Code& before, const Code& after);
 
 /// An unwind table goes by address, and so changes with the order. Once LLVM has mended it, a
-/// block's first row has to be the last row of each block that leads to it.
+/// block's first row has to be the last row of each block that leads to it. A preserved register
+/// for which no row has a rule has to keep its value: see preserved.h.
 void prove_rows_follow_branches(const Code& code);
 
 /// A jump to a function may take its short form, or be left out where `next` is that function.

@@ -3,6 +3,7 @@
 #include <llvm/IR/Function.h>
 
 #include "check/proof/liveness.h"
+#include "check/proof/preserved.h"
 #include "check/proof/stretch.h"
 #include "check/proof/stub_rules.h"
 #include "system/error.h"
@@ -312,6 +313,7 @@ std::set<const Code*> prove_sharing(const Code& before, const Code& after, const
   if (before.blocks.size() != after.blocks.size()) fail("its blocks have changed");
   const Target& target = *before.target;
   if (has_prefix(before)) fail("it has an instruction that may not part from the next");
+  prove_preserved(before);
   Units kept = before.preserved;
   kept |= surroundings.preserved;
   Units always = before.reserved;

@@ -23,6 +23,7 @@ const Rules kThumb{.general_class = "GPR",
                    .atomic_stores = {"t2STREX", "t2STLEX"},
                    .results = {},
                    .reading_address = {},
+                   .call_that_saves_all = "tBLXNSr",
                    .first_cfa_register = 13,
                    .first_cfa_offset = 0,
                    .link_in_rows = 14,
@@ -37,6 +38,9 @@ const Rules kThumb1 = [] {
   rules.far_jump = "tBfar";
   rules.literal_load = "tLDRpci";
   rules.literal = "CONSTPOOL_ENTRY";
+  rules.stepping = {"tLDMIA_UPD", "tSTMIA_UPD"};
+  rules.stepping_back = "tSUBi8";
+  rules.spoiling_index = {"tTBB_JT", "tTBH_JT"};
   return rules;
 }();
 

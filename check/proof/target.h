@@ -62,6 +62,13 @@ struct Rules {
   /// The load of a constant from the function's pool, and such a constant once it has its place.
   Name literal_load{};
   Name literal{};
+  /// Those that step their base past the words that they load or store, and what may undo that.
+  std::vector<Name> stepping{};
+  Name stepping_back{};
+  /// Jumps through a table that overwrite their index, though no operand says so.
+  std::vector<Name> spoiling_index{};
+  /// A call of code that is not trusted. The code around it saves and reloads all registers.
+  Name call_that_saves_all{};
   /// Where the first unwind row finds the frame, by DWARF's numbers.
   int first_cfa_register;
   int first_cfa_offset;

@@ -1,11 +1,13 @@
 // Code before and after a pass, written out by hand, and what the proof says of it.
 
 #include <gmock/gmock.h>
+#include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 
 #include <list>
 
 #include "check/proof/conventions.h"
+#include "check/proof/frames.h"
 #include "check/proof/order.h"
 #include "check/proof/registers.h"
 #include "check/proof/sharing.h"
@@ -46,6 +48,20 @@ struct Bench {
                                     rest, Mir::Verify::kNever);
     mir[name].getRegInfo().freezeReservedRegs();
     return reader.read(mir[name]);
+  }
+
+  /// Its frame has room for the register `saved` alone.
+  Code framed(const Lines& lines, const char* saved, const std::string& attributes = "") {
+    const unsigned number = code(lines, "f", attributes).target->named(saved + 1);
+    llvm::MachineFunction& function = modules.back()["f"];
+    function.getFrameInfo().setCalleeSavedInfo({llvm::CalleeSavedInfo(number)});
+    function.getFrameInfo().setCalleeSavedInfoValid(true);
+    return reader.read(function);
+  }
+
+  /// What the last step's proof says of it.
+  std::string finished(const Lines& lines, const char* saved, const std::string& attributes = "") {
+    return objection([&] { prove_rows_follow_branches(framed(lines, saved, attributes)); });
   }
 
   [[nodiscard]] std::string call(const char* callee) const {
@@ -185,6 +201,66 @@ TEST_P(OnEachSet, ACallPassesItsArgumentWhereTheCalleeLooks) {
   EXPECT_GT(doubts(true, from), 0U);
   EXPECT_GT(doubts(false, to), 0U);
   EXPECT_EQ(match_conventions({caller}).size(), 1U);
+}
+
+TEST_P(OnEachSet, AFunctionWritesOnlyThePreservedRegistersThatItSaves) {
+  const Lines lines{fill(set.move, s0, a0), set.leave};
+  EXPECT_EQ(finished(lines, s0), kProved);
+  EXPECT_THAT(finished(lines, set.saved[1]), HasSubstr("does not save"));
+  EXPECT_EQ(finished(lines, set.saved[1], "noreturn"), kProved);
+}
+
+constexpr const char* kStepping = "$r4 = tSTMIA_UPD $r4, 14, $noreg, $r0, $r1";
+
+TEST(Proof, ASteppingStoreHasToBeUndoneBeforeAnotherFunctionRuns) {
+  Bench in(machine::kThumb1);
+  const auto back = [](int bytes) {
+    return fill("$r4, $cpsr = tSUBi8 $r4, {}, 14, $noreg", bytes);
+  };
+  const auto is_proved = [&](const Lines& lines) { return in.finished(lines, "$r5").empty(); };
+  EXPECT_TRUE(is_proved({kStepping, back(8), in.last, in.set.leave}));
+  EXPECT_TRUE(is_proved({kStepping, "bb.1:", back(8), in.set.leave}));
+  EXPECT_FALSE(is_proved({kStepping, in.set.leave}));
+  EXPECT_FALSE(is_proved({kStepping, back(4), in.set.leave}));
+  EXPECT_FALSE(is_proved({kStepping, in.last, back(8), in.set.leave}));
+  EXPECT_FALSE(is_proved({fill(in.set.if_zero, 2), "bb.1:", kStepping, "bb.2:", in.set.leave}));
+}
+
+TEST(Proof, NeitherAStubNorPackingHidesASteppingStore) {
+  Bench in(machine::kThumb1);
+  const Code stub = in.code({kStepping, in.set.leave}, "stub");
+  Stubs stubs;
+  stubs.add(stub);
+  const std::string jump = fill(in.set.tail_call, "stub");
+  EXPECT_THAT(objection([&] {
+                prove_sharing(in.framed({kStepping, in.set.leave}, "$r5"), in.framed({jump}, "$r5"),
+                              stubs, {});
+              }),
+              HasSubstr("does not save r4"));
+  EXPECT_THAT(objection([&] {
+                prove_packing(in.framed({kStepping, jump}, "$r5"), in.framed({kStepping}, "$r5"),
+                              &stub);
+              }),
+              HasSubstr("does not save r4"));
+}
+
+TEST(Proof, AJumpThroughAShortTableOverwritesItsIndexOnThumb1) {
+  Bench in(machine::kThumb1);
+  EXPECT_EQ(in.finished({"tTBB_JT $pc, $r0, 0, 0"}, "$r5"), kProved);
+  EXPECT_THAT(in.finished({"tTBB_JT $pc, $r4, 0, 0"}, "$r5"), HasSubstr("does not save r4"));
+}
+
+TEST(Proof, APrologueEndsWhereAnArgumentIsStored) {
+  Bench in(machine::kThumb1);
+  const std::string push = "frame-setup tPUSH 14, $noreg, $r7, $lr";
+  const std::string store = "tSTRi $r0, $r7, 2, 14, $noreg";
+  const std::string address = "$r0, $cpsr = tADDi3 $r7, 4, 14, $noreg";
+  const auto verdict = [&](const Lines& after) {
+    const Code before = in.code({"tSTRspi $r0, $sp, 0, 14, $noreg", in.set.leave});
+    return objection([&] { prove_frame(before, in.code(after), before.target->no_units()); });
+  };
+  EXPECT_EQ(verdict({push, store, address, in.set.leave}), kProved);
+  EXPECT_THAT(verdict({push, address, store, in.set.leave}), HasSubstr("overwrites r0"));
 }
 
 TEST(Proof, TheWayToAStubOverwritesTheLinkRegisterAndAVeneersScratch) {
