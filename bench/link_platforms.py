@@ -223,10 +223,11 @@ M55 = replace(
     ),
     origin=0x60000000,
 )
-# ARM1176 lacks Thumb-2 as they do, so a wide instruction ends the run.
+# ARM1176 lacks Thumb-2 as they do, so a wide instruction ends the run. It also lacks the `mrs` with
+# which execute-only code saves the flags.
 THUMB_1 = (
-    exact_cortex("m0", "thumbv6m", "arm1176"),
-    exact_cortex("m0plus", "thumbv6m", "arm1176"),
+    replace(exact_cortex("m0", "thumbv6m", "arm1176"), hardening=()),
+    exact_cortex("m0plus", "thumbv6m", "max"),
     exact_cortex("m23", "thumbv8m.base", "max"),
 )
 OTHER_CHIPS = (
