@@ -20,6 +20,9 @@ void read_arithmetic(const Text& text, Instruction& made) {
   } else if (text.is({"add", "sub"}) && shape == "rrr") {
     made.steps.push_back({text.is({"add"}) ? Kind::kAdd : Kind::kSubtract, text.number(0),
                           text.number(1), text.number(2)});
+  } else if (text.is({"movk"}) && shape == "rcwc" && text.constant(3) == 16) {
+    made.steps.push_back(
+        {Kind::kSetUpper, text.number(0), text.number(0), kNoRegister, text.constant(1) << 16});
   } else if (text.is({"and"}) && shape == "rrc" && text.constant(2) < 0) {
     made.steps.push_back(
         {Kind::kAlign, text.number(0), text.number(1), kNoRegister, -text.constant(2)});

@@ -50,6 +50,9 @@ void read_arithmetic(const Text& text, Instruction& made) {
     made.steps.push_back({Kind::kSetUpper, to, to, kNoRegister, constant << 16});
   } else if (text.is({"lsl", "lsls"})) {
     made.steps.push_back({Kind::kShift, to, first, kNoRegister, constant});
+  } else if (text.is({"lsr", "lsrs"})) {
+    // Thumb-1 aligns a frame by shifting its address down and up again.
+    made.steps.push_back({Kind::kAlign, to, first, kNoRegister, int64_t{1} << constant});
   } else if (text.is({"rsbs"}) && constant == 0) {
     made.steps.push_back({Kind::kSubtract, to, kNoRegister, first});
   } else if (text.is({"bic"}) && std::has_single_bit(static_cast<uint64_t>(constant) + 1)) {
@@ -93,8 +96,8 @@ void read(const Text& text, Instruction& made) {
     text.aim(made, Flow::kJump);
     if (text.is({"bxaut"})) made.via = kLr;
     if (made.via == kLr) made.flow = Flow::kReturn;
-    // Its condition already says that it may go on.
-    if (made.condition != Instruction::kAlways) made.branches = false;
+    // Its condition says whether it may go on. In Arm state LLVM takes every `b` for conditional.
+    if (text.is({"b"}) || made.condition != Instruction::kAlways) made.branches = false;
   } else if (!text.operands.empty()) {
     read_steps(text, made);
     made.target = 0;

@@ -92,7 +92,7 @@ class CodeFile::Reader {
       if (address >= function.end && !(decoded && one.is_padding)) break;
       code.is_understood &= decoded;
       address = one.end();
-      if (decoded) code.instructions.push_back(std::move(one));
+      code.instructions.push_back(std::move(one));
     }
     return code;
   }

@@ -62,9 +62,9 @@ class CodeFile {
   [[nodiscard]] const Function* function_at(uint64_t address) const;
   [[nodiscard]] const Instruction* instruction_at(uint64_t address) const;
   [[nodiscard]] std::optional<uint64_t> word_at(uint64_t address) const;
-  /// By address, without the data among them. Bytes that LLVM cannot decode are left out too.
+  /// By address, without the data among them. What LLVM cannot decode seems to do nothing.
   [[nodiscard]] const std::vector<Instruction>& instructions(const Function& function) const;
-  /// Whether none were left out for that reason.
+  /// Whether there is none of that.
   [[nodiscard]] bool is_understood(const Function& function) const;
 
   /// Uncompressed. Throws Error.

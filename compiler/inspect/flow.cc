@@ -10,6 +10,9 @@ using Kind = Instruction::Flow;
 /// Both only bound the work on code that no compiler wrote.
 constexpr int kLongestStub = 1024;
 constexpr size_t kDeepestQuestion = 200;
+/// In bytes: of a loop that touches each page of a frame, and of such a page.
+constexpr uint64_t kLongestProbe = 32;
+constexpr int64_t kSmallestPage = 1024;
 
 }  // namespace
 
@@ -34,9 +37,9 @@ class Flow::Tracer {
     }
     reach(start_, State(set_, link));
     settle();
-    const bool had_orphans = start_ == own_->start && !own_->is_shared && adopt_orphans();
+    const bool has_table = start_ == own_->start && !own_->is_shared && adopt_orphans();
     // One jump without a frame is a table's only if nothing else explains the orphans.
-    routine.may_jump_anywhere |= bare_jumps_.size() > (had_orphans && tables_.size() == 1 ? 1 : 0);
+    routine.may_jump_anywhere |= bare_jumps_.size() > (has_table && tables_.size() == 1 ? 1 : 0);
     routine.is_indirect |= routine.may_jump_anywhere || (!tables_.empty() && calls_by_constant_);
     routine.is_dynamic |= !file_.is_understood(*own_);
     for (const auto& [key, edge] : edges_) routine.edges.push_back(edge);
@@ -71,11 +74,22 @@ class Flow::Tracer {
       const Instruction* next = file_.instruction_at(one->end());
       const bool agree = !cases[0] || !cases[1] || cases[0]->height() == cases[1]->height();
       if (agree || next == nullptr || next->condition >> 1 != first.condition >> 1) break;
-      trace.insert_or_assign(next->address, Point{state});
+      trace.insert_or_assign(next->address, Point{undecided(state, *cases[0], *cases[1])});
       one = next;
     }
     if (cases[0] && cases[1]) cases[0]->meet(*cases[1]);
     if (cases[0] || cases[1]) go_on(*one, cases[0] ? *cases[0] : *cases[1]);
+  }
+
+  /// For a place where the stack pointer depends on the flags. A frame pointer may suit both cases.
+  [[nodiscard]] State undecided(State state, const State& one, const State& other) const {
+    for (int number = 0; number < kFirstFloat; ++number) {
+      const Value value = state.value(number);
+      if ((set_.preserved & only(number)) != 0 && value.base == set_.stack_pointer &&
+          one.value(number) == value && other.value(number) == value)
+        state.execute({.writes = only(set_.stack_pointer)}, file_);
+    }
+    return state;
   }
 
   /// Returns the state at the next instruction, unless it does not come there.
@@ -95,6 +109,7 @@ class Flow::Tracer {
         }
         return call(one, target, state);
       case Kind::kTrap:
+        after_traps_.insert_or_assign(one.address, state);
         return std::nullopt;
       default:
         if (target) {
@@ -104,6 +119,31 @@ class Flow::Tracer {
         }
         return one.branches ? std::optional(state) : std::nullopt;
     }
+  }
+
+  /// A large frame may be made page by page, in a loop that ends when the stack pointer has come
+  /// down to another register. `last` is an instruction that is being passed.
+  void end_probing(const Instruction& last, State& state) const {
+    if (last.flow != Kind::kJump || last.is_indirect ||
+        last.address - file_.code_address(last.target) > kLongestProbe)
+      return;
+    Registers written = 0;
+    for (const Instruction* one = file_.instruction_at(file_.code_address(last.target));
+         one != &last; one = file_.instruction_at(one->end())) {
+      if (one == nullptr || one->flow != Kind::kNext) return;
+      written |= one->writes;
+    }
+    if ((written & only(set_.stack_pointer)) == 0) return;
+    int lowest = kNoRegister;
+    for (int number = 0; number < kFirstFloat; ++number) {
+      const Value value = state.value(number);
+      if ((set_.scratch & ~written & only(number)) != 0 && value.offset <= -kSmallestPage &&
+          (value.base == set_.stack_pointer || value.base == Value::kRealigned) &&
+          value.offset < state.value(lowest).offset)
+        lowest = number;
+    }
+    if (lowest == kNoRegister) return;
+    state.execute({.steps = {{Step::Kind::kAdd, set_.stack_pointer, lowest}}}, file_);
   }
 
   void execute(const Instruction& one, State& state) {
@@ -121,6 +161,7 @@ class Flow::Tracer {
       routine.is_dynamic |= top.base != Value::kConstant;
       return routine.frame;
     }
+    is_at_odds_ |= top.offset > set_.pushed;
     routine.frame = std::max<int64_t>(routine.frame, -top.offset);
     return std::max<int64_t>(0, -top.offset);
   }
@@ -145,8 +186,10 @@ class Flow::Tracer {
   void leave(const Instruction& one, const State& state) {
     routine.returns |= one.flow != Kind::kTable;
     if (one.flow == Kind::kReturn ||
-        (one.via != kNoRegister && state.value(one.via) == Value{state.link(), 0}))
+        (one.via != kNoRegister && state.value(one.via) == Value{state.link(), 0})) {
+      is_at_odds_ |= state.height().value_or(0) != 0;
       return;
+    }
     const bool is_bare = one.flow == Kind::kJump && state.height() == 0;
     if (file_.function_at(one.address) != own_) {
       routine.may_jump_anywhere |= is_bare;
@@ -158,6 +201,8 @@ class Flow::Tracer {
 
   void note_edge(uint64_t site, std::optional<uint64_t> target, const State& state, uint64_t back) {
     const int64_t depth = depth_of(state);
+    if (state.height())
+      is_at_odds_ |= back != 0 ? depth <= set_.pushed : depth > 0 && !is_cold(target);
     if (!target || file_.instruction_at(*target) == nullptr) {
       routine.is_indirect = true;
       return;
@@ -170,6 +215,12 @@ class Flow::Tracer {
   [[nodiscard]] bool is_shared(std::optional<uint64_t> address) const {
     const Function* function = address ? file_.function_at(*address) : nullptr;
     return function != nullptr && function->is_shared;
+  }
+
+  /// GCC moves the unlikely blocks of a function to a symbol of their own.
+  [[nodiscard]] bool is_cold(std::optional<uint64_t> address) const {
+    const Function* function = address ? file_.function_at(*address) : nullptr;
+    return function != nullptr && function->name.find(".cold") != std::string::npos;
   }
 
   /// Runs shared code up to the instruction that leaves it. Null unless it is a straight line.
@@ -249,7 +300,8 @@ class Flow::Tracer {
     reach(target, state);
   }
 
-  void go_on(const Instruction& one, const State& state) {
+  void go_on(const Instruction& one, State state) {
+    end_probing(one, state);
     const Function* function = file_.function_at(one.address);
     uint64_t next = one.end();
     if (next < function->end) return reach(next, state);
@@ -271,15 +323,28 @@ class Flow::Tracer {
 
   void reach(uint64_t address, const State& state) {
     if (file_.instruction_at(address) == nullptr) return;
+    const auto differs = [&](const State& known) {
+      return known.height() && state.height() && known.height() != state.height();
+    };
+    if (parent_ != nullptr && parent_->trace.contains(address)) {
+      is_at_odds_ |= differs(parent_->trace.at(address).before) && !call_before(address);
+      return;
+    }
     const auto [point, fresh] = trace.try_emplace(address, Point{state});
     State& known = point->second.before;
-    if (!fresh && known.height() && state.height() && known.height() != state.height()) {
+    if (differs(known)) {
       if (is_guessing_) return;
-      const auto call = after_calls_.lower_bound(address);
-      if (call != after_calls_.begin() && only_padding(std::prev(call)->first, address))
-        failed_ |= dead_ends_.insert(std::prev(call)->first).second;
+      if (const auto call = call_before(address)) failed_ |= dead_ends_.insert(*call).second;
     }
     if (fresh || known.meet(state)) pending_.insert(address);
+  }
+
+  /// The call that would return to `address`, but for padding.
+  [[nodiscard]] std::optional<uint64_t> call_before(uint64_t address) const {
+    const auto after = after_calls_.lower_bound(address);
+    if (after == after_calls_.begin() || !only_padding(std::prev(after)->first, address))
+      return std::nullopt;
+    return std::prev(after)->first;
   }
 
   [[nodiscard]] bool only_padding(uint64_t after, uint64_t before) const {
@@ -290,21 +355,64 @@ class Flow::Tracer {
     return true;
   }
 
-  /// Code that no jump names is a table's target, or a landing pad. It has the frame that the
-  /// nearest table's jump has, or else the nearest call. Returns whether there was any.
+  struct Origin {
+    const State* state;
+    bool is_table;
+  };
+
+  /// Where the orphan at `address` may come from, one for each frame and the likeliest first. A
+  /// jump without a frame may just be a tail call.
+  [[nodiscard]] std::vector<Origin> origins_of(uint64_t address) const {
+    std::vector<Origin> origins;
+    const auto add = [&](const std::map<uint64_t, State>& sources, bool is_table) {
+      const auto offer = [&](const State& state) {
+        const auto is_same = [&](const Origin& one) {
+          return one.state->height() == state.height();
+        };
+        if (std::ranges::none_of(origins, is_same)) origins.push_back({&state, is_table});
+      };
+      const auto after = sources.lower_bound(address);
+      for (auto one = after; one != sources.begin();) offer((--one)->second);
+      for (auto one = after; one != sources.end(); ++one) offer(one->second);
+    };
+    add(tables_, true);
+    std::ranges::stable_partition(origins, [](Origin one) { return one.state->height() != 0; });
+    add(after_calls_, false);
+    add(after_traps_, false);
+    return origins;
+  }
+
+  /// Whether the code from `address` on makes sense with the frame of `state`.
+  bool fits(uint64_t address, const State& state) {
+    std::set<uint64_t> dead_ends = dead_ends_;
+    Tracer trial(flow_, start_, dead_ends);
+    trial.parent_ = this;
+    trial.reach(address, state);
+    trial.settle();
+    return !trial.is_at_odds_;
+  }
+
+  /// Code that no jump names is a table's target, a landing pad, or what follows a breakpoint. It
+  /// has the frame of a table's jump, a call or a trap. Returns whether any came from a table.
   bool adopt_orphans() {
     bool any = false;
     for (const Instruction& one : file_.instructions(*own_)) {
       if (failed_ || trace.contains(one.address) || one.is_padding || one.flow == Kind::kTrap)
         continue;
-      any = true;
-      const std::map<uint64_t, State>& sources = tables_.empty() ? after_calls_ : tables_;
-      if (sources.empty()) continue;
-      const auto after = sources.lower_bound(one.address);
-      is_guessing_ = tables_.empty();
-      State state = (after == sources.begin() ? after : std::prev(after))->second;
-      state.execute({.writes = set_.scratch}, file_);
-      reach(one.address, state);
+      const std::vector<Origin> origins = origins_of(one.address);
+      if (origins.empty()) continue;
+      const auto state_from = [&](const Origin& origin) {
+        State state = *origin.state;
+        state.execute({.writes = set_.scratch}, file_);
+        return state;
+      };
+      const auto fitting = std::ranges::find_if(origins, [&](const Origin& origin) {
+        return origins.size() == 1 || fits(one.address, state_from(origin));
+      });
+      const Origin& origin = fitting != origins.end() ? *fitting : origins.front();
+      any |= origin.is_table;
+      is_guessing_ = !origin.is_table;
+      reach(one.address, state_from(origin));
       settle();
     }
     return any;
@@ -319,14 +427,19 @@ class Flow::Tracer {
   std::set<uint64_t> pending_;
   std::map<std::pair<uint64_t, uint64_t>, Routine::Edge> edges_;
   std::map<uint64_t, Routine::Way> ways_;
-  /// The state after each jump that may be through a table, and after each call.
+  /// The state after each jump that may be through a table, after each call, and after each trap.
   std::map<uint64_t, State> tables_;
   std::map<uint64_t, State> after_calls_;
+  std::map<uint64_t, State> after_traps_;
   /// Those of the jumps that have no frame, and so may be tail calls.
   std::set<uint64_t> bare_jumps_;
   bool calls_by_constant_ = false;
   bool is_guessing_ = false;
   bool failed_ = false;
+  /// A trial of a frame for an orphan stops where this one has been.
+  const Tracer* parent_ = nullptr;
+  /// It has freed more or less than its frame, or has called without one.
+  bool is_at_odds_ = false;
 };
 
 const Routine& Flow::routine(uint64_t address) {

@@ -26,7 +26,7 @@ struct Step {
     kAdd,
     /// to = a - b
     kSubtract,
-    /// to = a << constant
+    /// to = (a << constant) + b
     kShift,
     /// to = a, rounded down to a multiple of `constant`
     kAlign,

@@ -50,6 +50,11 @@ void read_arithmetic(const Text& text, Instruction& made) {
   } else if (text.is({"add", "sub"}) && shape == "rrr") {
     made.steps.push_back(
         {text.is({"add"}) ? Kind::kAdd : Kind::kSubtract, to, text.number(1), text.number(2)});
+  } else if (text.is({"sh1add", "sh2add", "sh3add"}) && shape == "rrr") {
+    made.steps.push_back(
+        {Kind::kShift, to, text.number(1), text.number(2), text.mnemonic[2] - '0'});
+  } else if (text.is({"bseti"}) && text.operands[1].word == "zero") {
+    made.add(to, kNoRegister, static_cast<int64_t>(uint64_t{1} << constant));
   } else if (text.is({"slli"})) {
     made.steps.push_back({Kind::kShift, to, text.number(1), kNoRegister, constant});
   } else if (text.is({"andi"}) && constant < 0) {

@@ -86,7 +86,9 @@ Value State::result_of(const Step& step, const CodeFile& file) const {
     case Step::Kind::kSubtract:
       return b.base == Value::kConstant ? sum(a, constant(-b.offset)) : Value();
     case Step::Kind::kShift:
-      return is_constant ? constant(int64_t{a.offset} << (step.constant & 63)) : Value();
+      // The second half of aligning by two shifts.
+      if (a.base == Value::kRealigned && step.b == kNoRegister) return a;
+      return is_constant ? sum(constant(int64_t{a.offset} << (step.constant & 63)), b) : Value();
     case Step::Kind::kAlign:
       if (a.base != set_->stack_pointer && a.base != Value::kRealigned) return {};
       return {Value::kRealigned, a.offset - std::max<int64_t>(step.constant - set_->word, 0)};

@@ -117,6 +117,67 @@ def test_handlers_and_tasks_have_rows_and_what_is_not_counted_is_named(cpu):
     optswarm("stack", "app", "--max-stack", 512, "--function", "on_tick")
 
 
+FRAMES = """
+#define APART __attribute__((noinline))
+volatile int port;
+int (*volatile hook)(int);
+APART void fill(volatile char *bytes) { bytes[port] = 1; }
+APART int big(int n) { char bytes[400]; fill(bytes); return n; }
+APART int small(int n) { port = n; return port; }
+// Its tail calls look like the jump through its table, and have another frame.
+int dispatch(int n) {
+  switch (small(n)) { case 0: return hook(n); case 1: port = big(n) + n; break;
+    case 2: port ^= n; break; case 3: return hook(n + 3); case 4: port = small(4) + n; break;
+    case 5: port += 7; break; case 6: port = 9 * n; }
+  return port + 1;
+}
+void huge(void) { char bytes[70000]; fill(bytes); }
+void aligned(void) { _Alignas(64) char bytes[40]; fill(bytes); }
+"""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        THUMB,
+        ["--target=thumbv6m-none-eabi"],
+        ["--target=armv7a-none-eabi"],
+        ["--target=riscv64-linux-gnu", "-fstack-clash-protection"],
+        ["--target=aarch64-linux-gnu", "-fstack-clash-protection"],
+        ["--target=x86_64-linux-gnu", "-fstack-clash-protection"],
+    ],
+    ids=lambda flags: flags[0].partition("=")[2],
+)
+def test_no_figure_is_below_the_compilers(flags):
+    run("clang-22", *flags, "-Os", "-fstack-usage", "-c", small("app.c", FRAMES))
+    run("ld.lld-22", "-e", "dispatch", "app.o", "-o", "app")
+    rows = (line.split("\t") for line in Path("app.su").read_text().splitlines())
+    frames = {row[0].rpartition(":")[2]: int(row[1]) for row in rows}
+    found = stack("app")
+    assert 0 <= found["dispatch"]["bytes"] - frames["dispatch"] - frames["big"] <= 16
+    assert 0 <= found["huge"]["bytes"] - frames["huge"] <= 16
+    assert found["aligned"]["bytes"] > frames["aligned"] + 32
+    assert found["dispatch"]["dynamic"] == found["aligned"]["dynamic"] == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "body"),
+    [
+        (RV32, ".insn r 0x0b, 7, 0x7f, a0, a0, a0; addi sp, sp, -48; addi sp, sp, 48; ret"),
+        (
+            [*RV32, "-march=rv32imac_zba"],
+            "li t0, -6; sh3add sp, t0, sp; li t0, 6; sh3add sp, t0, sp; ret",
+        ),
+        ([], "hlt; sub $48, %rsp; add $48, %rsp; ret"),
+    ],
+    ids=["a vendor's instruction", "zba", "hlt"],
+)
+def test_rarer_instructions_hide_no_frame(flags, body):
+    text = f".globl top; .type top, %function; top: {body}; .size top, . - top\n"
+    run("clang-22", *flags, *LINK, "-Wl,-e,top", small("code.s", text), "-o", "app")
+    assert stack("app")["top"]["bytes"] == 48
+
+
 def test_bad_files_are_refused_by_name():
     run("clang-22", *THUMB, "-c", small("app.c", FIRMWARE))
     run("ld.lld-22", "-e", "reset", "app.o", "-o", "app")
