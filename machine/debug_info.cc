@@ -228,13 +228,16 @@ llvm::DebugLoc line_of_way_in(std::span<const Unit> place, StubKind kind) {
 
 void hand_over_debug_info(std::span<const Unit> place, StubKind kind, MachineInstr& way_in) {
   const Place first = place.front().first;
-  if (way_in.getMF()->getFunction().getSubprogram() == nullptr) {
+  const llvm::DISubprogram* source = way_in.getMF()->getFunction().getSubprogram();
+  if (source == nullptr) {
     hand_over_directives(first, kind, way_in);
     return;
   }
   std::vector<Line> lines = take_lines(place);
   kind == StubKind::kJump ? end_variables(first) : hand_over_variables(first, kind, way_in);
   hand_over_directives(first, kind, way_in);
+  // With tables of lines alone, LLVM writes no entry for a label, and then crashes for want of it.
+  if (source->getUnit()->getEmissionKind() != llvm::DICompileUnit::FullDebug) return;
   // A jump may yet be left out, and its line with it.
   if (kind != StubKind::kJump && !lines.empty() && has_line(way_in.getDebugLoc()) &&
       lines[0].is_same(line_at(way_in.getDebugLoc(), 0)))

@@ -1,21 +1,17 @@
 #include "compiler/inspect/locate.h"
 
-#include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
-#include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/Demangle/Demangle.h>
-#include <llvm/Object/ObjectFile.h>
 
 #include <algorithm>
 
 #include "compiler/inspect/flow.h"
+#include "compiler/inspect/source_lines.h"
 #include "machine/line_labels.h"
 #include "system/error.h"
 
 namespace optswarm::inspect {
 namespace {
 
-using Specifier = llvm::DILineInfoSpecifier;
-constexpr auto kFullPath = Specifier::FileLineInfoKind::AbsoluteFilePath;
 constexpr int kLongestStub = 1024;
 
 /// A place from which a function comes to some instruction of shared code.
@@ -30,14 +26,7 @@ struct Site {
 
 class Locator::Sites {
  public:
-  explicit Sites(const CodeFile& file)
-      : file_(file),
-        flow_(file),
-        object_(llvm::cantFail(
-            llvm::object::ObjectFile::createELFObjectFile({file.content(), "file"}))),
-        dwarf_(llvm::DWARFContext::create(*object_,
-                                          llvm::DWARFContext::ProcessDebugRelocations::Ignore,
-                                          nullptr, "", llvm::consumeError, llvm::consumeError)) {}
+  explicit Sites(const CodeFile& file) : file_(file), flow_(file), lines_(file) {}
 
   Location locate(uint64_t pc, std::optional<uint64_t> back) {
     pc = file_.code_address(pc);
@@ -54,14 +43,14 @@ class Locator::Sites {
       if (const SourcePlace place = place_of(site); std::ranges::count(location.places, place) == 0)
         location.places.push_back(place);
     }
-    if (sites.empty()) location.places.push_back(place_at(pc));
+    if (sites.empty()) location.places.push_back(lines_.place_at(pc));
     const bool is_called = !sites.empty() && sites[0].way.link != kNoRegister;
     location.return_address =
         is_called ? return_address(sites[0].way.target, sites[0].way.link, pc)
                   : return_address((sites.empty() ? function : sites[0].function)->start,
                                    file_.instruction_set().link, pc);
     if (back && (sites.empty() || sites[0].way.back != *back) && follows_call(*back))
-      location.caller = place_at(*back - 1);
+      location.caller = lines_.place_at(*back - 1);
     return location;
   }
 
@@ -141,29 +130,10 @@ class Locator::Sites {
     return sites.empty() ? all : sites;
   }
 
-  SourcePlace place_at(uint64_t address) {
-    const llvm::DIInliningInfo found =
-        dwarf_->getInliningInfoForAddress({address, llvm::object::SectionedAddress::UndefSection},
-                                          {kFullPath, Specifier::FunctionNameKind::LinkageName});
-    SourcePlace place;
-    for (uint32_t i = 0; i < found.getNumberOfFrames(); ++i) {
-      const llvm::DILineInfo& frame = found.getFrame(i);
-      if (frame.FunctionName == llvm::DILineInfo::BadString) continue;
-      place.push_back({llvm::demangle(frame.FunctionName),
-                       frame.FileName != llvm::DILineInfo::BadString ? frame.FileName : "",
-                       frame.Line});
-    }
-    if (place.empty()) place.push_back({llvm::demangle(file_.function_at(address)->name)});
-    return place;
-  }
-
   /// The line of the way in, unless a label there has another for this instruction.
   SourcePlace place_of(const Site& site) {
-    SourcePlace place = place_at(std::min(site.way.address, site.function->end - 1));
-    llvm::DWARFCompileUnit* unit = dwarf_->getCompileUnitForCodeAddress(site.function->start);
-    if (unit == nullptr) return place;
-    llvm::DWARFDie function = unit->getSubroutineForAddress(site.function->start);
-    while (function && !function.isSubprogramDIE()) function = function.getParent();
+    SourcePlace place = lines_.place_at(std::min(site.way.address, site.function->end - 1));
+    const llvm::DWARFDie function = lines_.function_at(site.function->start);
     if (!function) return place;
     // A far call or jump of RISC-V begins one instruction earlier.
     const Instruction* way_in = file_.instruction_at(site.way.address);
@@ -178,7 +148,7 @@ class Locator::Sites {
       const auto read = machine::LineLabel::parse(label.getShortName());
       if (!read || read->ordinal > site.ordinal || read->ordinal <= nearest) continue;
       nearest = read->ordinal;
-      line = {llvm::demangle(read->function), label.getDeclFile(kFullPath),
+      line = {llvm::demangle(read->function), label.getDeclFile(SourceLines::kFullPath),
               static_cast<uint32_t>(label.getDeclLine())};
     }
     if (!line || *line == place.front()) return place;
@@ -213,8 +183,7 @@ class Locator::Sites {
 
   const CodeFile& file_;
   Flow flow_;
-  std::unique_ptr<llvm::object::ObjectFile> object_;
-  std::unique_ptr<llvm::DWARFContext> dwarf_;
+  SourceLines lines_;
   /// By the address of an instruction of shared code.
   std::map<uint64_t, std::vector<Site>> sites_;
   bool has_sites_ = false;

@@ -8,18 +8,63 @@ import pytest
 import debugging
 from daemons import run
 from links import THUMB, compiled
-from programs import optswarm
+from programs import optswarm, small
 
 
 @pytest.mark.parametrize("target", ["m4", "rv32"])
 def test_single_stepping_shows_nothing_wrong(target, tmp_path):
-    assert debugging.build(tmp_path, target, seed=1, count=12), "-g changes the code"
+    # So small a program gains only if the stock link has libgcc's prologues too.
+    flags = ["-msave-restore"] * (target == "rv32")
+    assert debugging.build(tmp_path, target, 1, 12, *flags), "-g changes the code"
+    assert "OUTLINED_CODE" in run("llvm-nm-22", tmp_path / "app").stdout
     seen = debugging.step(tmp_path / "app", target, debugging.true_values(tmp_path))
     assert seen.counts["shared"] > 20 and seen.counts["shown"] > 200
     assert seen.astray == seen.in_conditional_exit
     # LLVM says that this inlined argument outlives its register, in the stock link too.
     assert [one for one in seen.wrong_values if not one.startswith("a of turn ")] == []
     assert seen.counts["not named"] == seen.counts["too deep"] == 0
+
+
+def test_tables_of_lines_alone_give_the_same_code(tmp_path):
+    (tmp_path / "app.c").write_text(debugging.source(1, 6))
+    platform = debugging.PLATFORMS["m4"][0]
+    (tmp_path / "runtime.c").write_text("\n".join(debugging.runtime(platform)))
+    images = set()
+    for level in ("-g0", "-gline-tables-only"):
+        link = debugging.link_command(tmp_path, platform, level)
+        run(debugging.OPTSWARM, "cc", "--quick", "--strict", *link, cwd=tmp_path)
+        images.add(debugging.loaded_bytes(tmp_path / "app"))
+    assert len(images) == 1
+
+
+def test_a_function_that_the_linker_removed_is_not_taken_for_code_near_address_0():
+    text = "volatile int port;\nvoid gone(void) {" + "port += 3;" * 50 + "}\n"
+    text += "static void set(void) { port = 1; }\nvoid reset(void) {\nfor (;;) set(); }\n"
+    flags = [*THUMB, "-Os", "-g", "-ffunction-sections"]
+    run("clang-22", *flags, "-c", small("app.c", text))
+    run(
+        "ld.lld-22",
+        "--gc-sections",
+        "--image-base=0",
+        "-Ttext=0x40",
+        "-e",
+        "reset",
+        "app.o",
+        "-o",
+        "app",
+    )
+    (pc,) = re.findall(r"(\w+):.*\tstr", run("llvm-objdump-22", "-d", "app").stdout)[:1]
+    shown = optswarm("locate", "app", pc).stdout
+    assert re.match(r"set at \S*app\.c:3\n  inlined in reset at \S*app\.c:5\n", shown)
+
+
+def test_a_frame_pointer_holds_within_a_conditional_epilogue():
+    text = """.syntax unified; .thumb; .globl _start; .type _start, %function
+        _start: push {r7, lr}; mov r7, sp; sub sp, #8; bl _start
+        itt mi; addmi sp, #8; popmi {r7, pc}; add sp, #8; pop {r7, pc}\n"""
+    run("clang-22", *THUMB, "-fuse-ld=lld", "-nostdlib", small("code.s", text), "-o", "app")
+    (pc,) = re.findall(r"(\w+):.*popmi", run("llvm-objdump-22", "-d", "app").stdout)
+    assert "the return address is in [r7+4]" in optswarm("locate", "app", pc).stdout
 
 
 def test_a_fault_in_shared_code_has_the_line_that_it_ran_for():
