@@ -50,6 +50,18 @@ void add_entries(const llvm::Constant& table, Functions& listed) {
   }
 }
 
+/// A Cortex-M's table begins with the top of the stack, and then has the reset's handler.
+bool begins_with_stack(const llvm::Constant& table) {
+  const llvm::Constant* first = &table;
+  while (llvm::isa<llvm::ConstantAggregate>(first)) first = first->getAggregateElement(0U);
+  return function_behind(*first) == nullptr && !first->isNullValue();
+}
+
+bool is_named_for_reset(const llvm::Function& function) {
+  static const llvm::Regex reset("^_*(start$|(default_|isr_)?reset)", llvm::Regex::IgnoreCase);
+  return reset.match(function.getName());
+}
+
 /// On a Cortex-M a handler is a plain function. The patterns are those of CMSIS, the vendors'
 /// start-up files, libopencm3, picolibc and cortex-m-rt.
 Functions handlers_by_name(const llvm::Module& module) {
@@ -64,8 +76,7 @@ Functions handlers_by_name(const llvm::Module& module) {
       continue;
     Functions entries;
     add_entries(*variable.getInitializer(), entries);
-    // The first is the reset's, unless that has a table of its own.
-    const bool has_reset = !entries.empty() && !variable.getSection().starts_with(".vector_table.");
+    const bool has_reset = !entries.empty() && begins_with_stack(*variable.getInitializer());
     found.insert(entries.begin() + (has_reset ? 1 : 0), entries.end());
   }
   for (const llvm::Function& function : module) {
@@ -94,7 +105,7 @@ void mark_handlers(llvm::Module& module) {
   const llvm::Function* const main = module.getFunction("main");
   for (llvm::Function& function : module) {
     if ((entry_attribute(function) || named.contains(&function)) && returns(function) &&
-        !function.getName().contains_insensitive("reset") && !reached_from(function).contains(main))
+        !is_named_for_reset(function) && !reached_from(function).contains(main))
       function.addFnAttr(kHandlerMark);
   }
 }

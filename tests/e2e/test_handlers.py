@@ -51,3 +51,19 @@ def test_they_stay_as_they_are_unless_the_user_says_otherwise(target, handler):
     (free,) = search(*options, "--shrink-handlers", "--out", "free", "--", *link)["programs"]
     assert free["best"] < program["best"]
     assert "f1" not in free.get("kept", {})
+
+
+def test_only_the_resets_handler_is_left_out():
+    text = (
+        alike()
+        + """void _start(void) { port[0] = f_all(port[1]); }
+        void first(void) { port[3] = 1; }
+        void USB_Reset_IRQHandler(void) { port[3] = 2; }
+        void boot(void) { port[3] = 3; }
+        __attribute__((used)) void (*const isr_table[])(void) = {first};
+        __attribute__((used)) void *const vectors[] = {(void *)4096, boot, USB_Reset_IRQHandler};"""
+    )
+    link = ["clang-22", *THUMB, "-flto", "-fuse-ld=lld", "-nostdlib"]
+    link += [compiled("main.c", text, *THUMB), "-o", "app"]
+    (program,) = search("--link", "--episodes", 1, "--workers", 1, "--", *link)["programs"]
+    assert set(program["kept"]) == {"first", "USB_Reset_IRQHandler"}
