@@ -41,9 +41,9 @@ std::optional<pb::Recipe> EarlierRun::recipe_before_edit(const pb::ProgramEntry&
 std::optional<pb::Recipe> recipe_named(const fs::path& folder, const std::string& name) {
   std::error_code unused;
   for (const fs::path& file :
-       {folder / (name + ".json"), folder / name / "recipe.json",
-        folder / "programs" / name / "recipe.json", folder / (name + ".recipe"),
-        folder / name / (name + ".recipe"), folder / "programs" / name / (name + ".recipe")}) {
+       {folder / (name + ".recipe"), folder / (name + ".json"), folder / name / "recipe.json",
+        folder / "programs" / name / "recipe.json", folder / name / (name + ".recipe"),
+        folder / "programs" / name / (name + ".recipe")}) {
     if (fs::exists(file, unused)) return read_recipe(file);
   }
   return std::nullopt;

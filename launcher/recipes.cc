@@ -7,6 +7,11 @@
 #include "telemetry/log.h"
 
 namespace optswarm {
+namespace {
+
+bool is_short(const fs::path& file) { return lower_case(file.extension().native()) == ".recipe"; }
+
+}  // namespace
 
 std::vector<fs::path> recipe_files(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -15,9 +20,10 @@ std::vector<fs::path> recipe_files(const fs::path& folder) {
     // Crash folders hold the recipes that failed.
     if (file.parent_path().parent_path().filename() == "crashes") continue;
     // A folder of results has each recipe in both forms.
-    if (file.extension() == ".json" ||
-        (file.extension() == ".recipe" && !fs::exists(file.parent_path() / "recipe.json")))
-      files.push_back(file);
+    if (file.stem() == file.parent_path().filename() && is_short(file) &&
+        fs::exists(file.parent_path() / "recipe.json"))
+      continue;
+    if (file.extension() == ".json" || is_short(file)) files.push_back(file);
   }
   std::ranges::sort(files);
   return files;
@@ -26,11 +32,13 @@ std::vector<fs::path> recipe_files(const fs::path& folder) {
 std::optional<FoundRecipe> find_recipe(const fs::path& folder, const fs::path& file,
                                        const std::vector<std::string>& flags, bool link) {
   const fs::path full = valid_utf8(fs::absolute(file).lexically_normal().native());
-  const auto rank = [&](const pb::Recipe& recipe) {
+  const auto rank = [&](const pb::Recipe& recipe, const fs::path& path) {
     const auto shared_macros = std::ranges::count_if(flags, [&](const std::string& flag) {
       return flag.starts_with("-D") && std::ranges::count(recipe.compiler_flags(), flag) != 0;
     });
-    return std::tuple(recipe.source().size(), shared_macros, -recipe.compiler_flags_size());
+    // A NAME.json beside NAME.recipe is left from a release that had only that form.
+    return std::tuple(recipe.source().size(), shared_macros, -recipe.compiler_flags_size(),
+                      is_short(path));
   };
   std::optional<FoundRecipe> best;
   for (const fs::path& path : recipe_files(folder)) {
@@ -42,7 +50,7 @@ std::optional<FoundRecipe> find_recipe(const fs::path& folder, const fs::path& f
     if (name.find(stem) == std::string::npos) continue;
     pb::Recipe recipe = read_recipe(path);
     if (recipe.link() == link && full.string().ends_with("/" + recipe.source()) &&
-        (!best || rank(recipe) > rank(best->recipe)))
+        (!best || rank(recipe, path) > rank(best->recipe, best->file)))
       best = {.file = path, .recipe = std::move(recipe)};
   }
   return best;

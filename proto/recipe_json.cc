@@ -89,11 +89,10 @@ std::string to_json(const pb::Recipe& recipe) {
 pb::Recipe parse_recipe(std::string_view text) {
   const std::string plain = plain_text(text);
   if (trim(plain).empty()) refuse("it is empty");
-  pb::Recipe recipe =
-      plain.starts_with(kRecipeTextStart) ? parse_recipe_text(plain) : parse_json(plain);
+  pb::Recipe recipe = is_recipe_text(plain) ? parse_recipe_text(plain) : parse_json(plain);
   if (recipe.scope() != "module" && recipe.scope() != "function") {
     refuse("its scope is \"{}\", not \"module\" or \"function\"{}", recipe.scope(),
-           line_with(plain, plain.starts_with(kRecipeTextStart) ? "scope \"" : "\"scope\""));
+           line_with(plain, is_recipe_text(plain) ? "scope \"" : "\"scope\""));
   }
   return recipe;
 }

@@ -33,6 +33,10 @@ inline constexpr size_t kWrittenDigits = 6;
 
 std::string to_text(const pb::Recipe& recipe);
 
+/// Whether it begins as this form does. Blank lines and comments, such as a licence, may come
+/// first.
+bool is_recipe_text(std::string_view text);
+
 /// Gives back `as_written` of what to_text got. Throws a usage Error that names the line.
 pb::Recipe parse_recipe_text(std::string_view text);
 

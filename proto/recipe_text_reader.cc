@@ -14,6 +14,18 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+Words words_of(const std::string& line) { return split(replace_all(line, "\t", " "), ' '); }
+
+bool is_blank(std::string_view line) { return line.empty() || line[0] == '#'; }
+
+/// Takes it off `text`, and trims it.
+std::string_view take_line(std::string_view& text) {
+  const size_t end = std::min(text.find('\n'), text.size());
+  const std::string_view line = trim(text.substr(0, end));
+  text.remove_prefix(std::min(end + 1, text.size()));
+  return line;
+}
+
 uint32_t number_in(const std::string& word) {
   uint32_t number = 0;
   const char* const last = word.data() + word.size();
@@ -35,7 +47,9 @@ class Reader {
   explicit Reader(uint32_t version) { recipe_.set_version(version); }
 
   void read(const std::string& line) {
-    if (line.empty() || line[0] == '#') return;
+    if (is_blank(line)) return;
+    if (line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>") || line == "=======")
+      refuse("it has a merge conflict");
     if (line[0] == '[') return begin_part(line);
     (this->*part_)(line);
   }
@@ -62,7 +76,7 @@ class Reader {
   }
 
   void read_field(const std::string& line) {
-    const size_t blank = line.find(' ');
+    const size_t blank = line.find_first_of(" \t");
     const std::string name = line.substr(0, blank);
     const auto* field = pb::Recipe::descriptor()->FindFieldByName(name);
     if (field == nullptr || name == "version") refuse("it has no field \"{}\"", name);
@@ -74,7 +88,7 @@ class Reader {
   }
 
   void read_attribute(const std::string& line) {
-    const Words words = split(line, ' ');
+    const Words words = words_of(line);
     if (words.size() != 2 && (words.size() != 3 || words[2] != "usual"))
       refuse("a short name, its attribute and perhaps \"usual\" were expected");
     if (std::ranges::count(attributes_, words[0], &Attribute::name) != 0)
@@ -83,7 +97,7 @@ class Reader {
   }
 
   void read_pass(const std::string& line) {
-    const Words words = split(line, ' ');
+    const Words words = words_of(line);
     if (words.size() != 2) refuse("a short name and its passes were expected");
     if (!passes_.try_emplace(words[0], line[0] == '@' ? pipeline_of(words[1]) : words[1]).second)
       refuse("{} is defined twice", words[0]);
@@ -95,7 +109,7 @@ class Reader {
       call = from_json<pb::CallChoice>(line);
       return;
     }
-    const Words words = split(line.substr(1), ' ');
+    const Words words = words_of(line.substr(1));
     if ((line[0] != '+' && line[0] != '-') || (words.size() != 1 && words.size() != 3))
       refuse("+CALLEE or -CALLEE, and perhaps a caller and a number, were expected");
     call.set_inlined(line[0] == '+');
@@ -111,7 +125,7 @@ class Reader {
       function = from_json<pb::FunctionRecipe>(line);
       return;
     }
-    const Words words = split(line, ' ');
+    const Words words = words_of(line);
     if (words.size() < 2 || (words[1] != "." && std::isalnum(words[1][0] & 0xFF) == 0))
       refuse("{} has no digest", words[0]);
     function.set_name(words[0]);
@@ -187,19 +201,24 @@ class Reader {
 
 }  // namespace
 
+bool is_recipe_text(std::string_view text) {
+  std::string_view first;
+  while (is_blank(first) && !text.empty()) first = take_line(text);
+  return first.starts_with(kRecipeTextStart);
+}
+
 pb::Recipe parse_recipe_text(std::string_view text) {
   size_t number = 0;
   const auto next_line = [&] {
-    const size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
+    const std::string_view line = take_line(text);
     ++number;
-    if (valid_utf8(line) != line) refuse("it is not UTF-8");
+    if (!is_blank(line) && valid_utf8(line) != line) refuse("it is not UTF-8");
     return std::string(line);
   };
   uint32_t version = 0;
   try {
-    const std::string first = next_line();
+    std::string first = next_line();
+    while (is_blank(first) && !text.empty()) first = next_line();
     if (first.starts_with(kRecipeTextStart))
       version = number_in(first.substr(kRecipeTextStart.size()));
     if (version == 0) refuse("it has no version");

@@ -37,6 +37,13 @@ def test_the_short_form_gives_the_same_link_and_starts_a_search(committed):
     status = optswarm("status", "--recipes", "optswarm-out", "--link", "--", *link).stdout
     assert "unmatched" not in status
 
+    # Neither an older recipe of this program nor the recipe.json of another hides it.
+    older = {**json.loads(Path(program["recipe"]).read_text()), "pipeline": "no-such-pass"}
+    others = [small(f"recipes/{name}.json", json.dumps(older)) for name in ("app", "recipe")]
+    assert optswarm("cc", "--strict", "--recipes", "recipes", *link).stderr == ""
+    for other in others:
+        Path(other).unlink()
+
     main_object(body='printf("new");')
     said = optswarm("cc", "--strict", "--recipes", "recipes", *link).stderr
     assert said.endswith("so compiled as usual: main\n")

@@ -95,6 +95,16 @@ TEST(RecipeText, ChangesFewLinesWithOneFunction) {
   EXPECT_THAT(added, testing::SizeIs(4));
 }
 
+TEST(RecipeText, OutlivesAnEditor) {
+  const pb::Recipe recipe = plain_recipe(20);
+  const std::string text = to_text(recipe);
+  const size_t second = text.find('\n');
+  const std::string edited = "\xEF\xBB\xBF# \xA9 A licence\n\n" + text.substr(0, second) +
+                             replace_all(text.substr(second), " ", "\t ");
+  EXPECT_EQ(parse_recipe(replace_all(edited, "\n", "\r\n\r\n")).DebugString(),
+            as_written(recipe).DebugString());
+}
+
 TEST(RecipeText, NamesTheLineAtFault) {
   const auto refused = [](const std::string& lines, const std::string& why) {
     EXPECT_THAT([&] { parse_recipe("optswarm recipe 4\r\nscope \"function\"\r\n" + lines); },
@@ -107,7 +117,7 @@ TEST(RecipeText, NamesTheLineAtFault) {
   refused("[functions]\nf", "f has no digest (line 4)");
   refused("[passes]\na b\n@c a\n@d @c,@c", "(line 6)");
   refused("[inlining]\n+f g x", "\"x\" is not a number (line 4)");
-  refused("[functions]\n<<<<<<< HEAD x", "(line 4)");
+  refused("[functions]\n<<<<<<< HEAD", "a merge conflict (line 4)");
   EXPECT_THAT([] { parse_recipe("optswarm recipe 99\nnovelty 1"); },
               fails_with("version 99 recipe"));
 }
