@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "system/text.h"
+
 namespace optswarm {
 namespace {
 
@@ -29,7 +31,7 @@ std::vector<std::vector<std::string>> stack_rows(const std::vector<pb::EntryStac
   rows[0].emplace_back(compares ? "after" : "bytes");
   for (const pb::EntryStack& entry : entries) {
     const std::string name = demangle ? demangle(entry.function()) : entry.function();
-    rows.push_back({name.substr(0, kLongestName), entry.kind(), left_out(entry)});
+    rows.push_back({valid_utf8(name.substr(0, kLongestName)), entry.kind(), left_out(entry)});
     if (compares)
       rows.back().push_back(entry.has_baseline_bytes() ? std::to_string(entry.baseline_bytes())
                                                        : "-");
@@ -41,7 +43,10 @@ std::vector<std::vector<std::string>> stack_rows(const std::vector<pb::EntryStac
 std::string stack_sentence(const std::vector<pb::EntryStack>& entries) {
   std::vector<std::string> parts;
   for (const char* kind : {"entry", "handler"}) {
-    const auto entry = std::ranges::find(entries, kind, &pb::EntryStack::kind);
+    auto entry = std::ranges::find(entries, kind, &pb::EntryStack::kind);
+    // A hosted program's entry reaches main through a pointer, and so tells nothing.
+    const auto main = std::ranges::find(entries, "main", &pb::EntryStack::function);
+    if (kind == std::string_view("entry") && main != entries.end()) entry = main;
     if (entry == entries.end()) continue;
     std::string part = fmt::format("{} bytes from {}", entry->bytes(), entry->function());
     if (entry->has_baseline_bytes()) part += fmt::format(" ({} before)", entry->baseline_bytes());
