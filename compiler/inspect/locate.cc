@@ -65,14 +65,31 @@ class Locator::Sites {
     return sites_[pc];
   }
 
+  /// If it is the first half of a far call or jump of RISC-V: the address that it makes.
+  [[nodiscard]] std::optional<uint64_t> base_for_next(const Instruction& one) const {
+    const Instruction* next = file_.instruction_at(one.end());
+    if (next == nullptr || !next->is_indirect || one.steps.size() != 1) return std::nullopt;
+    const Step& step = one.steps[0];
+    if (step.kind != Step::Kind::kAdd || step.a != kNoRegister || step.to != next->via)
+      return std::nullopt;
+    return step.constant;
+  }
+
   void walk(const Function& function, const Routine::Way& way) {
     uint64_t address = way.target;
+    std::optional<uint64_t> far_base;
     for (int count = 0, ordinal = 0; count < kLongestStub; ++count) {
       const Instruction* one = file_.instruction_at(address);
       if (one == nullptr || !file_.function_at(address)->is_shared) return;
       sites_[address].push_back({&function, way, ordinal});
-      if (one->flow == Instruction::Flow::kJump && !one->is_indirect) {
-        address = file_.code_address(one->target);
+      if (const std::optional<uint64_t> base = base_for_next(*one)) {
+        far_base = base;
+        address = one->end();
+        continue;
+      }
+      const std::optional<uint64_t> base = std::exchange(far_base, std::nullopt);
+      if (one->flow == Instruction::Flow::kJump && (!one->is_indirect || base)) {
+        address = file_.code_address(one->target + base.value_or(0));
       } else if (one->flow == Instruction::Flow::kNext || one->flow == Instruction::Flow::kCall) {
         address = one->end();
         ordinal += one->is_padding ? 0 : 1;

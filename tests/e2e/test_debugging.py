@@ -67,6 +67,19 @@ def test_a_frame_pointer_holds_within_a_conditional_epilogue():
     assert "the return address is in [r7+4]" in optswarm("locate", "app", pc).stdout
 
 
+def test_a_far_jump_from_stub_to_stub_is_followed():
+    functions = {
+        "_start": "j OUTLINED_CODE_0",
+        "OUTLINED_CODE_0": "tail OUTLINED_CODE_1",
+        "OUTLINED_CODE_1": "sw a0, 0(a0); ret",
+    }
+    text = "".join(f".type {name}, @function; {name}: {body}\n" for name, body in functions.items())
+    flags = ["--target=riscv32-unknown-elf", "-mno-relax", "-fuse-ld=lld", "-nostdlib"]
+    run("clang-22", *flags, small("code.s", ".globl _start\n" + text), "-o", "app")
+    (pc,) = re.findall(r"(\w+):.*\tsw", run("llvm-objdump-22", "-d", "app").stdout)
+    assert optswarm("locate", "app", pc).stdout.startswith("_start\n")
+
+
 def test_a_fault_in_shared_code_has_the_line_that_it_ran_for():
     body = (
         "p[0] = p[1] + p[2];\np[3] = p[4] ^ p[5];\np[6] = p[7] * p[8];\nsink(p, {0});\np[9] = {0};"
