@@ -13,6 +13,8 @@ namespace {
 
 /// A function that gives its presets up changes what its neighbours get, so another may follow.
 constexpr int kMostBuilds = 4;
+/// So few may save less than a library's member costs, and are quick to build again.
+constexpr size_t kFewFunctions = 80;
 
 pb::Recipe preset_recipe(Environment& environment) {
   const pb::Catalog& catalog = environment.catalog();
@@ -58,6 +60,27 @@ void retreat(const BrokenPromise& broken, pb::Recipe& recipe) {
   if (again) recipe.clear_attributes();
 }
 
+pb::Build build_with_retreats(RecipeBuilder& builder, const Guards& guards, pb::Recipe& recipe) {
+  for (int builds = 1;; ++builds) {
+    try {
+      return builder.build(recipe, /*with_object=*/true, guards.functions());
+    } catch (const BrokenPromise& broken) {
+      if (builds == kMostBuilds) throw;
+      retreat(broken, recipe);
+    }
+  }
+}
+
+/// Those that bring members of a library in, as RISC-V's shared prologues do.
+bool drop_choices_with_libraries(pb::Recipe& recipe) {
+  auto& all = *recipe.mutable_functions(0)->mutable_attributes();
+  const int before = all.size();
+  all.erase(std::remove_if(all.begin(), all.end(),
+                           [](llvm::StringRef one) { return one.starts_with(machine::kUse); }),
+            all.end());
+  return all.size() < before;
+}
+
 }  // namespace
 
 Relinked link_by_presets(const pb::Source& given) {
@@ -85,14 +108,14 @@ Relinked link_by_presets(const pb::Source& given) {
   guards.trim(recipe, unused);
 
   builder.proves = true;
-  Relinked result{.build = {}, .stock = users_file(program)};
-  for (int builds = 1;; ++builds) {
-    try {
-      result.build = builder.build(recipe, /*with_object=*/true, guards.functions());
-      break;
-    } catch (const BrokenPromise& broken) {
-      if (builds == kMostBuilds) throw;
-      retreat(broken, recipe);
+  Relinked result{.build = build_with_retreats(builder, guards, recipe),
+                  .stock = users_file(program)};
+  if (pb::Recipe plainer = recipe; result.build.function_scores().size() <= kFewFunctions &&
+                                   drop_choices_with_libraries(plainer)) {
+    pb::Build other = build_with_retreats(builder, guards, plainer);
+    if (other.score() < result.build.score()) {
+      result.build = std::move(other);
+      recipe = std::move(plainer);
     }
   }
   add_reports(program.link(), recipe, result.build);

@@ -272,7 +272,8 @@ class FunctionPlanner::Results {
     if (winners > 0) measure_next();
   }
 
-  /// Other inlining than the baseline's may have made stack frames too large. It is undone next.
+  /// Other inlining than the baseline's may have made stack frames too large. It is undone next;
+  /// or, where none is left to undo, conventions are.
   void relieve_frames() {
     std::set<std::string> hosts;
     for (const pb::FunctionPlan& function : state_.incumbent().functions()) {
@@ -280,14 +281,36 @@ class FunctionPlanner::Results {
     }
     if (hosts.empty()) return;
     if (!scope_.has_merged()) *scope_.mutable_merged() = current();
-    for (const pb::CallChoice& choice :
-         CallGraph(brief_.survey, state_.incumbent()).choices_to_relieve(hosts, brief_.survey)) {
+    const CallGraph graph(brief_.survey, state_.incumbent());
+    bool undoes = false;
+    for (const pb::CallChoice& choice : graph.choices_to_relieve(hosts, brief_.survey)) {
       const auto same = [&](const pb::CallChoice& made) {
         return made.callee() == choice.callee() && made.caller().empty() && !made.inlined() &&
                kind_of(made) == CallKind::kInlining;
       };
-      if (std::ranges::none_of(current().calls(), same)) choose(*scope_.mutable_merged(), choice);
+      if (std::ranges::any_of(current().calls(), same)) continue;
+      choose(*scope_.mutable_merged(), choice);
+      undoes = true;
     }
+    if (!undoes) relieve_conventions(graph, hosts);
+  }
+
+  /// To undo only those in and around `hosts` may move the growth to others, so a second plan has
+  /// none at all.
+  void relieve_conventions(const CallGraph& graph, const std::set<std::string>& hosts) {
+    const Functions functions = functions_of(state_.incumbent());
+    const auto is_host = [&](const std::string& name) { return hosts.contains(name); };
+    pb::ModulePlan plain = current();
+    bool differs = false;
+    for (pb::CallChoice& choice : *plain.mutable_calls()) {
+      const std::string usual = std::string("0123").substr(0, choice.convention().size());
+      if (choice.convention() == usual || !functions.contains(choice.callee())) continue;
+      choice.set_convention(usual);
+      differs = true;
+      if (std::ranges::any_of(graph.footprint(choice), is_host))
+        choose(*scope_.mutable_merged(), choice);
+    }
+    if (differs) *scope_.mutable_simpler() = std::move(plain);
   }
 
   const Brief& brief_;

@@ -60,10 +60,10 @@ std::string default_scope(const std::string& strategy, const std::string& object
 
 const std::vector<std::string>& optional_parts() {
   static const std::vector<std::string> parts{
-      "attributes", "bandit",  "blocks",  "caches",   "calls",   "choices", "conventions",
-      "crossover",  "detours", "endings", "estimate", "exits",   "flags",   "guards",
-      "head",       "leaps",   "learned", "literals", "nudges",  "order",   "profile",
-      "registers",  "sharing", "tables",  "touches",  "widening"};
+      "attributes", "bandit",  "blocks",  "caches",   "calls",    "choices", "conventions",
+      "crossover",  "detours", "endings", "estimate", "exits",    "flags",   "guards",
+      "head",       "leaps",   "learned", "literals", "nudges",   "order",   "profile",
+      "registers",  "sharing", "tables",  "touches",  "trimming", "widening"};
   return parts;
 }
 

@@ -130,7 +130,10 @@ class Encodings::Decoder {
 
   [[nodiscard]] bool has_operands(const llvm::MCInst& one, std::span<const Operand> meant) const {
     // A vector's constant has several codes.
-    const bool has_exact_numbers = !opcodes_->getName(one.getOpcode()).starts_with("MVE_VMOVimm");
+    const llvm::StringRef name = opcodes_->getName(one.getOpcode());
+    const bool has_exact_numbers = !name.starts_with("MVE_VMOVimm");
+    // Above its low byte, a system register's number has a mask that only a write uses.
+    const int64_t mask = name == "t2MRS_M" ? 0xFF : -1;
     for (size_t i = 0; i < meant.size(); ++i) {
       const llvm::MCOperand& operand = one.getOperand(i);
       // A literal stands for pc and the offset that follows it.
@@ -142,7 +145,7 @@ class Encodings::Decoder {
           (!operand.isReg() || !same_register(meant[i].value, operand.getReg())))
         return false;
       if (meant[i].kind == Operand::Kind::kNumber && has_exact_numbers &&
-          (!operand.isImm() || !same_number(meant[i].value, operand.getImm())))
+          (!operand.isImm() || !same_number(meant[i].value & mask, operand.getImm())))
         return false;
     }
     return true;

@@ -25,7 +25,7 @@ namespace {
 std::string setting_of(const Unit& unit, const llvm::Module& module) {
   std::string setting = triple_of(module).str();
   for (const std::string& flag : unit.known().llc_flags()) setting += " " + flag;
-  for (const char* name : {"min_enum_size", "wchar_size", "PIC Level", "PIE Level", "Code Model"}) {
+  for (const char* name : {"min_enum_size", "wchar_size", "PIC Level", "Code Model"}) {
     const auto* value =
         llvm::mdconst::extract_or_null<llvm::ConstantInt>(module.getModuleFlag(name));
     setting += fmt::format(" {}", value != nullptr ? value->getZExtValue() : 0);
@@ -65,6 +65,9 @@ class Merger {
   void add(const Unit& unit, std::unique_ptr<llvm::Module> module,
            const std::vector<pb::Placed>& placed) {
     drop_overruled(*module);
+    // Units at -fPIC and -fPIE merge into code for -fPIC, which suits both.
+    module->setModuleFlag(llvm::Module::Min, "PIE Level",
+                          static_cast<uint32_t>(module->getPIELevel()));
     hold_only_what_is_linked(unit, *module);
     note_placed(*module, placed);
     hold_all_placed(*module);

@@ -175,6 +175,8 @@ void note_call(const llvm::CallBase& call, Strictest& note) {
     } else if (!kPlainIntrinsics.contains(name)) {
       note(Promise::kExact, "llvm." + name + " has not been reviewed");
     }
+  } else if (call.hasFnAttr("cmse_nonsecure_call")) {
+    note(Promise::kKept, "it calls non-secure code");
   } else if (call.hasOperandBundles() || call.hasFnAttr(llvm::Attribute::ReturnsTwice) ||
              call.isMustTailCall() || call.cannotMerge() ||
              !is_plain_convention(call.getCallingConv())) {

@@ -15,6 +15,7 @@
 #include "compiler/emit/recipe_build.h"
 #include "compiler/guards/kept.h"
 #include "compiler/ir/features.h"
+#include "machine/arch/attributes.h"
 #include "proto/call_kinds.h"
 #include "proto/digest.h"
 #include "search/objective.h"
@@ -49,8 +50,11 @@ void note_others(const ChosenConventions& conventions, const llvm::Module& modul
   for (const auto& [place, function] : llvm::enumerate(functions)) places[function.name()] = place;
   for (pb::FunctionPlan& function : functions) {
     const auto others = conventions.others.find(function.name());
-    if (others == conventions.others.end()) continue;
-    function.mutable_conventions()->Add(others->second.begin(), others->second.end());
+    if (others != conventions.others.end()) {
+      function.mutable_conventions()->Add(others->second.begin(), others->second.end());
+    } else if (!module.getFunction(function.name())->hasFnAttribute(machine::kConvention)) {
+      continue;
+    }
     std::set<uint32_t> callers;
     for (const llvm::User* call : module.getFunction(function.name())->users())
       callers.insert(places.lookup(llvm::cast<llvm::Instruction>(call)->getFunction()->getName()));

@@ -1,7 +1,10 @@
 """No choice of ours may make a file larger."""
 
 from daemons import run
-from test_wrong_code import RV64, firmware, improved, runs_as_stock, work
+from programs import optswarm, search, size_of
+from test_machine_code import CALLS, searched
+from test_machine_code import firmware as alike_functions
+from test_wrong_code import RV64, firmware, runs_as_stock, work
 
 TINY = "OWN unsigned f0(unsigned x, unsigned y) { return x % 7 + y; }" + work(
     "f0(x, #) * f0(x >> 2, x)", count=3
@@ -10,6 +13,23 @@ TINY = "OWN unsigned f0(unsigned x, unsigned y) { return x % 7 + y; }" + work(
 
 def test_shared_prologues_are_left_out_where_their_library_costs_more():
     link = firmware(RV64, (TINY,))
-    program = improved(link)
+    run(*link)
+    program = searched(link)
+    assert program["status"] == "improved"
     assert "__riscv_save" not in run("llvm-nm-22", program["linked"]).stdout
     runs_as_stock("qemu-riscv64", program["linked"])
+    optswarm("cc", "--quick", *link)
+    assert size_of("app") < program["baseline"]
+
+
+def test_a_frame_that_a_convention_makes_too_large_costs_only_that_convention():
+    link = alike_functions(
+        "qemu-arm", 1, "-mcpu=cortex-m0", "--target=thumbv6m-none-eabi", extra=CALLS
+    )
+    link.insert(
+        -2, run("arm-none-eabi-gcc", "-mcpu=cortex-m0", "-print-libgcc-file-name").stdout.strip()
+    )
+    program = search(
+        "--link", "--episodes", 40, "--max-stack-growth", 0, "--no-compare", "--", *link
+    )["programs"][0]
+    assert program["status"] == "improved"

@@ -71,7 +71,7 @@ def test_what_a_guard_would_have_stopped_is_taken_back(unit, reason):
 
 def test_a_search_says_so_if_the_proof_has_cost_all_gain():
     link = firmware(RV32, (wrong.PLAIN + work(), "-fsanitize=shadow-call-stack"))
-    options = ("--episodes", 2, "--without", "guards", "--no-compare")
+    options = ("--episodes", 2, "--without", "guards", "--without", "trimming", "--no-compare")
     done = optswarm("search", "--link", *options, "--", *link)
     assert "no gain" in done.stdout
     assert "it has no gain left" in done.stderr

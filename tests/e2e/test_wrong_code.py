@@ -55,7 +55,9 @@ def firmware(target, *units):
 
 def improved(link, *options):
     run(*link)
-    (program,) = search("--link", "--episodes", 2, *options, "--", *link)["programs"]
+    # These programs are too small for some of the choices under test to pay.
+    options = ("--episodes", 2, "--without", "trimming", *options)
+    (program,) = search("--link", *options, "--", *link)["programs"]
     assert program["status"] == "improved"
     return program
 

@@ -1,5 +1,7 @@
 #include "worker/episodes/refining.h"
 
+#include <algorithm>
+
 #include "search/scores.h"
 #include "worker/episodes/own_choices.h"
 #include "worker/episodes/slowdown.h"
@@ -67,7 +69,8 @@ pb::Recipe refined(Judge& judge, const pb::Candidate& candidate) {
   Environment& environment = judge.environment();
   pb::Recipe recipe = environment.recipe(candidate);
   if (judge.times_runs() || !candidate.function_scope()) return recipe;
-  if (environment.program().has_link() && is_cheap_to_build(candidate)) {
+  if (environment.program().has_link() && is_cheap_to_build(candidate) &&
+      std::ranges::count(environment.options().without(), "trimming") == 0) {
     recipe = without_losing_choices(std::move(recipe), [&](const pb::Recipe& trial) {
       try {
         return environment.build(trial, /*with_object=*/true).score();
