@@ -22,14 +22,9 @@ def test_shared_prologues_are_left_out_where_their_library_costs_more():
     assert size_of("app") < program["baseline"]
 
 
-def test_a_frame_that_a_convention_makes_too_large_costs_only_that_convention():
-    link = alike_functions(
-        "qemu-arm", 1, "-mcpu=cortex-m0", "--target=thumbv6m-none-eabi", extra=CALLS
-    )
-    link.insert(
-        -2, run("arm-none-eabi-gcc", "-mcpu=cortex-m0", "-print-libgcc-file-name").stdout.strip()
-    )
-    program = search(
-        "--link", "--episodes", 40, "--max-stack-growth", 0, "--no-compare", "--", *link
-    )["programs"][0]
-    assert program["status"] == "improved"
+def test_a_frame_that_conventions_make_too_large_costs_only_conventions():
+    cpu = "-mcpu=cortex-m0"
+    link = alike_functions("qemu-arm", 1, cpu, "--target=thumbv6m-none-eabi", extra=CALLS)
+    link.insert(-2, run("arm-none-eabi-gcc", cpu, "-print-libgcc-file-name").stdout.strip())
+    options = ("--episodes", 100, "--max-stack-growth", 0, "--no-compare")
+    assert search("--link", *options, "--", *link)["programs"][0]["status"] == "improved"
