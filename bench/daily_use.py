@@ -29,7 +29,7 @@ def price_in_firmware(seconds: int = 120) -> None:
     def measure(program: Linked) -> dict[str, tuple[float, float]]:
         native = program.native_bytes()
         size, count = object_size(program.stock), instructions(program, program.stock)
-        winner = program.search("--time", f"{seconds}s")["programs"][0]["linked"]
+        winner = program.winner(seconds)["linked"]
         run(OPTSWARM, "cc", "--quick", "--strict", *program.command)
         figures = {
             way: (
@@ -53,7 +53,7 @@ def recipe_size(seconds: int = 120) -> None:
     """NAME.recipe, against the same recipe as version 3 laid it out, with a value on each line."""
 
     def share(program: Linked) -> float:
-        won = program.search("--time", f"{seconds}s")["programs"][0]
+        won = program.winner(seconds)
         before = json.dumps(json.loads(Path(won["recipe"]).read_text()), indent=1)
         after = Path(won["short_recipe"]).read_text()
         sizes = (f"{len(text)} bytes in {len(text.splitlines())} lines" for text in (before, after))

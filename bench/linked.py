@@ -25,6 +25,8 @@ TUNED = {
     "rv32": (("-msave-restore",), ("-Wl,--relax-gp",)),
     "x86": ((), ("-fno-omit-frame-pointer", "-Wl,-mllvm,-disable-lsr")),
 }
+# By folder: the seconds and the result of the search that is there.
+WINNERS: dict[Path, tuple[int, Json]] = {}
 
 
 @dataclass
@@ -97,6 +99,7 @@ class Linked:
 
     def search(self, *options: str, anew: bool = True) -> Json:
         out = self.home / "out"
+        WINNERS.pop(self.home, None)
         if anew:
             run("rm", "-rf", out)
         ship = ("--ship", self.platform.ship) if self.platform.ship else ()
@@ -104,6 +107,14 @@ class Linked:
         result: Json = json.loads(run(OPTSWARM, "search", "--link", *words, timeout=None).stdout)
         (self.home / "result.json").write_text(json.dumps(result))
         return result
+
+    def winner(self, seconds: int) -> Json:
+        """Parts that run together share one search."""
+        if self.home not in WINNERS or WINNERS[self.home][0] != seconds:
+            result = self.search("--time", f"{seconds}s")
+            print(f"{self.home.name}: a search of {seconds} s took {result['seconds']:.1f} s")
+            WINNERS[self.home] = seconds, result["programs"][0]
+        return WINNERS[self.home][1]
 
 
 def programs(*targets: str) -> list[Linked]:
@@ -133,12 +144,12 @@ def output_by_chance(program: Linked, recipe: Json) -> str:
 def measure(program: Linked, seconds: int) -> dict[str, float]:
     native = program.native_bytes()
     expected = program.output(program.stock)
-    won = program.search("--time", f"{seconds}s")["programs"][0]
+    won = program.winner(seconds)
     plain = seconds_of(*program.command)
     by_recipe = seconds_of(OPTSWARM, "cc", "--recipes", program.home / "out", *program.command)
     stock = program.stock_bytes()
     smallest = min([won["baseline"], *stock.values()])
-    run(OPTSWARM, "cc", "--quick", *program.command)
+    quick_time = seconds_of(OPTSWARM, "cc", "--quick", *program.command)
     quick = won["baseline"] if program.platform.ship else object_size(program.stock)
     recipe = json.loads(Path(won["recipe"]).read_text())
     proof = won["proof"]
@@ -159,7 +170,8 @@ def measure(program: Linked, seconds: int) -> dict[str, float]:
     }
     print(
         f"{program.home.name}: {won['baseline']} -> {won['best']} bytes, {native} of them native; "
-        f"{stock}; --quick {quick}; {figures['own']:.3f}x; link {figures['time']:.1f}x; "
+        f"{stock}; --quick {quick} in {quick_time / plain:.1f}x; {figures['own']:.3f}x; "
+        f"link {figures['time']:.1f}x; "
         f"{proof['share']:.2%} proved, {proof['share_run']:.0%} run, "
         f"{won['comparison']['coverage']:.0%} of the IR's blocks run"
         + " WRONG"
