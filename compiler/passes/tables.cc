@@ -2,8 +2,12 @@
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Operator.h>
 
 #include <map>
@@ -17,6 +21,8 @@ namespace {
 /// What a load may come to cost more, in bytes; and an index whose scale is no power of two.
 constexpr int64_t kDearerLoad = 2;
 constexpr int64_t kDearerIndex = 6;
+/// No compiler aligns a table further unless it is asked to, as for a line of the cache.
+constexpr uint64_t kUsualAlignment = 16;
 
 /// The table itself, or an address in it.
 struct Address {
@@ -192,7 +198,8 @@ class Table {
   void replace_by(llvm::Constant& content) {
     auto* table = new llvm::GlobalVariable(*variable_.getParent(), content.getType(), true,
                                            variable_.getLinkage(), &content, "", &variable_);
-    table->takeName(&variable_);
+    // By the old name, a debugger or a tool that patches the file would expect the old layout.
+    if (variable_.hasName()) table->setName(variable_.getName() + ".0");
     table->setAlignment(layout_.getABITypeAlign(row_));
     // Each follows its old address by the indexes alone.
     std::vector<llvm::Value*> rows{table};
@@ -250,13 +257,37 @@ bool is_private_constant(const llvm::GlobalVariable& variable) {
          variable.getAddressSpace() == 0;
 }
 
+/// Assembly can name a variable without being one of its users.
+llvm::StringSet<> words_in_assembly(const llvm::Module& module) {
+  llvm::StringSet<> words;
+  const auto is_letter = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '.'; };
+  const auto add = [&](llvm::StringRef text) {
+    while (!(text = text.drop_until(is_letter)).empty()) {
+      words.insert(text.take_while(is_letter));
+      text = text.drop_while(is_letter);
+    }
+  };
+  add(module.getModuleInlineAsm());
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (call != nullptr && call->isInlineAsm())
+        add(llvm::cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString());
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 llvm::PreservedAnalyses ShrinkTables::run(llvm::Module& module,
                                           llvm::ModuleAnalysisManager& /*analyses*/) {
   bool changed = false;
+  const llvm::StringSet<> spelled = words_in_assembly(module);
   for (llvm::GlobalVariable& variable : llvm::make_early_inc_range(module.globals())) {
-    if (!is_private_constant(variable)) continue;
+    if (!is_private_constant(variable) || variable.getAlign().valueOrOne() > kUsualAlignment ||
+        spelled.contains(llvm::GlobalValue::dropLLVMManglingEscape(variable.getName())))
+      continue;
     variable.removeDeadConstantUsers();
     changed |= Table(variable).shrink();
   }

@@ -15,7 +15,7 @@ ROWS = 32
 
 
 def sizes_in(file):
-    rows = re.findall(r"(?m)^\w+ (\w+) \w (\w+)$", run("llvm-nm-22", "-S", file).stdout)
+    rows = re.findall(r"(?m)^\w+ (\w+) \w (\w+)(?:\.0)?$", run("llvm-nm-22", "-S", file).stdout)
     return {name: int(size, 16) for size, name in rows}
 
 
@@ -73,21 +73,29 @@ static const int plain[] = {{0, {ENDING}, passed[] = {{1, {ENDING}, as_bytes[] =
 static const volatile int patched[] = {{3, {ENDING};
 static const int placed[] __attribute__((section(".rodata.own"))) = {{4, {ENDING};
 static const int used[] __attribute__((used)) = {{5, {ENDING};
+static const int aligned[] __attribute__((aligned(64))) = {{6, {ENDING};
+const int spelled[] = {{7, {ENDING};
+OWN int fourth(void) {{ int r;
+  __asm__("movw %0, :lower16:spelled; movt %0, :upper16:spelled; ldr %0, [%0, #12]" : "=r"(r));
+  return r; }}
 static const struct {{ int code; const char *text; }} named[] = {{
   {{1, "never read"}}, {{5, "nor this"}}, {{9, "nor that"}}, {{2, "nor the last"}}}};
 static const int *volatile escaped;
 OWN unsigned more(struct state *s, unsigned x) {{
   escaped = passed;
   return plain[x & 31] + escaped[x & 31] + passed[x >> 1 & 31] + ((const char *)as_bytes)[x & 127] +
-    as_bytes[x & 31] + patched[x & 31] + placed[x & 31] + used[x & 31] + named[x & 3].code; }}
+    as_bytes[x & 31] + patched[x & 31] + placed[x & 31] + used[x & 31] + named[x & 3].code +
+    aligned[x & 31] + spelled[x & 31] + fourth(); }}
 """
 
 
 def test_a_table_stays_if_anything_but_a_plain_load_can_see_it():
     before, after = same_after_quick("qemu-arm", firmware("qemu-arm", 0, extra=SEEN_OTHERWISE))
     assert (after["plain"], after["named"]) == (ROWS, 4)
-    for name in ("passed", "as_bytes", "patched", "placed", "used"):
+    for name in ("passed", "as_bytes", "patched", "placed", "used", "aligned", "spelled"):
         assert after[name] == before[name], name
+    # GDB would find it by that name, and show it with its old type.
+    assert "plain" not in run("llvm-nm-22", "app").stdout.split()
     assert "never read" not in run("llvm-strings-22", "app").stdout
 
 
