@@ -20,6 +20,8 @@ struct Literal {
   std::vector<llvm::MachineOperand*> uses{};
   int first_use = 0;
   int last_use = 0;
+  /// Later padding in its function would grow without it, and LLVM may have counted on none.
+  bool is_pinned = false;
 };
 
 /// Null unless it is one word that means the same in any function.
@@ -43,6 +45,9 @@ class Sharer {
     pad(alignment_of(function));
     for (llvm::MachineBasicBlock& block : function) {
       pad(block.getAlignment());
+      if (block.getAlignment() > kWord) {
+        for (const int64_t number : in_order) own[number].is_pinned = true;
+      }
       for (llvm::MachineInstr& instruction : block) {
         if (name_of(instruction) == packing_.literal) {
           Literal& literal = own[in_order.emplace_back(instruction.getOperand(0).getImm())];
@@ -95,10 +100,11 @@ class Sharer {
 
   [[nodiscard]] bool can_use(const Literal& literal, int host) const {
     const auto loads = [&](const llvm::MachineOperand* use) {
-      return use->getOffset() == 0 &&
+      // For an unwind directive, Arm's printer looks a frame's size up in the function's own pool.
+      return use->getOffset() == 0 && !use->getParent()->getFlag(llvm::MachineInstr::FrameSetup) &&
              llvm::is_contained(packing_.literal_loads, name_of(*use->getParent()));
     };
-    return !literal.uses.empty() && literal.last_use < literal.offset &&
+    return !literal.is_pinned && !literal.uses.empty() && literal.last_use < literal.offset &&
            host - literal.first_use <= packing_.literal_reach && llvm::all_of(literal.uses, loads);
   }
 

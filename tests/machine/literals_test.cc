@@ -53,6 +53,19 @@ TEST(Literals, ACopyStaysIfItsAddressIsTakenOrTheLinkerMayMoveIt) {
   EXPECT_EQ(without_pool({user("f", 7), user("g", 7, 0, kLoad, "")}), Lines{});
 }
 
+TEST(Literals, AProloguesLoadKeepsItsOwnCopy) {
+  const char* of_frame = "$r0 = frame-setup tLDRpci %const.0, 14, $noreg";
+  EXPECT_EQ(without_pool({user("f", 7), user("g", 7, 0, of_frame), user("h", 7)}), Lines{"f"});
+}
+
+TEST(Literals, ACopyStaysIfPaddingAfterItWouldGrow) {
+  Mir::Function with_double = user("f", 7);
+  with_double.body += "\nbb.2 (align 8):\nCONSTPOOL_ENTRY 1, %const.0, 8";
+  Mir mir(kThumb1.target, {with_double, user("g", 7)}, "", Mir::Verify::kNever);
+  share_literals(mir.functions());
+  EXPECT_FALSE(mir["f"].getBlockNumbered(1)->empty());
+}
+
 /// What the proof has against `f`, when `spoil` has followed the pass.
 std::string objection(const std::function<void(Mir&)>& spoil) {
   Mir mir(kThumb1.target, {user("f", 7), user("g", 7), user("h", 8), user("i", 8)}, "",
