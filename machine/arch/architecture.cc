@@ -37,7 +37,8 @@ const Architecture* architecture_for(const llvm::TargetMachine& machine,
                                      const llvm::TargetSubtargetInfo& target) {
   const Triple& triple = machine.getTargetTriple();
   const Architecture* found = architecture_for(triple);
-  return found != nullptr && triple.isOSBinFormatELF() &&
+  // The proof reads only such files.
+  return found != nullptr && triple.isOSBinFormatELF() && triple.isLittleEndian() &&
                  machine.getCodeModel() != llvm::CodeModel::Large && found->takes(triple, target)
              ? found
              : nullptr;

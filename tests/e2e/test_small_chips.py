@@ -6,9 +6,9 @@ import re
 import pytest
 
 from daemons import run
-from programs import SYSTEM_CALL, small
+from programs import SYSTEM_CALL, optswarm, small
 from shuffles import shuffle_conventions
-from test_machine_code import CALLS, functions, relink, searched
+from test_machine_code import CALLS, firmware, functions, relink, searched
 
 ARM64 = ["--target=aarch64-linux-gnu", "-w", "-Oz", "-flto"]
 QEMU_ARM64 = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
@@ -147,3 +147,9 @@ void _start(void) {
     relink(link, searched(link), in_r4)
     assert re.search(r"<fill>:\n.*\tst\w+(\.w)?\t.*r4", code_of("app"))
     run("qemu-arm", "app", status=6)
+
+
+def test_big_endian_code_goes_without_our_machine_passes_and_without_warnings():
+    link = firmware("qemu-arm", 1, "-mbig-endian")
+    assert optswarm("cc", "--quick", *link).stderr == ""
+    assert "OUTLINED_CODE" not in run("llvm-nm-22", "app").stdout
