@@ -115,6 +115,11 @@ void Image::read_definitions() {
 
 std::string_view Image::from(uint64_t address, std::string_view output) const {
   std::string_view found;
+  // A section that is never loaded, such as a log's, may have the same addresses as the flash.
+  const auto is_unloaded = [&](const Section& one) {
+    return one.name == output && !one.has(elf::SHF_ALLOC);
+  };
+  if (!output.empty() && std::ranges::any_of(file_.sections, is_unloaded)) return found;
   for (const Section* section : stored_) {
     if (address - section->address < section->size && (found.empty() || section->name == output))
       found = section->bytes.substr(address - section->address);

@@ -7,6 +7,7 @@ import pytest
 
 import test_wrong_code as wrong
 from daemons import run
+from links import alike
 from programs import optswarm, small
 from test_wrong_code import (
     RV32,
@@ -165,5 +166,15 @@ def test_right_code_is_not_taken_back(case):
         clang = ["clang++-22", "-Os", "-flto", "-fPIC"]
         run(*clang, "-c", small("many.cc", PUSHES_AND_FENCES))
         link = [*clang, "-shared", "-fuse-ld=lld", "many.o", "-o", "app"]
+    proof = improved(link, "--no-compare")["proof"]
+    assert (proof["share"], proof["taken_back"]) == (1, [])
+
+
+def test_a_log_that_is_never_loaded_is_not_taken_for_the_flash_at_its_address():
+    log = """__attribute__((section(".log"), used)) const char message = 77;
+      volatile unsigned sent; void _start(void) { for (;;) sent = f_all((unsigned)&message); }"""
+    run("clang-22", *THUMB, "-Oz", "-flto", "-c", small("main.c", alike() + log))
+    script = "SECTIONS { .text 0 : { *(.text*) } .bss : { *(.bss*) } .log 1 (INFO) : { *(.log) } }"
+    link = ["ld.lld-22", "main.o", "-T", small("log.ld", script), "-o", "app"]
     proof = improved(link, "--no-compare")["proof"]
     assert (proof["share"], proof["taken_back"]) == (1, [])
