@@ -172,7 +172,7 @@ AARCH64_LINUX = Platform(
     hardening=(
         "-mbranch-protection=standard",
         "-mbranch-protection=bti",
-        "-mbranch-protection=pac-ret+leaf+b-key",
+        "-mbranch-protection=pac-ret+leaf",
         "-mharden-sls=all",
         "-fstack-clash-protection",
     ),

@@ -64,7 +64,8 @@ class Reader {
                                   std::initializer_list<uint32_t> types) const {
     size_t index = 0;
     return left_.size() >= types.size() && std::ranges::all_of(types, [&](uint32_t type) {
-             const Relocation& next = left_[index++];
+             const Relocation& next = left_[index];
+             index += 1;
              return next.type == type && next.offset == one.offset + 4 * index &&
                     next.symbol == one.symbol && next.addend == one.addend;
            });

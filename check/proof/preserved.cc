@@ -93,7 +93,9 @@ class Prover {
       const std::optional<int64_t> step = place == 0 ? step_of(one, target_.rules) : std::nullopt;
       if (!step) object_to(number, one);
       // The step back may be in a stub. The two were matched before there were any.
-      if (!has_stubs_ && (offsets[number] += step.value()) == 0) offsets.erase(number);
+      if (has_stubs_) continue;
+      offsets[number] += step.value();
+      if (offsets[number] == 0) offsets.erase(number);
     }
   }
 

@@ -50,7 +50,9 @@ bool SourceLines::is_in_file(uint64_t start, uint64_t end) const {
 
 const SourceLines::Described* SourceLines::described_at(uint64_t address) const {
   auto found = functions_.upper_bound(address);
-  return found != functions_.begin() && address < (--found)->second.end ? &found->second : nullptr;
+  if (found == functions_.begin()) return nullptr;
+  --found;
+  return address < found->second.end ? &found->second : nullptr;
 }
 
 llvm::DWARFDie SourceLines::function_at(uint64_t address) const {

@@ -175,6 +175,7 @@ class Table {
     }
     row_ = llvm::StructType::get(variable_.getContext(), types);
     std::vector<llvm::Constant*> rows;
+    rows.reserve(bytes_ / stride_);
     for (int64_t row = 0; row < bytes_ / stride_; ++row) {
       rows.push_back(llvm::ConstantStruct::get(
           row_, llvm::map_to_vector(ordered, [&](Column* column) { return column->values[row]; })));

@@ -174,7 +174,8 @@ def test_a_log_that_is_never_loaded_is_not_taken_for_the_flash_at_its_address():
     log = """__attribute__((section(".log"), used)) const char message = 77;
       volatile unsigned sent; void _start(void) { for (;;) sent = f_all((unsigned)&message); }"""
     run("clang-22", *THUMB, "-Oz", "-flto", "-c", small("main.c", alike() + log))
-    script = "SECTIONS { .text 0 : { *(.text*) } .bss : { *(.bss*) } .log 1 (INFO) : { *(.log) } }"
+    script = "SECTIONS { .text 0 : { *(.text*) } .bss : { *(.bss*) }"
+    script += " .log 1 (INFO) : { *(.log) } /DISCARD/ : { *(.ARM.exidx*) } }"
     link = ["ld.lld-22", "main.o", "-T", small("log.ld", script), "-o", "app"]
     proof = improved(link, "--no-compare")["proof"]
     assert (proof["share"], proof["taken_back"]) == (1, [])

@@ -66,7 +66,7 @@ pb::Recipe odd_recipe(std::mt19937& chance) {
 }
 
 TEST(RecipeText, GivesBackWhateverItGot) {
-  std::mt19937 chance(1);
+  std::mt19937 chance(1);  // NOLINT(bugprone-random-generator-seed): the test has to repeat.
   for (int i = 0; i < 300; ++i) {
     const pb::Recipe recipe = odd_recipe(chance);
     ASSERT_EQ(parse_recipe(to_text(recipe)).DebugString(), as_written(recipe).DebugString())
