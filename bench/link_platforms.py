@@ -172,7 +172,8 @@ AARCH64_LINUX = Platform(
     hardening=(
         "-mbranch-protection=standard",
         "-mbranch-protection=bti",
-        "-mbranch-protection=pac-ret+leaf",
+        # With +leaf, the stock link of a program that throws can crash.
+        "-mbranch-protection=pac-ret+b-key",
         "-mharden-sls=all",
         "-fstack-clash-protection",
     ),
