@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import statistics
 import tempfile
 from pathlib import Path
@@ -12,7 +13,11 @@ from daemons import OPTSWARM, ROOT, run
 from harness import Json, geomean, object_size, on_each_core, report, with_error
 from linked import TARGETS, Linked, programs
 
-PARTS = ("sharing", "registers", "blocks", "order", "nudges", "conventions")
+PARTS: tuple[str, ...] = ("sharing", "registers", "blocks", "order", "nudges", "conventions")
+PARTS += ("touches", "tables", "literals")
+# What other choices than the baseline's may come to call.
+HELPERS = ["memcpy", "memmove", "memset", "memcmp", "bcmp"]
+HELPERS += [f"__aeabi_mem{job}{n}" for job in ("cpy", "move", "set", "clr") for n in ("", 4, 8)]
 BUDGETS = (30, 100, 300, 900)
 
 
@@ -21,9 +26,18 @@ def training_link(target: str, count: int) -> list[str]:
     flags = corpus.TARGETS[target].compile
     module = corpus.HOME / f"training-{target}-{count}.bc"
     mine.module_of(corpus.code_generator_training()[:count], (*flags, "-flto"), module)
-    link = ("-fuse-ld=lld", "-nostdlib", "-Wl,-e0,--export-dynamic,--unresolved-symbols=ignore-all")
     kept = run("llvm-nm-22", "-gUj", module).stdout.split()
-    return ["clang-22", "-Oz", "-flto", *flags, *link, *(f"-u{n}" for n in kept), str(module)]
+    link = ["clang-22", "-Oz", "-flto", *flags, "-fuse-ld=lld", "-nostdlib", str(module)]
+    link += ["-Wl,-e0,--export-dynamic,--error-limit=0", *(f"-u{name}" for name in kept)]
+    # The proof follows each call, so what the libraries would define needs an address.
+    said = run(*link, "-o", "/dev/null", status=None).stderr
+    missing = {*re.findall(r"undefined symbol: (\S+)", said), *HELPERS}
+    missing |= {*run("llvm-nm-22", "-uj", module).stdout.split()}
+    text = "".join(f"void {name}(void) {{}}\n" for name in sorted(missing))
+    source = corpus.written(f"{module.stem}.c", text)
+    library = source.with_suffix(".o")
+    run("clang-22", "-w", "-Oz", "-fno-builtin", *flags, "-c", source, "-o", library)
+    return [*link, str(library)]
 
 
 def search_link(link: list[str], out: str, *options: str) -> Json:
