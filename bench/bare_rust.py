@@ -81,7 +81,7 @@ def output(chip: Chip, file: Path | str) -> str:
     """With each message of the log as the file's own symbols spell it."""
     rows = run("llvm-objdump-22", "-t", file).stdout
     texts: dict[int, str] = {
-        int(at, 16): text for at, text in re.findall(r"(?m)^(\w+) .* \.log\t\w+ (.*)$", rows)
+        int(at, 16): text for at, text in re.findall(r"(?m)^(\w+) .* O \.log\t\w+ (.*)$", rows)
     }
     words = (*chip.qemu.split(), "-display", "none", "-semihosting", "-kernel", file)
     done = run(*words, stdin=subprocess.DEVNULL, status=None, timeout=60)

@@ -183,7 +183,8 @@ def step(file: Path, target: str, values: dict[tuple[str, str], set[int]]) -> St
 def link_command(folder: Path, platform: Platform, *flags: str) -> list[str]:
     """Compiles, and returns the command that links `app`."""
     clang = ["clang-22", *platform.flags, "-w", "-Oz", "-ffreestanding", "-fno-pic", *flags]
-    run(*clang, "-c", "runtime.c", cwd=folder)
+    # On AArch64, clang's own code differs with -g.
+    run(*clang, *["-g"] * ("aarch64" in platform.name), "-c", "runtime.c", cwd=folder)
     run(*clang, "-flto", "-ffunction-sections", "-c", "app.c", cwd=folder)
     helpers = [libgcc(platform.gcc)] if platform.gcc else []
     inputs = ["runtime.o", "app.o", *helpers]

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import corpus
-from daemons import ROOT, children
+from daemons import children
 from harness import (
     Json,
     compiled_size,
@@ -117,7 +117,7 @@ def gain_by(results: list[Json], seconds: float) -> float:
 
 
 def strategies(random_seconds: int = 300) -> None:
-    """`auto` in 10 s against `random` in 300 s, and docs/gain.svg."""
+    """`auto` in 10 s against `random` in 300 s, with a chart in the corpus's folder."""
     import matplotlib.pyplot as plot
 
     budgets = {"auto": 10, "greedy": 10, "random": random_seconds}
@@ -146,7 +146,7 @@ def strategies(random_seconds: int = 300) -> None:
     panels[0].set_ylabel("bytes of -Oz / bytes of the best")
     panels[0].legend()
     plot.rcParams["svg.fonttype"] = "none"
-    figure.savefig(ROOT / "docs/gain.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(corpus.HOME / "gain.svg", metadata={"Date": None, "Creator": None})
 
 
 def parts(seconds: int = 5) -> None:

@@ -3,7 +3,7 @@
 #include <llvm/MC/MCAsmInfo.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "machine/units.h"
+#include "machine/arch/architecture.h"
 
 namespace optswarm::machine {
 namespace {
@@ -11,13 +11,10 @@ namespace {
 bool would_differ(llvm::MachineFunction& function) {
   const llvm::Function& source = function.getFunction();
   // Arm has the directives with or without -g. Those for a signed return address are not rewritten.
-  if (!has_choices(source) || !has_architecture(function) || source.needsUnwindTableEntry() ||
-      source.hasFnAttribute("sign-return-address") ||
-      function.getTarget().getMCAsmInfo()->getExceptionHandlingType() !=
-          llvm::ExceptionHandling::DwarfCFI)
-    return false;
-  return architecture_of(function).calls_push() || !source.hasFnAttribute(kOutline) ||
-         !can_outline(function);
+  return has_choices(source) && has_architecture(function) && !source.needsUnwindTableEntry() &&
+         !source.hasFnAttribute("sign-return-address") &&
+         function.getTarget().getMCAsmInfo()->getExceptionHandlingType() ==
+             llvm::ExceptionHandling::DwarfCFI;
 }
 
 struct DropDirectives final : llvm::MachineFunctionPass {

@@ -1,7 +1,6 @@
 // With -g, LLVM puts directives for the unwinder among a function's instructions. Its own outliner
-// stops at them, and shared frames count their bytes, so the code would differ from that without
-// -g. Where either may happen they are dropped: a link's .debug_frame is written anew from its
-// code.
+// and its scheduler stop at them, and shared frames count their bytes, so the code would differ
+// from that without -g. They are dropped: a link's .debug_frame is written anew from its code.
 #pragma once
 
 #include <llvm/CodeGen/MachineFunctionPass.h>

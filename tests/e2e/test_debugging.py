@@ -11,7 +11,7 @@ from links import THUMB, compiled
 from programs import optswarm, small
 
 
-@pytest.mark.parametrize("target", ["m4", "rv32"])
+@pytest.mark.parametrize("target", ["m4", "rv32", "aarch64"])
 def test_single_stepping_shows_nothing_wrong(target, tmp_path):
     # So small a program gains only if the stock link has libgcc's prologues too.
     flags = ["-msave-restore"] * (target == "rv32")
