@@ -116,9 +116,9 @@ def run_time(seconds: int = 180, *chosen: int) -> None:
     report("programs slower than -O3", slower, "", most=0)
 
 
-def price_of_size(seconds: int = 60) -> None:
+def price_of_size(seconds: int = 120, *places: int) -> None:
     """Lua and Duktape, searched for size without a bound on their time, and with one."""
-    for application in programs()[:2]:
+    for application in [programs()[place] for place in places or (0, 1)]:
         plain = Build(application, "small", ("-Oz",))
         saved = []
         for bound in ((), ("--max-slowdown", "5%")):
