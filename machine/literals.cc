@@ -1,6 +1,5 @@
 #include "machine/literals.h"
 
-#include <llvm/ADT/MapVector.h>
 #include <llvm/CodeGen/MachineConstantPool.h>
 #include <llvm/MC/MCContext.h>
 #include <llvm/Target/TargetLoweringObjectFile.h>
@@ -40,7 +39,7 @@ class Sharer {
 
   void read(llvm::MachineFunction& function) {
     // By the number that their uses know them by.
-    llvm::MapVector<int64_t, Literal> own;
+    std::map<int64_t, Literal> own;
     std::vector<int64_t> in_order;
     pad(alignment_of(function));
     for (llvm::MachineBasicBlock& block : function) {
