@@ -61,7 +61,7 @@ void Closing::describe(uint64_t task, uint64_t slots, std::optional<Millis> shor
     shortlist.set_may_spread(slots > 1 && !shortlist.candidates().empty() &&
                              builds_at_once(shortlist.candidates(0), lease.options()));
     if (shortening) shortlist.set_time_ms(shortening->count());
-    lease.set_quiet(objective_of(lease.options()).is_timed());
+    lease.set_quiet(objective_of(lease.options()).is_timed() || lease.options().has_max_slowdown());
   } else {
     pb::Track& track = *lease.mutable_episodes()->add_tracks();
     track = slice_track(pb::ModuleEpisode::SHORTEN, shortlist_.shortened(), slices_[task]);

@@ -187,8 +187,12 @@ pb::Timing Judge::time_winner(const pb::Build& build) {
   pb::Timing timing =
       deciding.compare(winner, static_cast<int>(std::clamp<int64_t>(
                                    affordable, Stopwatch::kDecidingPairs, kMostDecidingPairs)));
-  const double slowdown = 1 / timing.speedup() - 1;
-  if (options.has_max_slowdown() && slowdown > options.max_slowdown()) throw TooSlow(slowdown);
+  if (!options.has_max_slowdown()) return timing;
+  const auto is_over = [&](double speedup) { return 1 / speedup - 1 > options.max_slowdown(); };
+  // To reject it costs builds and bytes, so noise alone must not.
+  if (is_over(timing.speedup()) && !is_over(timing.high()))
+    timing = deciding.compare(winner, 2 * Stopwatch::kDecidingPairs);
+  if (is_over(timing.speedup())) throw TooSlow(1 / timing.speedup() - 1);
   return timing;
 }
 
@@ -330,6 +334,12 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     if (second && (digest_of(build.bitcode()) != finalist.bitcode_digest() ||
                    (!times_runs() && build.score() != finalist.score())))
       fail("it gave other code than the first build");
+    const bool runs = (second || finalist.half() == pb::Finalist::COMMANDS) &&
+                      !environment_->options().run().empty() && build.linked().overflow().empty();
+    // A winner that is too slow is spared the checks.
+    const bool runs_first = runs && environment_->options().has_max_slowdown();
+    stage = "--run";
+    if (runs_first) *verdict.mutable_timing() = time_winner(build);
     stage = kComparing;
     if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
         !environment_->options().no_compare())
@@ -340,8 +350,7 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
       stage = "--run";
-      if (!environment_->options().run().empty() && build.linked().overflow().empty())
-        *verdict.mutable_timing() = time_winner(build);
+      if (runs && !runs_first) *verdict.mutable_timing() = time_winner(build);
       if (times_runs()) {
         build.set_score(std::llround(static_cast<double>(baseline_) / verdict.timing().speedup()));
         build.clear_function_scores();
@@ -363,8 +372,11 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       narrow(finalist.recipe(), stage, verdict);
     crash.set_exhausted(check_hung_);
     if (const auto* slow = dynamic_cast<const TooSlow*>(&error)) {
-      if (auto faster = sped_up(*this, finalist.recipe(), build, slow->slowdown))
-        *verdict.mutable_recipe() = std::move(*faster);
+      std::optional<pb::Recipe> faster;
+      if (!is_late() || !std::exchange(sped_up_late_, true))
+        faster = sped_up(*this, finalist.recipe(), build, slow->slowdown);
+      if (faster) *verdict.mutable_recipe() = std::move(*faster);
+      crash.set_exhausted(!faster);
     }
   }
   return verdict;

@@ -33,10 +33,14 @@ class Judge {
     baseline_ = lease.baseline();
     if (!lease.has_prepare()) check_ms_ = lease.check_ms();
     name_ = lease.name();
+    sped_up_late_ = false;
     deadline_ = lease.has_time_left_ms()
                     ? std::optional(Clock::now() + Millis(lease.time_left_ms()))
                     : std::nullopt;
   }
+
+  [[nodiscard]] bool has_deadline() const { return deadline_.has_value(); }
+  [[nodiscard]] bool is_late() const { return deadline_ && Clock::now() > *deadline_; }
 
   /// Builds a candidate and sets its score: kInvalidScore if it does not build or run.
   void score(pb::Candidate& candidate);
@@ -80,6 +84,8 @@ class Judge {
   std::optional<uint64_t> check_ms_;
   std::string name_;
   bool check_hung_ = false;
+  /// After the deadline, one winner that is too slow gets another chance.
+  bool sped_up_late_ = false;
   std::optional<pb::Crash> dropped_;
   std::optional<TimePoint> deadline_;
   std::unique_ptr<Stopwatch> stopwatch_;

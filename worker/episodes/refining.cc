@@ -61,8 +61,11 @@ std::optional<pb::Recipe> sped_up(Judge& judge, const pb::Recipe& recipe, const 
       return std::nullopt;
     }
   };
+  const int trials = !judge.has_deadline() ? kMostSpeedTrials
+                     : judge.is_late()     ? 0
+                                           : kUsualSpeedTrials - 2;
   return with_hot_functions_spared(recipe, costs_in(judge, build), slowdown,
-                                   kAim * environment.options().max_slowdown(), measure);
+                                   kAim * environment.options().max_slowdown(), measure, trials);
 }
 
 pb::Recipe refined(Judge& judge, const pb::Candidate& candidate) {

@@ -5,8 +5,8 @@
 
 namespace optswarm {
 
-/// For --max-slowdown: the pairs of runs that judge one recipe, and how many recipes are built on
-/// the way to one that is fast enough, with the one that takes the profile.
+/// For --max-slowdown: the pairs of runs that judge one recipe; and how many recipes a search under
+/// --time builds on the way to one that is fast enough, with the first and the one for the profile.
 inline constexpr int kSpeedTrialPairs = 10;
 inline constexpr int kUsualSpeedTrials = 4;
 
@@ -15,6 +15,7 @@ inline constexpr int kUsualSpeedTrials = 4;
 pb::Recipe refined(Judge& judge, const pb::Candidate& candidate);
 
 /// A faster recipe than one whose `build` takes longer than the baseline by the share `slowdown`.
+/// Once the time is up, it spares all functions that ran, and tries nothing.
 std::optional<pb::Recipe> sped_up(Judge& judge, const pb::Recipe& recipe, const pb::Build& build,
                                   double slowdown);
 

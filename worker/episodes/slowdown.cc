@@ -1,13 +1,12 @@
 #include "worker/episodes/slowdown.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace optswarm {
 namespace {
 
-/// Each costs a build and its runs.
-constexpr int kMostTrials = 4;
 /// Of the heat that is not yet spared, a trial leaves at most this share.
 constexpr double kMostLeft = 0.4;
 
@@ -43,10 +42,12 @@ class Ranking {
   bool spare(double share, pb::Recipe& recipe) {
     double heat = 0;
     for (const auto& [name, cost] : waiting_) heat += cost.heat;
-    const bool all = heat == 0 || share == 0;
+    const bool all = heat == 0;
     const size_t before = waiting_.size();
-    for (double left = heat; !waiting_.empty() && (all || left > share * heat);
-         waiting_.pop_back()) {
+    const auto is_wanted = [&](double left) {
+      return all || (share == 0 ? waiting_.back().second.heat > 0 : left > share * heat);
+    };
+    for (double left = heat; !waiting_.empty() && is_wanted(left); waiting_.pop_back()) {
       left -= waiting_.back().second.heat;
       recipe.add_hot(waiting_.back().first);
     }
@@ -62,16 +63,18 @@ class Ranking {
 
 std::optional<pb::Recipe> with_hot_functions_spared(
     pb::Recipe recipe, const std::map<std::string, FunctionCost>& functions, double now,
-    double bound, const Slowdown& slowdown) {
+    double bound, const Slowdown& slowdown, int trials) {
   Ranking ranking(recipe, functions);
   std::optional<pb::Recipe> fastest;
   double least = now;
-  for (int trial = 1; trial <= kMostTrials && now > bound; ++trial) {
+  bool keeps_attributes = trials == 0;
+  for (int trial = 0; now > bound; ++trial) {
     // The slowdown is taken to be spread as the heat is.
-    if (!ranking.spare(std::min(kMostLeft, bound / now), recipe)) break;
-    pb::Recipe tried = without_slow_attributes(recipe);
+    if (!ranking.spare(trials == 0 ? 0 : std::min(kMostLeft, bound / now), recipe)) break;
+    pb::Recipe tried = keeps_attributes ? recipe : without_slow_attributes(recipe);
+    if (trial == trials) return fastest || trials == 0 ? std::optional(tried) : std::nullopt;
     std::optional<double> measured = slowdown(tried);
-    if (!measured) measured = slowdown(tried = recipe);
+    if (!measured && !std::exchange(keeps_attributes, true)) measured = slowdown(tried = recipe);
     if (!measured) break;
     now = *measured;
     if (now >= least) continue;

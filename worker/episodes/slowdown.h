@@ -18,14 +18,18 @@ struct FunctionCost {
   int64_t bytes = 0;
 };
 
+/// Each costs a build and its runs.
+inline constexpr int kMostSpeedTrials = 4;
+
 /// By what share a recipe's program takes longer than the baseline; nothing if it does not build.
 using Slowdown = std::function<std::optional<double>(const pb::Recipe&)>;
 
 /// Adds functions to Recipe.hot, and takes their slow choices away, until `slowdown` is within
-/// `bound`. The recipe itself is slower by `now`. Returns the fastest of a few trials, which may
-/// still be too slow; or nothing, if none is faster.
+/// `bound`. The recipe itself is slower by `now`. If `trials` do not get there, it goes one step
+/// further unmeasured; with no trials, that step spares all that ran. Returns nothing if no trial
+/// was faster, or if there is nothing to spare.
 std::optional<pb::Recipe> with_hot_functions_spared(
     pb::Recipe recipe, const std::map<std::string, FunctionCost>& functions, double now,
-    double bound, const Slowdown& slowdown);
+    double bound, const Slowdown& slowdown, int trials = kMostSpeedTrials);
 
 }  // namespace optswarm

@@ -65,6 +65,19 @@ TEST_F(HotFunctions, WithoutAProfileAllAre) {
   EXPECT_EQ(spared.value().hot_size(), 4);
 }
 
+TEST_F(HotFunctions, TheStepAfterTheLastTrialIsNotMeasured) {
+  int builds = 0;
+  const auto count = [&](const pb::Recipe& trial) { return ++builds, 4 * slowdown(trial); };
+  const auto spared = with_hot_functions_spared(recipe, costs, 0.5, 0.05, count, 1);
+  EXPECT_EQ(builds, 1);
+  EXPECT_THAT(spared.value().hot(), ElementsAre("large", "loop", "tiny"));
+}
+
+TEST_F(HotFunctions, WithoutTrialsAllThatRanAre) {
+  const auto spared = with_hot_functions_spared(recipe, costs, 0.06, 0.05, nullptr, 0);
+  EXPECT_THAT(spared.value().hot(), ElementsAre("large", "loop", "tiny"));
+}
+
 TEST_F(HotFunctions, NothingIsGivenUpInVain) {
   EXPECT_FALSE(
       with_hot_functions_spared(recipe, costs, 0.5, 0.05, [](const pb::Recipe&) { return 0.5; }));
