@@ -10,8 +10,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Instrument.cmake)
 include(cmake/CommonHeaders.cmake)
 
-foreach(folder system proto telemetry search project coordinator worker/session machine check
-        compiler worker/episodes worker/sandbox worker/host actors launcher client cli)
+foreach(folder system proto telemetry search project coordinator worker/session check rules
+        machine compiler worker/episodes worker/sandbox worker/host actors launcher client cli)
   add_subdirectory(${folder})
 endforeach()
 

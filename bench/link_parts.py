@@ -5,6 +5,7 @@ import random
 import re
 import statistics
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import corpus
@@ -14,18 +15,16 @@ from harness import Json, geomean, object_size, on_each_core, report, with_error
 from linked import TARGETS, Linked, programs
 
 PARTS: tuple[str, ...] = ("sharing", "registers", "blocks", "order", "nudges", "conventions")
-PARTS += ("touches", "tables", "literals")
+PARTS += ("touches", "tables", "literals", "likeness", "rules", "mining", "unwinding", "switches")
 # What other choices than the baseline's may come to call.
 HELPERS = ["memcpy", "memmove", "memset", "memcmp", "bcmp"]
 HELPERS += [f"__aeabi_mem{job}{n}" for job in ("cpy", "move", "set", "clr") for n in ("", 4, 8)]
 BUDGETS = (30, 100, 300, 900)
 
 
-def training_link(target: str, count: int) -> list[str]:
-    """The first of the training programs as one file, whose every function is needed."""
-    flags = corpus.TARGETS[target].compile
-    module = corpus.HOME / f"training-{target}-{count}.bc"
-    mine.module_of(corpus.code_generator_training()[:count], (*flags, "-flto"), module)
+def link_of(programs: Sequence[corpus.Program], flags: Sequence[str], name: str) -> list[str]:
+    """The programs as one file, whose every function is needed."""
+    module = mine.module_of(programs, (*flags, "-flto"), corpus.HOME / f"{name}.bc")
     kept = run("llvm-nm-22", "-gUj", module).stdout.split()
     link = ["clang-22", "-Oz", "-flto", *flags, "-fuse-ld=lld", "-nostdlib", str(module)]
     link += ["-Wl,-e0,--export-dynamic,--error-limit=0", *(f"-u{name}" for name in kept)]
@@ -38,6 +37,11 @@ def training_link(target: str, count: int) -> list[str]:
     library = source.with_suffix(".o")
     run("clang-22", "-w", "-Oz", "-fno-builtin", *flags, "-c", source, "-o", library)
     return [*link, str(library)]
+
+
+def training_link(target: str, count: int) -> list[str]:
+    programs = corpus.code_generator_training()[:count]
+    return link_of(programs, corpus.TARGETS[target].compile, f"training-{target}-{count}")
 
 
 def search_link(link: list[str], out: str, *options: str) -> Json:

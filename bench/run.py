@@ -24,6 +24,7 @@ import link_parts
 import link_trustzone
 import linked
 import machine_faults
+import mining
 import proof
 import run_time
 import sessions
@@ -53,6 +54,9 @@ LONG: list[Callable[..., None]] = [
     link_parts.curve,
     link_parts.link_parts,
     link_parts.ranking,
+    mining.rules_curve,
+    mining.built_in_rules,
+    mining.mining_fleet,
     run_time.run_time,
     run_time.price_of_size,
     daily_use.price_in_firmware,

@@ -1,5 +1,6 @@
 add_subdirectory(audit)
 add_subdirectory(bytes)
 add_subdirectory(emulator)
+add_subdirectory(equivalence)
 add_subdirectory(ir)
 add_subdirectory(proof)

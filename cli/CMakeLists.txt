@@ -2,7 +2,7 @@
 optswarm_library(cli
   SOURCES actions.cc boards.cc command_line.cc coordinator.cc flags.cc jobs.cc keygen.cc manual.cc progress.cc
           memory.cc search.cc serve.cc shared_flags.cc summary.cc watch.cc worker.cc
-  USES optswarm::client)
+  USES optswarm::client optswarm::rules)
 target_link_libraries(optswarm_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(optswarm apply.cc build.cc cc.cc compare.cc demo.cc findings.cc locate.cc main.cc

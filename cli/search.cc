@@ -21,6 +21,8 @@
 #include "proto/digest.h"
 #include "proto/options.h"
 #include "search/objective.h"
+#include "rules/book.h"
+#include "search/mining.h"
 #include "search/strategies.h"
 #include "system/signals.h"
 #include "system/text.h"
@@ -104,6 +106,7 @@ class SearchCommand final : public Subcommand {
     flags.value("--snapshot", "N|latest",
                 "Start from the memory as it was then, to repeat a search; 0 is empty",
                 [this](const std::string& given) { snapshot_ = parse_snapshot(given); });
+    flags.text("--rules", "FILE", "Rules for shorter machine code, beside the built-in ones", rules_);
     flags.text("--from", "DIR", "Start from these recipes, of an earlier version of the input",
                from_);
     flags.repeated("--keep-function", "PATTERN",
@@ -239,6 +242,8 @@ class SearchCommand final : public Subcommand {
       refuse("a link has its own target, so give no --target or --cpu");
     if (!from_.empty() && !fs::is_directory(from_))
       refuse("{}: there is no such folder of recipes", from_);
+    if ((!rules_.empty() || strategy_ == "mine") && !link_ && !cargo_)
+      refuse("--rules and --strategy mine need --link or --cargo");
     if (budget_each_ && !link_ && !cargo_) refuse("--budget-each needs --link or --cargo");
     if (remote_.coordinator && (!memory_.folder.empty() || memory_.limit))
       refuse("a coordinator has its own memory, so give no --memory or --memory-limit");
@@ -273,6 +278,7 @@ class SearchCommand final : public Subcommand {
     options.set_max_steps(max_steps_.value_or(0));
     options.mutable_extra_actions()->Add(extra_actions_.begin(), extra_actions_.end());
     options.mutable_without()->Add(without_.begin(), without_.end());
+    if (!rules_.empty()) read_rules(options);
     options.set_no_compare(no_compare_);
     options.set_trust_untested(trust_untested_);
     options.set_check(check_);
@@ -291,6 +297,12 @@ class SearchCommand final : public Subcommand {
     options.set_pass_timeout_ms(pass_timeout_.value_or(0ms).count());
     options.set_check_timeout_ms(check_timeout_.value_or(0ms).count());
     return spec;
+  }
+
+  void read_rules(pb::SearchOptions& options) const {
+    const std::string text = read_file(rules_, kMaxProgramBytes);
+    for (std::string& line : with_context(rules_, [&] { return rules::proved_lines(plain_text(text), kMostRules); }))
+      options.add_rules(std::move(line));
   }
 
   [[nodiscard]] std::vector<Input> gather(const Invocation& invocation) const {
@@ -431,6 +443,7 @@ class SearchCommand final : public Subcommand {
   }
 
   TimePoint started_ = Clock::now();
+  std::string rules_;
   std::vector<std::string> arguments_, extra_actions_, without_;
   std::string objective_, scope_, target_, cpu_, check_, figure_;
   std::vector<std::string> runs_;

@@ -14,6 +14,7 @@
 #include "proto/machine_checks.h"
 #include "proto/recipe_json.h"
 #include "proto/recipe_text.h"
+#include "search/mining.h"
 #include "search/objective.h"
 #include "system/text.h"
 #include "worker/sandbox/sandbox.h"
@@ -210,6 +211,17 @@ std::string winners_csv(const JobResult& result) {
   return text;
 }
 
+/// For --rules. There is no file unless a recipe has any.
+void write_rules(const JobResult& result) {
+  google::protobuf::RepeatedPtrField<std::string> all;
+  for (const ProgramResult& program : result.programs) {
+    google::protobuf::RepeatedPtrField<std::string> own;
+    for (const pb::Rule& rule : program.recipe.rules()) *own.Add() = rule.text();
+    add_rules(own, all);
+  }
+  if (!all.empty()) write_file(result.folder / "rules.txt", fmt::format("{}\n", fmt::join(all, "\n")));
+}
+
 }  // namespace
 
 double ProgramResult::ratio() const {
@@ -307,6 +319,7 @@ JobResult write_results(Client& client, const std::string& job, const fs::path& 
   make_folder(result.folder / "crashes");
   write_file(result.folder / "winners.csv", winners_csv(result));
   write_file(result.folder / "choices.csv", choices_csv(result));
+  write_rules(result);
   write_file(result.folder / "report.html", report_html(result));
   return result;
 }

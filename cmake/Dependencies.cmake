@@ -36,6 +36,7 @@ function(optswarm_use_llvm target)
 endfunction()
 
 pkg_check_modules(ZeroMQ REQUIRED IMPORTED_TARGET libzmq)
+find_library(Z3_LIBRARY z3 REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 foreach(part core io openssl)

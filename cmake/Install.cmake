@@ -2,8 +2,8 @@
 include(CMakePackageConfigHelpers)
 
 # Other backends link these. The compiler and its checks are only part of the program.
-set(libraries actors architectures cli client coordinator host machine planners project proto sandbox
-  search session system telemetry)
+set(libraries actors architectures cli client coordinator emulator equivalence host machine planners
+  project proto rules sandbox search session system telemetry)
 list(TRANSFORM libraries PREPEND optswarm_)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/optswarm)
 

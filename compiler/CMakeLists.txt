@@ -13,6 +13,6 @@ add_subdirectory(speed)
 add_subdirectory(lab)
 add_subdirectory(gym)
 optswarm_library(llvm LLVM ir
-  SOURCES llvm_backend.cc llvm_environment.cc machine_runs.cc reference.cc quick.cc replay.cc
-          source_files.cc
+  SOURCES llvm_backend.cc llvm_environment.cc machine_runs.cc mining.cc reference.cc quick.cc
+          replay.cc source_files.cc
   USES optswarm::gym optswarm::speed)

@@ -19,6 +19,7 @@
 #include "compiler/link/shipping.h"
 #include "compiler/load/clang.h"
 #include "compiler/machine_runs.h"
+#include "compiler/mining.h"
 #include "compiler/speed/speed_choices.h"
 #include "proto/audited.h"
 #include "proto/recipe_json.h"
@@ -102,6 +103,8 @@ class LlvmEnvironment final : public Environment {
     if (merges_exits(options())) recipe.add_attributes(std::string(kHideNoreturn));
     *recipe.mutable_calls() = plan.calls();
     recipe.set_final_pipeline(joined(plan.tail(), &pb::Action::pipeline));
+    add_usable_rules(options().rules(), recipe);
+    add_usable_rules(candidate.rules(), recipe);
     for (const pb::FunctionPlan& function : candidate.functions()) {
       pb::FunctionRecipe& entry = *recipe.add_functions();
       entry.set_name(function.name());
@@ -204,6 +207,12 @@ class LlvmEnvironment final : public Environment {
           origin()->hasher.source_digest(function);
     }
   }
+
+  pb::Mining harvest(const pb::Recipe& recipe, const pb::ModuleEpisode& spec) override {
+    return harvest_windows(tools_, builder_, recipe, spec);
+  }
+
+  pb::Mining mine(const pb::Mining& windows) override { return mine_windows(windows, tools_.monitor); }
 
   FunctionLab* function_lab() override {
     if (!lab_) lab_ = std::make_unique<LlvmLab>(tools_);

@@ -7,6 +7,7 @@
 
 #include "proto/digest.h"
 #include "search/function_rounds.h"
+#include "search/mining.h"
 #include "search/presets.h"
 #include "search/scores.h"
 
@@ -50,6 +51,8 @@ int64_t rank_of(const pb::RememberedFunction& function) {
 }
 
 uint64_t name_key(const std::string& name) { return key_of(0, "known", name); }
+
+uint64_t rules_key(const Brief& brief) { return key_of(0, "rules", brief.survey.target()); }
 
 void copy_cursors(const pb::FunctionScopeState& from, pb::FunctionScopeState& to) {
   to.set_flag_cursor(from.flag_cursor() % kMostCursor);
@@ -173,6 +176,7 @@ std::optional<ProgramMemory::Start> ProgramMemory::nearest(const std::string& na
 ProgramMemory::Start ProgramMemory::start_from(const pb::RememberedProgram& program) const {
   Start start{.program = program.name(), .candidate = {}, .scope = {}};
   start.candidate.set_function_scope(true);
+  *start.candidate.mutable_rules() = program.best().rules();
   pb::ModulePlan& plan = *start.candidate.mutable_module();
   plan = ids_.to_indexes(program.best().module());
   for (const pb::FunctionPlan& remembered : program.best().functions()) {
@@ -259,6 +263,20 @@ void ProgramMemory::add_progress(const pb::StrategyState& state) const {
   memory_.add(entries);
 }
 
+void ProgramMemory::offer_rules(pb::Mining& mining) const {
+  if (auto held = read<pb::Mining>(memory_, rules_key(brief_), snapshot_))
+    mining.mutable_offered()->Swap(held->mutable_rules());
+}
+
+void ProgramMemory::add_rules(const pb::Mining& mining) const {
+  if (mining.rules().empty()) return;
+  pb::Mining all;
+  *all.mutable_rules() = mining.rules();
+  if (const auto held = read<pb::Mining>(memory_, rules_key(brief_), Memory::kLatest))
+    optswarm::add_rules(held->rules(), *all.mutable_rules());
+  memory_.add({entry_of(rules_key(brief_), all.SerializeAsString(), -all.rules_size())});
+}
+
 void ProgramMemory::add_result(const std::string& name, const pb::Candidate& best,
                                const pb::FunctionScopeState& scope, std::optional<int64_t> checked,
                                const std::set<std::string>& faulty) const {
@@ -279,6 +297,7 @@ void ProgramMemory::add_result(const std::string& name, const pb::Candidate& bes
   }
   program.set_name(name);
   *program.mutable_best()->mutable_module() = ids_.to_ids(best.module());
+  *program.mutable_best()->mutable_rules() = best.rules();
   *program.mutable_sources() = brief_.survey.sources();
   program.set_setting(setting_);
   program.set_baseline(own_baseline());

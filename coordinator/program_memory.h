@@ -11,7 +11,10 @@
 // name, and the least of its functions under each of some hashes (MinHash; Broder, 1997). Two
 // programs share such a signpost as often as they share a function.
 //
-// Nothing that is read is believed. A genome only ever becomes a trial, and a plan a first survey.
+// One more entry has the rules that any program has used, the latest first.
+//
+// Nothing that is read is believed. A genome only ever becomes a trial, a plan a first survey, and
+// a rule a guess that is proved at each use.
 #pragma once
 
 #include <optional>
@@ -66,6 +69,10 @@ class ProgramMemory {
   void add_result(const std::string& name, const pb::Candidate& best,
                   const pb::FunctionScopeState& scope, std::optional<int64_t> checked,
                   const std::set<std::string>& faulty = {}) const;
+
+  /// Offers the search the memory's rules, and adds the search's own.
+  void offer_rules(pb::Mining& mining) const;
+  void add_rules(const pb::Mining& mining) const;
 
  private:
   [[nodiscard]] uint64_t exact_key(const pb::ModulePlan& plan, uint64_t start_hash) const;

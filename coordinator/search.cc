@@ -273,6 +273,7 @@ void Search::count(pb::Outcome outcome) {
   record_.set_steps(record_.steps() + outcome.steps());
   record_.set_remembered_steps(record_.remembered_steps() + outcome.remembered());
   ++home_.stats.episodes;
+  home_.stats.rules_found += outcome.mining().rules_size();
   home_.stats.steps += outcome.steps();
   home_.stats.remembered_steps += outcome.remembered();
   if (outcome.has_crash()) note_crash(outcome.crash());

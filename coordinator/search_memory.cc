@@ -62,7 +62,11 @@ void Search::trade() {
   const ProgramMemory view = memory(known);
   const pb::MemoryUse use = view.catch_up(state);
   if (trades()) record_.set_inexact(true);
-  if (!first) return view.add_progress(state);
+  if (!first) {
+    view.add_rules(state.mining());
+    return view.add_progress(state);
+  }
+  view.offer_rules(*state.mutable_mining());
   record_.mutable_memory()->MergeFrom(use);
   home_.stats.memory.exact += use.exact();
   home_.stats.memory.near += use.near();
@@ -74,6 +78,7 @@ void Search::remember(const pb::Verdict& verdict) {
   const pb::StrategyState state = state_with_open_round();
   if (!state.incumbent().function_scope()) return;
   const Brief known = brief();
+  memory(known).add_rules(state.mining());
   if (!verdict.has_recipe()) {
     if (verdict.rejected().empty()) memory(known).add_progress(state);
     return;
@@ -83,7 +88,9 @@ void Search::remember(const pb::Verdict& verdict) {
   const pb::Candidate& built = state.function_scope().best_build();
   const pb::Candidate& latest = shortened_ ? *shortened_ : state.incumbent();
   const bool built_won = built.function_scope() && built.score() == verdict.build().score();
-  memory(known).add_result(name_, built_won ? built : latest, state.function_scope(),
+  pb::Candidate best = built_won ? built : latest;
+  *best.mutable_rules() = state.mining().rules();
+  memory(known).add_result(name_, best, state.function_scope(),
                            verdict.build().score(), faulty);
 }
 

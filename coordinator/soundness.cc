@@ -12,6 +12,8 @@ constexpr int64_t kLargestScore = int64_t{1} << 60;
 /// Small enough that the sum over any module stays below kLargestScore.
 constexpr int64_t kLargestFunctionScore = int64_t{1} << 40;
 constexpr uint32_t kMostInModule = 1U << 28;
+constexpr int kMostWindows = 1 << 16;
+constexpr size_t kLongestRule = 1000;
 
 void require(bool holds, std::string_view what) {
   if (!holds) fail("a worker sent a result with {}", what);
@@ -91,6 +93,12 @@ void check_sound(const pb::LeaseResult& result, const pb::Catalog& catalog) {
   for (const pb::Outcome& outcome : result.outcomes()) {
     check_candidate(outcome.best(), catalog);
     require(outcome.busy_us() / 1000 <= kLongestMs, "a time out of range");
+    const pb::Mining& mining = outcome.mining();
+    require(std::max(mining.waiting_size(), mining.harvested_size()) <= kMostWindows &&
+                std::ranges::all_of(mining.rules(), [](const std::string& rule) {
+                  return rule.size() <= kLongestRule && rule.find('\n') == std::string::npos;
+                }),
+            "rules out of range");
     for (const pb::Placing& placing : outcome.placings())
       require(std::abs(placing.gain()) <= 100 && placing.error() >= 0 && placing.error() <= 100,
               "a timing out of range");

@@ -53,6 +53,8 @@ write("search", "optswarm: search", [
     { "{{match}}": "sum by (match) (increase(optswarm_memory_functions_total[$__range]))" }],
   ["bargauge", "Taken back", "short", "Functions and choices that each check took back, in this time range. Each left a note in its job's results.",
     { "{{check}}": "sum by (check) (increase(optswarm_taken_back_total[$__range]))" }],
+  ["stat", "Rules found", "short", "Rules for shorter machine code that searches have mined, or taken from the memory, in this time range.",
+    { rules: "sum(increase(optswarm_rules_found_total[$__range]))" }],
 ]);
 
 write("fleet", "optswarm: fleet", [

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "machine/debug_info.h"
-#include "machine/units.h"
+#include "machine/runs.h"
 
 namespace optswarm::machine {
 namespace {
@@ -23,14 +23,6 @@ bool writes_memory(const Unit& unit) {
 
 bool uses_memory(const Unit& unit) {
   return unit.first == unit.last && unit.first->mayLoadOrStore();
-}
-
-bool is_movable(const Unit& unit) {
-  if (unit.role != Unit::Role::kPlain || unit.moves_stack) return false;
-  return !architecture_of(*unit.first->getMF()).has_hidden_state(*unit.first) &&
-         !unit.first->mayRaiseFPException() &&
-         !unit.first->getFlag(llvm::MachineInstr::FrameSetup) &&
-         !unit.first->getFlag(llvm::MachineInstr::FrameDestroy);
 }
 
 /// Whether `earlier` has to stay before `later`.
@@ -79,8 +71,7 @@ struct Window {
     const Unit& unit = **found;
     llvm::MachineBasicBlock& block = *placed->getParent();
     if (&unit != open.back()) {
-      llvm::MachineInstr& to = delay_variables(unit, *placed);
-      block.splice(to, &block, unit.first, std::next(Place(unit.last)));
+      block.splice(delay_variables(unit, *placed), &block, unit.first, std::next(Place(unit.last)));
       // Its operands may no longer be marked as the last use of their registers.
       block.getParent()->getRegInfo().invalidateLiveness();
     }

@@ -255,11 +255,15 @@ void end_variables_at_shared_epilogues(llvm::MachineFunction& function) {
 }
 
 MachineInstr& delay_variables(const Unit& unit, MachineInstr& to) {
-  llvm::MachineBasicBlock& block = *to.getParent();
+  return *delay_variables(unit, Place(to));
+}
+
+Place delay_variables(const Unit& unit, Place to) {
+  llvm::MachineBasicBlock& block = *unit.first->getParent();
   const Place end = std::next(Place(unit.last));
   llvm::MapVector<llvm::DebugVariable, MachineInstr*> latest;
   std::vector<MachineInstr*> early;
-  for (MachineInstr& one : llvm::make_range(end, Place(to))) {
+  for (MachineInstr& one : llvm::make_range(end, to)) {
     if (!one.isDebugValue()) continue;
     latest[variable_of(one)] = &one;
     const bool in_memory = one.isIndirectDebugValue() || one.getDebugExpression()->isComplex();
@@ -277,7 +281,31 @@ MachineInstr& delay_variables(const Unit& unit, MachineInstr& to) {
     restate(*value, false, block, value);
     value->eraseFromParent();
   }
-  return *first;
+  return first;
+}
+
+void forget_variables(Place first, Place last, const RegisterFile& file, RegisterSet changed) {
+  for (MachineInstr& one : llvm::make_early_inc_range(llvm::make_range(first, last))) {
+    if (!one.isDebugValue() || one.isDebugEntryValue()) continue;
+    if (llvm::none_of(one.debug_operands(), [&](const llvm::MachineOperand& operand) {
+          return operand.isReg() && (file.set_of(operand.getReg()) & changed) != 0;
+        }))
+      continue;
+    restate(one, false, *one.getParent(), one);
+    one.eraseFromParent();
+  }
+}
+
+void forget_dead_variables(llvm::MachineFunction& function, const RegisterFile& file,
+                           RegisterSet changed) {
+  if (function.getFunction().getSubprogram() == nullptr) return;
+  const LiveRegisters live(function, file);
+  for (llvm::MachineBasicBlock& block : function) {
+    for (Place at = block.begin(); at != block.end();) {
+      const Place one = at++;
+      forget_variables(one, at, file, changed & ~live.before(*one));
+    }
+  }
 }
 
 }  // namespace optswarm::machine

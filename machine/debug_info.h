@@ -8,6 +8,7 @@
 
 #include <span>
 
+#include "machine/live_registers.h"
 #include "machine/units.h"
 
 namespace optswarm::machine {
@@ -35,5 +36,18 @@ void end_variables_at_shared_epilogues(llvm::MachineFunction& function);
 /// For a unit that is about to move down to just before `to`. A variable that it sets is then
 /// nowhere until it has run. Returns the place before which the unit has to go.
 llvm::MachineInstr& delay_variables(const Unit& unit, llvm::MachineInstr& to);
+/// The same, where `to` may be the end of the block.
+llvm::MachineBasicBlock::iterator delay_variables(const Unit& unit,
+                                                  llvm::MachineBasicBlock::iterator to);
+
+/// Those between `first` and `last` that are said to be in one of these registers are nowhere.
+void forget_variables(llvm::MachineBasicBlock::iterator first,
+                      llvm::MachineBasicBlock::iterator last, const RegisterFile& file,
+                      RegisterSet changed);
+
+/// The same wherever nothing in the function reads that register again. LLVM lets a variable stay
+/// in a register after its last use, where a pass may since have put another value.
+void forget_dead_variables(llvm::MachineFunction& function, const RegisterFile& file,
+                           RegisterSet changed);
 
 }  // namespace optswarm::machine

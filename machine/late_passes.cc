@@ -15,12 +15,15 @@
 #include "machine/debug_directives.h"
 #include "machine/debug_info.h"
 #include "machine/function_order.h"
+#include "machine/joining.h"
+#include "machine/likeness.h"
 #include "machine/literals.h"
 #include "machine/outliner.h"
 #include "machine/packing.h"
 #include "machine/prologues.h"
 #include "machine/registers.h"
 #include "machine/reserved.h"
+#include "machine/rewriting.h"
 #include "machine/shared_frames.h"
 #include "system/error.h"
 
@@ -185,7 +188,7 @@ struct ClaimForOutlining final : llvm::MachineFunctionPass {
 /// A pass over the machine code of all functions at once.
 class AcrossFunctions final : public llvm::ModulePass {
  public:
-  /// `step` is kSharing, kPacking or kLiterals.
+  /// `step` is one from kArranging to kLiterals.
   AcrossFunctions(Step step, Observer* observer)
       : ModulePass(id), step_(step), observer_(observer) {}
 
@@ -194,16 +197,47 @@ class AcrossFunctions final : public llvm::ModulePass {
   }
 
   bool runOnModule(llvm::Module& module) override {
-    if (observer_ != nullptr) observer_->before({step_, all_of(module)});
-    if (step_ == Step::kSharing) share(module);
-    if (step_ == Step::kPacking) order(module);
-    if (step_ == Step::kLiterals) share_literals(those_for(kOrderFunctions, module));
-    if (observer_ != nullptr) observer_->after({step_, all_of(module)});
+    if (step_ == Step::kRewriting) rewrite(those_for(kRewrite, module));
+    if (step_ == Step::kArranging) arrange(those_for(kMakeAlike, module));
+    if (step_ == Step::kSharing) across(module, [&] { share(module); });
+    if (step_ == Step::kPacking) across(module, [&] { order(module); });
+    if (step_ == Step::kLiterals)
+      across(module, [&] { share_literals(those_for(kOrderFunctions, module)); });
     return true;
   }
 
  private:
+  /// The work may add functions.
+  void across(const llvm::Module& module, llvm::function_ref<void()> work) {
+    if (observer_ != nullptr) observer_->before({step_, all_of(module)});
+    work();
+    if (observer_ != nullptr) observer_->after({step_, all_of(module)});
+  }
+
+  void observe(Scene scene, llvm::function_ref<void(Scene&)> work) const {
+    if (observer_ != nullptr) observer_->before(scene);
+    work(scene);
+    if (observer_ != nullptr) observer_->after(scene);
+  }
+
+  void rewrite(const Functions& open) const {
+    for (int round = 0; round < (getenv("RR") ? atoi(getenv("RR")) : 1); ++round) {
+    Rewriting rewriting(open);
+    observe({Step::kArranging, open}, [&](Scene& /*scene*/) { rewriting.gather(); });
+    observe({Step::kRewriting, open}, [&](Scene& scene) { scene.replacements = rewriting.rewrite(); });
+    }
+  }
+
+  void arrange(const Functions& open) const {
+    if (open.empty()) return;
+    observe({Step::kArranging, open}, [&](Scene& /*scene*/) {
+      line_up_arguments(open);
+      make_alike(open);
+    });
+  }
+
   void order(const llvm::Module& module) {
+    put_in_joined_section(those_for(kJoinUnwinding, module));
     const Functions all = those_for(kOrderFunctions, module);
     if (!all.empty() && architecture_of(*all.front()).packing()) {
       put_in_order(all, pack(all));
@@ -217,7 +251,7 @@ class AcrossFunctions final : public llvm::ModulePass {
     share_frames(those_for(kShareFrames, module), stubs);
     const Functions open = those_for(kOutline, module);
     if (open.empty()) return;
-    line_up_arguments(open);
+    if (those_for(kMakeAlike, module).empty()) line_up_arguments(open);
     // Where calls are shorter nearby, the outliner needs to know what will be near.
     order_functions(those_for(kOrderFunctions, module));
     for (int round = 0; round < kOutliningRounds; ++round) {
@@ -269,9 +303,13 @@ void LatePasses::add(llvm::Pass* pass) {
     PassManager::add(new GuardPrologue(observer_));
   const bool prints = pass->getPassName().ends_with("Assembly Printer");
   const bool fixes = !fixing_pass_.empty() && is_registered_as(*pass, fixing_pass_);
-  if ((prints || fixes) && !is_fixed_ && (wants(kOutline) || wants(kShareFrames)))
+  const bool shares = (prints || fixes) && !is_fixed_;
+  if (shares && wants(kRewrite)) PassManager::add(new AcrossFunctions(Step::kRewriting, observer_));
+  if (shares && wants(kMakeAlike) && wants(kOutline))
+    PassManager::add(new AcrossFunctions(Step::kArranging, observer_));
+  if (shares && (wants(kOutline) || wants(kShareFrames)))
     PassManager::add(new AcrossFunctions(Step::kSharing, observer_));
-  if (prints && wants(kOrderFunctions))
+  if (prints && (wants(kOrderFunctions) || wants(kJoinUnwinding)))
     PassManager::add(new AcrossFunctions(Step::kPacking, observer_));
   if (prints && wants(kShareLiterals))
     PassManager::add(new AcrossFunctions(Step::kLiterals, observer_));

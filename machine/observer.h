@@ -19,6 +19,10 @@ enum class Step : uint8_t {
   /// LLVM makes the prologue and the epilogues of a function that has choices.
   kFrame,
   kBlockOrder,
+  /// Instructions change places, and values change registers. No stub is made.
+  kArranging,
+  /// Rules put shorter code in the place of a few instructions.
+  kRewriting,
   /// Shared frames, lining up arguments, and outlining.
   kSharing,
   /// The order of the functions, and packing.
@@ -28,6 +32,13 @@ enum class Step : uint8_t {
   kCallSites
 };
 
+/// So many instructions from `first` on have given way to so many others.
+struct Replacement {
+  const void* first;
+  int old_count;
+  int new_count;
+};
+
 /// What a step works on.
 struct Scene {
   Step step;
@@ -35,6 +46,8 @@ struct Scene {
   Functions functions;
   /// Only for kRegisters.
   llvm::VirtRegMap* registers = nullptr;
+  /// Only after kRewriting. They say where to look, and are not trusted.
+  std::vector<Replacement> replacements{};
 };
 
 class Observer {

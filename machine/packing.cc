@@ -264,11 +264,7 @@ class Packer {
 
 }  // namespace
 
-void admit_to_packing(llvm::Module& module) {
-  const llvm::Triple triple(module.getTargetTriple());
-  const Architecture* architecture = architecture_for(triple);
-  const auto packing = architecture != nullptr ? architecture->packing() : std::nullopt;
-  if (!packing || !packing->admits(triple)) return;
+llvm::SetVector<llvm::Value*> needed_together(llvm::Module& module) {
   llvm::DenseMap<llvm::Value*, std::vector<llvm::Value*>> needs;
   for (llvm::GlobalValue& needed : module.global_values()) {
     llvm::SetVector<llvm::User*> users(needed.user_begin(), needed.user_end());
@@ -294,7 +290,15 @@ void admit_to_packing(llvm::Module& module) {
     }
     if (reached.size() > most.size()) most = std::move(reached);
   }
-  for (llvm::Value* value : most) {
+  return most;
+}
+
+void admit_to_packing(llvm::Module& module) {
+  const llvm::Triple triple(module.getTargetTriple());
+  const Architecture* architecture = architecture_for(triple);
+  const auto packing = architecture != nullptr ? architecture->packing() : std::nullopt;
+  if (!packing || !packing->admits(triple)) return;
+  for (llvm::Value* value : needed_together(module)) {
     auto* function = llvm::dyn_cast<llvm::Function>(value);
     if (function != nullptr && function->hasFnAttribute(kOrderFunctions))
       function->addFnAttr(kOrderFunctions, kAdmitted);

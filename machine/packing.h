@@ -9,6 +9,7 @@
 // The linker never splits a section, so `g` stays before `h`.
 #pragma once
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Module.h>
 
 #include "machine/arch/architecture.h"
@@ -16,8 +17,11 @@
 namespace optswarm::machine {
 
 /// The linker keeps a section whole, and drops only after LTO what dead native code asked for. So
-/// this admits only what is needed by the exported symbol that needs most, such as `main`. It
-/// admits nothing on an architecture without Packing.
+/// a shared section may only have these: what is needed by the exported symbol that needs most,
+/// such as `main`.
+llvm::SetVector<llvm::Value*> needed_together(llvm::Module& module);
+
+/// Admits those, unless the architecture has no Packing.
 void admit_to_packing(llvm::Module& module);
 
 /// Comes after the constants have their places. Shortens the jumps among the packed functions, and

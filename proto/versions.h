@@ -9,9 +9,9 @@ namespace v1 {}
 namespace pb = v1;
 
 /// Workers must have it, clients at most it. Raise it when an episode's result would differ.
-inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint32_t kProtocolVersion = 5;
 /// Of recipe.json and of the SQLite store. Data with a higher number is refused.
-inline constexpr uint32_t kRecipeVersion = 4;
+inline constexpr uint32_t kRecipeVersion = 5;
 inline constexpr int kStoreVersion = 1;
 /// Of our own passes. Raise it when a recipe would give an unchanged program other bytes.
 inline constexpr uint32_t kPassesVersion = 1;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "search/function_planner.h"
+#include "search/mining.h"
 #include "search/module_planners.h"
 #include "search/objective.h"
 #include "search/speed_planner.h"
@@ -23,7 +23,8 @@ struct Strategy {
 
 const std::vector<Strategy>& strategies() {
   static const ClimbingPlanner climbing;
-  static const FunctionPlanner by_function;
+  static const MiningPlanner by_function(/*only_mines=*/false);
+  static const MiningPlanner mining(/*only_mines=*/true);
   static const SpeedPlanner speed;
   static const RandomPlanner random;
   static const GreedyPlanner greedy;
@@ -31,6 +32,7 @@ const std::vector<Strategy>& strategies() {
       {.name = "auto", .module = &climbing, .function = &by_function, .speed = &speed},
       {.name = "random", .module = &random},
       {.name = "greedy", .module = &greedy},
+      {.name = "mine", .module = nullptr, .function = &mining},
   };
   return table;
 }
@@ -60,10 +62,10 @@ std::string default_scope(const std::string& strategy, const std::string& object
 
 const std::vector<std::string>& optional_parts() {
   static const std::vector<std::string> parts{
-      "attributes", "bandit",  "blocks",  "caches",   "calls",    "choices", "conventions",
+      "attributes", "bandit",  "blocks", "builtins",  "caches",   "calls",    "choices", "conventions",
       "crossover",  "detours", "endings", "estimate", "exits",    "flags",   "guards",
-      "head",       "leaps",   "learned", "literals", "nudges",   "order",   "profile",
-      "registers",  "sharing", "tables",  "touches",  "trimming", "widening"};
+      "head",       "leaps",   "learned", "likeness", "literals", "mining", "nudges",   "order",   "profile",
+      "registers", "rules", "sharing", "switches", "tables",  "touches",  "trimming", "unwinding", "widening"};
   return parts;
 }
 
@@ -76,6 +78,8 @@ std::vector<std::string> current_parts() {
 
 const Planner& planner_for(const pb::SearchOptions& options) {
   const Strategy& strategy = strategy_named(options.strategy());
+  if (strategy.module == nullptr && (options.scope() == "module" || options.objective() != "size"))
+    refuse("the {} strategy needs --scope function and --objective size", strategy.name);
   if (options.scope() == "module") return *strategy.module;
   if (options.scope() != "function")
     refuse("unknown scope \"{}\"; there are module, function", options.scope());

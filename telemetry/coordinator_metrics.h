@@ -62,6 +62,8 @@ struct ClusterStats {
   uint64_t wanted_slots = 0;
   MemoryStats memory{};
   std::map<CheckKind, uint64_t> taken_back{};
+  /// Two episodes that run at once may find the same.
+  uint64_t rules_found = 0;
 };
 
 class CoordinatorMetrics {

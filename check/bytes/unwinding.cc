@@ -47,13 +47,15 @@ class Cursor {
 struct Encodings {
   uint64_t code = 0;
   uint64_t call_sites = kOmitted;
+  /// The bytes of code in a step, if they have no fields but their range; and else 0.
+  uint64_t plain_unit = 0;
 };
 
 Encodings encodings_in(Cursor common) {
   Encodings encodings;
   const bool is_first_version = common.fixed(1) == 1;
   const std::string_view letters = common.string();
-  common.uleb();
+  if (const uint64_t unit = common.uleb(); letters == "zR") encodings.plain_unit = unit;
   common.uleb();
   is_first_version ? common.fixed(1) : common.uleb();
   for (const char letter : letters) {
@@ -187,6 +189,8 @@ void Unwinding::read_frames(uint64_t begin, uint64_t end) {
     Cursor body = body_of(frame.record);
     const uint64_t start = body.encoded(encodings.code);
     frame.size = body.encoded(bits(encodings.code, 3, 0));
+    frame.first_rule = body.offset() + 1;
+    if (number_at(frame.record.bytes, body.offset(), 1) == 0) frame.unit = encodings.plain_unit;
     if (encodings.call_sites != kOmitted && body.uleb() != 0) {
       if (const uint64_t table = body.encoded(encodings.call_sites)) frame.call_sites = table;
     }
@@ -199,7 +203,7 @@ void Unwinding::read_index(uint64_t begin, uint64_t end) {
     index_.emplace_back(offset_31(files_.image, at) & ~uint64_t{1}, at + 4);
 }
 
-bool Unwinding::is_indexed(uint64_t start, const Frame& frame) const {
+bool Unwinding::is_indexed(uint64_t start, uint64_t last, const Frame& frame) const {
   // Without a sorted table of signed words, the unwinder goes through all records.
   constexpr uint64_t kUsualHead = 0x3B031B01;
   if (!search_table_ || number_at(search_table_->bytes, 0, 4) != kUsualHead) return true;
@@ -210,7 +214,7 @@ bool Unwinding::is_indexed(uint64_t start, const Frame& frame) const {
   uint64_t low = 0;
   for (uint64_t high = number_at(search_table_->bytes, 8, 4); high > low + 1;) {
     const uint64_t middle = (low + high) / 2;
-    (word(middle, 0) <= start ? low : high) = middle;
+    (word(middle, 0) <= last ? low : high) = middle;
   }
   return word(low, 0) == start && word(low, 4) == frame.record.address;
 }
@@ -239,23 +243,36 @@ void Unwinding::compare(const Section& section, uint64_t offset, const Record& r
   for (const Dependence& dependence : found.dependences) findings.dependences.push_back(dependence);
 }
 
+bool Unwinding::has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped, uint64_t size) {
+  if (!frame.table) frame.table = table_of(part_of(frame.record.bytes, frame.first_rule), frame.unit);
+  const std::optional<RuleTable> table = table_of(part_of(own, frame.first_rule), frame.unit);
+  return table && frame.table && part_of(*table, 0, size) == part_of(*frame.table, skipped, size);
+}
+
 std::optional<uint64_t> Unwinding::check_frame(const LinkedFunction& linked,
                                                Findings& findings) const {
   const Function& function = linked.function;
   const uint64_t start = linked.address_of(function.start.offset);
   const auto own = own_frames_.find({linked.part.section, function.start.offset});
-  const auto found = frames_.find(start);
+  const uint64_t size = linked.address_of(function.end) - start;
+  auto found = frames_.upper_bound(start);
+  found = found == frames_.begin() ? frames_.end() : std::prev(found);
   if (own == own_frames_.end() || found == frames_.end() ||
-      start + found->second.size < linked.address_of(function.end)) {
+      found->first + found->second.size < start + size) {
     findings.faults.push_back({0, "no entry in .eh_frame covers it"});
     return std::nullopt;
   }
   const Frame& frame = found->second;
-  if (!is_indexed(start, frame))
+  if (!is_indexed(found->first, start + size - 1, frame))
     findings.faults.push_back({0, ".eh_frame_hdr does not lead to it"});
   const auto [index, offset] = own->second;
   const Section& section = files_.object.sections[index];
-  compare(section, offset, frame.record, findings);
+  // The linker changes no distance in code whose entries are joined.
+  const bool is_shared = frame.unit != 0 && size == function.end - function.start.offset &&
+                         (found->first != start || frame.size > size);
+  const std::string_view entry = part_of(section.bytes, offset, 4 + number_at(section.bytes, offset, 4));
+  if (!is_shared || !has_rules_of(entry, frame, start - found->first, size))
+    compare(section, offset, frame.record, findings);
   compare(section, offset + 4 - number_at(section.bytes, offset + 4, 4), frame.common, findings);
   return frame.call_sites;
 }

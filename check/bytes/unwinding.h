@@ -1,6 +1,7 @@
 // Whether the unwinder finds, for a function in the linked file, what the machine IR gave it.
 #pragma once
 
+#include "check/bytes/frame_rules.h"
 #include "check/bytes/instructions.h"
 #include "check/bytes/references.h"
 
@@ -12,7 +13,7 @@ class Unwinding {
  public:
   Unwinding(Placement& placement, const References& references);
 
-  /// Its entry must cover it and be the object's. Each call with a landing pad, and each that may
+  /// Its entry must cover it and be the object's; or, if it shares one, give the same rules. Each call with a landing pad, and each that may
   /// throw, must have that pad or none in the call-site table. It may place more parts.
   [[nodiscard]] Findings check(const LinkedFunction& linked) const;
 
@@ -27,6 +28,11 @@ class Unwinding {
     Record common{};
     uint64_t size = 0;
     std::optional<uint64_t> call_sites{};
+    /// If its CIE gives it no more than a range: where its rules begin, the bytes of a step, and
+    /// once they are needed, the rules.
+    uint64_t first_rule = 0;
+    uint64_t unit = 0;
+    mutable std::optional<RuleTable> table{};
   };
   /// A section of the object and an offset in it.
   using Spot = std::pair<uint32_t, uint64_t>;
@@ -34,11 +40,13 @@ class Unwinding {
   void read_object();
   void read_frames(uint64_t begin, uint64_t end);
   void read_index(uint64_t begin, uint64_t end);
-  [[nodiscard]] bool is_indexed(uint64_t start, const Frame& frame) const;
+  [[nodiscard]] bool is_indexed(uint64_t start, uint64_t last, const Frame& frame) const;
   [[nodiscard]] Findings compare(const Section& section, uint64_t begin, uint64_t end,
                                  uint64_t address) const;
   void compare(const Section& section, uint64_t offset, const Record& record,
                Findings& findings) const;
+  /// Whether `frame`, from `skipped` bytes of code on, has the rules of the object's entry.
+  static bool has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped, uint64_t size);
   /// Both return the address of the call-site table, if there is one.
   std::optional<uint64_t> check_frame(const LinkedFunction& linked, Findings& findings) const;
   std::optional<uint64_t> check_index(const LinkedFunction& linked, Findings& findings) const;

@@ -40,6 +40,8 @@ struct Surroundings {
   Units preserved;
   /// Those that no function may change, beyond what this one reserves.
   Units reserved;
+  /// The step makes no stubs, and may give values other registers.
+  bool only_arranges = false;
 };
 
 /// Returns the functions that have the stubs which it uses. Throws Error with the reason if the

@@ -34,11 +34,11 @@ Value Values::plus(Value value, int64_t offset) {
 
 State::State(const Target& target, Values& values)
     : target_(target), values_(values), memory_(values.make(Kind::kFirst, -1)) {
-  // Only a general register's value can come into another.
+  // Only a general register's value can come into another, or be read from another.
   const Value other = values.make(Kind::kFirst);
   for (unsigned unit = 0; unit < target.info.getNumRegUnits(); ++unit) {
-    const bool may_move = target.calls_push() && target.units(target.owner(unit)).size() > 1;
-    units_.push_back(may_move ? values.make(Kind::kFirst, target.owner(unit)) : other);
+    const unsigned owner = target.owner(unit);
+    units_.push_back(target.is_general(owner) ? values.make(Kind::kFirst, owner) : other);
   }
 }
 

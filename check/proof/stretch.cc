@@ -13,6 +13,52 @@ bool writes(const Instruction& instruction, unsigned number, const Target& targe
   });
 }
 
+/// The register for an operand that LLVM has added beside one that is spelled, such as the whole of
+/// what that writes a part of. Those that the opcode itself implies stay.
+unsigned follower_of(const Operand& added, const Instruction& original, const Instruction& renamed,
+                     const Target& target) {
+  const unsigned whole = target.whole(added.physical());
+  const auto implies = [&](unsigned one) { return target.whole(one) == whole; };
+  if (llvm::any_of(added.is_def ? original.description->implicit_defs()
+                                : original.description->implicit_uses(), implies))
+    return added.physical();
+  for (const bool is_def : {added.is_def, !added.is_def}) {
+    for (const auto& [was, now] : llvm::zip(original.operands, renamed.operands)) {
+      if (was.is_implicit || was.is_def != is_def || !implies(was.physical())) continue;
+      const unsigned part = target.info.getSubRegIndex(whole, added.physical());
+      const unsigned other = target.whole(now.physical());
+      return part == 0 ? other : target.info.getSubReg(other, part).id();
+    }
+  }
+  return added.physical();
+}
+
+/// `original` with the general registers that `found` names, if nothing else is different.
+std::optional<Instruction> renamed_as(const Instruction& original, const Instruction& found,
+                                      const Code& code) {
+  const Target& target = *code.target;
+  const llvm::MCInstrDesc& description = *original.description;
+  // The order of a list of registers is that of their numbers.
+  if (description.isVariadic()) return std::nullopt;
+  Instruction renamed = original;
+  for (unsigned place = 0; place < description.getNumOperands(); ++place) {
+    Operand& operand = renamed.operands[place];
+    const unsigned now = found.operands[place].physical();
+    const int tied = description.getOperandConstraint(place, llvm::MCOI::TIED_TO);
+    if (tied >= 0 && found.operands[tied].physical() != now) return std::nullopt;
+    // A reserved one may be no plain register: it may always read as zero.
+    if (target.are_alike(operand.physical(), now) && !target.overlaps(code.reserved, now) &&
+        !target.overlaps(code.reserved, operand.physical()))
+      operand.number = now;
+  }
+  if (!renamed.is_spelled_as(found)) return std::nullopt;
+  for (Operand& operand : renamed.operands) {
+    if (operand.is_implicit && target.is_general(operand.physical()))
+      operand.number = follower_of(operand, original, renamed, target);
+  }
+  return renamed;
+}
+
 }  // namespace
 
 bool is_transparent(const Instruction& instruction, const Target& target) {
@@ -44,15 +90,15 @@ bool is_fixed(const Instruction& instruction, const Target& target) {
          });
 }
 
-Stretch::Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row)
-    : code_(code), target_(*code.target), state_(first_state(instructions)), end_(state_) {
+Stretch::Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row, bool follows_origins)
+    : follows_origins_(follows_origins), code_(code), target_(*code.target), state_(first_state(instructions)), end_(state_) {
   for (const Instruction& instruction : instructions) {
     if (is_transparent(instruction, target_)) continue;
     has_prologue_ |= instruction.in_prologue;
     if (target_.calls_push()) unwound_.insert(end_.unwind(&code.rows[instruction.row], {}));
     if (end_.interpret(instruction)) continue;
     steps_.push_back({&instruction, inputs_of(instruction, end_, 0)});
-    apply(steps_.size() - 1, end_);
+    apply(steps_.size() - 1, instruction, end_);
   }
   if (target_.calls_push()) unwound_.insert(last_unwound_ = end_.unwind(&end_row, {}));
 }
@@ -103,11 +149,12 @@ std::vector<Value> Stretch::inputs_of(const Instruction& instruction, State& sta
   return inputs;
 }
 
-void Stretch::apply(size_t number, State& state) {
-  const Instruction& instruction = *steps_[number].instruction;
-  for (const Operand& operand : instruction.operands) {
+/// `instruction` is that of the step, perhaps with other registers.
+void Stretch::apply(size_t number, const Instruction& instruction, State& state) {
+  for (const auto& [operand, original] :
+       llvm::zip_equal(instruction.operands, steps_[number].instruction->operands)) {
     if (operand.writes())
-      state.write(operand.physical(), values_.make(Values::Kind::kResult, number, operand.reg()));
+      state.write(operand.physical(), values_.make(Values::Kind::kResult, number, original.reg()));
   }
   if (is_ordered(instruction)) state.set_memory(values_.make(Values::Kind::kResult, number));
 }
@@ -118,11 +165,18 @@ const Instruction* Stretch::run(const Instruction& instruction, size_t pushed) {
   // A copy in a stub lacks what LLVM knew of the original, so the original says what it touches.
   for (size_t number = first_open_; number < steps_.size(); ++number) {
     Step& step = steps_[number];
-    if (step.is_done || !step.instruction->is_spelled_as(instruction) ||
-        inputs_of(*step.instruction, state_, pushed) != step.inputs)
-      continue;
+    if (step.is_done || step.instruction->description != instruction.description) continue;
+    std::optional<Instruction> renamed;
+    const Instruction* meant = step.instruction;
+    if (follows_origins_ && meant->origin != instruction.origin) continue;
+    if (!meant->is_spelled_as(instruction)) {
+      if (follows_origins_) renamed = renamed_as(*meant, instruction, code_);
+      if (!renamed) continue;
+      meant = &*renamed;
+    }
+    if (inputs_of(*meant, state_, pushed) != step.inputs) continue;
     step.is_done = true;
-    apply(number, state_);
+    apply(number, *meant, state_);
     return step.instruction;
   }
   fail("\"{}\" is new, or finds other values than it did", code_.text_of(instruction));

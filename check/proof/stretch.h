@@ -22,7 +22,9 @@ bool is_fixed(const Instruction& instruction, const Target& target);
 class Stretch {
  public:
   /// `instructions` are of `code`, and none is fixed. `end_row` is the unwind row after them.
-  Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row);
+  /// With `follows_origins`, the other code has the very same instructions, which may name other
+  /// general registers.
+  Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row, bool follows_origins);
   Stretch(const Stretch&) = delete;
   Stretch& operator=(const Stretch&) = delete;
 
@@ -57,9 +59,10 @@ class Stretch {
 
   [[nodiscard]] State first_state(std::span<const Instruction> instructions);
   std::vector<Value> inputs_of(const Instruction& instruction, State& state, size_t pushed);
-  void apply(size_t number, State& state);
+  void apply(size_t number, const Instruction& instruction, State& state);
   [[nodiscard]] bool is_ordered(const Instruction& instruction) const;
 
+  bool follows_origins_;
   const Code& code_;
   const Target& target_;
   Values values_;

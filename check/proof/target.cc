@@ -150,7 +150,7 @@ Target::Target(const Rules& its_rules, const llvm::TargetRegisterInfo& registers
       info(registers),
       units_(info.getNumRegs()),
       wholes_(info.getNumRegs()),
-      owners_(info.getNumRegUnits()) {
+      owners_(info.getNumRegUnits()), general_(info.getNumRegs()) {
   const auto required = [&](llvm::StringRef name) {
     if (!name.empty() && named(name) == 0) llvm::report_fatal_error("LLVM has no register " + name);
     return name.empty() ? 0 : named(name);
@@ -172,7 +172,10 @@ Target::Target(const Rules& its_rules, const llvm::TargetRegisterInfo& registers
   for (const llvm::TargetRegisterClass* general : info.regclasses()) {
     if (info.getRegClassName(general) != rules.general_class) continue;
     for (const unsigned number : *general) {
-      for (const unsigned part : info.subregs_inclusive(number)) wholes_[part] = number;
+      for (const unsigned part : info.subregs_inclusive(number)) {
+wholes_[part] = number;
+general_.set(part);
+}
       for (const unsigned unit : units_[number]) owners_[unit] = number;
     }
   }
@@ -183,6 +186,11 @@ unsigned Target::named(llvm::StringRef name) const {
     if (name.equals_insensitive(info.getName(number))) return number;
   }
   return 0;
+}
+
+bool Target::are_alike(unsigned one, unsigned other) const {
+  return is_general(one) && is_general(other) &&
+         info.getSubRegIndex(whole(one), one) == info.getSubRegIndex(whole(other), other);
 }
 
 void Target::add(Units& set, unsigned number) const {

@@ -104,6 +104,10 @@ class Target {
   [[nodiscard]] unsigned whole(unsigned number) const { return wholes_[number]; }
   /// The same for a unit.
   [[nodiscard]] unsigned owner(unsigned unit) const { return owners_[unit]; }
+  /// Whether it is a general register, or a part of one.
+  [[nodiscard]] bool is_general(unsigned number) const { return general_[number]; }
+  /// Whether these are the same part of two general registers.
+  [[nodiscard]] bool are_alike(unsigned one, unsigned other) const;
   /// What a call with this mask preserves.
   [[nodiscard]] const Units& preserved(const uint32_t* mask) const;
   [[nodiscard]] bool calls_push() const { return link == 0; }
@@ -123,6 +127,7 @@ class Target {
   std::vector<llvm::SmallVector<unsigned, 4>> units_;
   std::vector<unsigned> wholes_;
   std::vector<unsigned> owners_;
+  llvm::BitVector general_;
   mutable std::map<std::vector<uint32_t>, Units> masks_;
 };
 

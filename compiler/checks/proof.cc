@@ -6,6 +6,7 @@
 #include "check/proof/frames.h"
 #include "check/proof/order.h"
 #include "check/proof/registers.h"
+#include "check/proof/rewriting.h"
 #include "check/proof/sharing.h"
 #include "machine/arch/attributes.h"
 #include "system/error.h"
@@ -20,7 +21,7 @@ using proof::Doubt;
 
 /// In the order of machine::Step.
 constexpr std::array kStepNames{"its convention",  "its choice of registers", "its frame",
-                                "its block order", "its shared code",         "its packing",
+                                "its block order", "its order and registers", "its rewritten code", "its shared code",         "its packing",
                                 "its literals",    "its call sites"};
 
 /// No exception may pass through LLVM.
@@ -111,7 +112,9 @@ void Proof::check(const machine::Scene& scene, Findings& findings) {
   after.reserve(scene.functions.size());
   for (const llvm::MachineFunction* function : scene.functions)
     after.push_back(reader_.read(*function));
-  if (scene.step == Step::kSharing) return check_sharing(after, findings);
+  if (scene.step == Step::kArranging || scene.step == Step::kSharing)
+    return check_sharing(scene.step, after, findings);
+  if (scene.step == Step::kRewriting) return check_rewriting(scene, after, findings);
   if (scene.step == Step::kPacking) return check_packing(scene, after, findings);
   if (scene.step == Step::kLiterals) return check_literals(scene, after, findings);
   attempt(scene.step, before_[0], after[0], findings.doubts,
@@ -145,7 +148,7 @@ void Proof::check_function(const machine::Scene& scene, const Code& before, cons
   }
 }
 
-void Proof::check_sharing(const std::vector<Code>& after, Findings& findings) {
+void Proof::check_sharing(Step step, const std::vector<Code>& after, Findings& findings) {
   std::map<const llvm::Function*, const Code*> old;
   for (const Code& code : before_) old[code.source] = &code;
   proof::Stubs stubs;
@@ -157,13 +160,26 @@ void Proof::check_sharing(const std::vector<Code>& after, Findings& findings) {
     const auto found = old.find(code.source);
     if (found == old.end() || found->second->blocks == code.blocks) continue;
     findings.rewritten.insert(code.name.str());
-    const proof::Surroundings surroundings{preserved[code.name.data()], reserved_by_user(code)};
+    const proof::Surroundings surroundings{preserved[code.name.data()], reserved_by_user(code), step == Step::kArranging};
     const auto prove = [&] {
       for (const Code* stub : proof::prove_sharing(*found->second, code, stubs, surroundings))
         findings.users[stub->name.str()].insert(code.name.str());
     };
-    attempt(Step::kSharing, *found->second, code, findings.doubts, prove,
+    attempt(step, *found->second, code, findings.doubts, prove,
             [&] { return stub_listings(code, stubs); });
+  }
+}
+
+void Proof::check_rewriting(const machine::Scene& scene, const std::vector<Code>& after,
+                            Findings& findings) {
+  proof::Replaced replaced;
+  for (const auto& [first, old_count, new_count] : scene.replacements)
+    replaced[first] = {old_count, new_count};
+  for (const auto& [old, now, function] : llvm::zip_equal(before_, after, scene.functions)) {
+    if (old.blocks == now.blocks) continue;
+    findings.rewritten.insert(old.name.str());
+    attempt(Step::kRewriting, old, now, findings.doubts,
+            [&] { proof::prove_rewriting(old, now, replaced, *function, reserved_by_user(now)); });
   }
 }
 
@@ -178,6 +194,8 @@ void Proof::check_packing(const machine::Scene& scene, const std::vector<Code>& 
   for (size_t place = 0; place < after.size(); ++place) {
     const Code& code = after[place];
     const Code& before = *old.at(code.source);
+    // Its entry for the unwinder is now the linked file's to prove.
+    if (code.source->hasFnAttribute(machine::kJoinUnwinding)) findings.rewritten.insert(code.name.str());
     if (before.blocks == code.blocks) continue;
     findings.rewritten.insert(code.name.str());
     // To ask for any other function's section would make one.

@@ -10,6 +10,8 @@
 #include "compiler/passes/nudges.h"
 #include "compiler/passes/pass_table.h"
 #include "compiler/passes/tables.h"
+#include "machine/arch/attributes.h"
+#include "machine/rewriting.h"
 #include "search/objective.h"
 #include "system/error.h"
 #include "system/text.h"
@@ -230,6 +232,8 @@ class CatalogMaker {
           (!step.outlines || !forbids_outlining(program_)))
         last.emplace_back(step.text);
     }
+    if (leaves_out("builtins"))
+      std::ranges::replace(last, machine::kRewrite.str(), machine::kRewriteUnaided.str());
     *catalog_.add_tails() = sequence(last);
   }
 

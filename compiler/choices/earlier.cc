@@ -26,6 +26,7 @@ std::optional<pb::Candidate> candidate_of(const pb::Recipe& recipe, const pb::Ca
   if (recipe.scope() != "function") return std::nullopt;
   pb::Candidate candidate;
   candidate.set_function_scope(true);
+  for (const pb::Rule& rule : recipe.rules()) candidate.add_rules(rule.text());
   pb::ModulePlan& plan = *candidate.mutable_module();
   *plan.mutable_calls() = recipe.calls();
   *plan.mutable_head() =

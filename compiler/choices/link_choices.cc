@@ -6,7 +6,7 @@
 namespace optswarm {
 
 bool is_link_choice(const std::string& flag) {
-  return llvm::is_contained({"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2"}, flag);
+  return llvm::is_contained({"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2", "-Wl,--relax-gp"}, flag);
 }
 
 std::vector<std::string> link_choices(const pb::Link& link) {
@@ -26,6 +26,11 @@ std::vector<std::string> link_choices(const pb::Link& link) {
   if (!has({"--icf", "-icf"})) choices.emplace_back("-Wl,--icf=safe");
   // A string may share the end of another.
   if (!has({"-O0", "-O2", "-O3"})) choices.emplace_back("-Wl,-O2");
+  // Only firmware has all of its start-up code in the file: see compiler/link/global_pointer.h.
+  if (has({"elf32lriscv", "elf64lriscv"}) &&
+      !has({"--relax-gp", "--no-relax", "-shared", "-pie", "-dynamic-linker", "--strip-all"}) &&
+      !llvm::is_contained(link.arguments(), "-s"))
+    choices.emplace_back("-Wl,--relax-gp");
   return choices;
 }
 

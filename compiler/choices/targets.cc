@@ -87,7 +87,12 @@ std::vector<TargetProfile> make_profiles() {
   const Knobs own_passes =
       touches + Knobs{own_pass(machine::kOrderBlocks, "blocks").needing(kBranch).set_at_first(),
                       own_pass(machine::kChooseRegisters, "registers").set_at_first()};
+  // Arm's code generators have tables of bytes of their own.
+  const Knobs switches{own_pass(kIndexSwitches, "switches").needing(kBranch).set_at_first()};
   const Knob outline = own_pass(machine::kOutline, "sharing").outlining();
+  const Knob alike = own_pass(machine::kMakeAlike, "likeness");
+  const Knob rewrite = own_pass(machine::kRewrite, "rules");
+  const Knob join = own_pass(machine::kJoinUnwinding, "unwinding");
   const Knob order = own_pass(machine::kOrderFunctions, "order");
   // Splitting a function would part a kernel from its barriers; control flow must stay structured.
   const std::vector<std::string_view> not_on_gpus{"iroutliner", "hotcoldsplit", "partial-inliner",
@@ -104,7 +109,7 @@ std::vector<TargetProfile> make_profiles() {
       .flags = Knobs{flag(kPromoteAllConstants).set_at_first()} + lsr + cpu_flags + placement +
                outliner + Knobs{flag("-disable-post-ra")},
       .link_attributes = arm_attributes + own_passes,
-      .link_steps = {order, outline, own_pass(machine::kShareLiterals, "literals")}};
+      .link_steps = {order, outline, alike, rewrite, own_pass(machine::kShareLiterals, "literals")}};
   // With eight registers, what keeps values for later mostly spills them. The presets here and for
   // AArch64 are those that saved most over bench/mine.py's programs and Ubertooth's firmware.
   TargetProfile thumb1 = arm;
@@ -131,8 +136,8 @@ std::vector<TargetProfile> make_profiles() {
        .link_attributes = Knobs{skip("x86-fixup-leas").set_at_first(), skip("machine-scheduler")} +
                           for_any(false) +
                           Knobs{option("x86-br-merging-base-cost=-1").needing(kBranch)} +
-                          own_passes,
-       .link_steps = {own_pass(machine::kShareFrames, "sharing").outlining(), outline}},
+                          own_passes + switches,
+       .link_steps = {own_pass(machine::kShareFrames, "sharing").outlining(), outline, alike, join}},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,
@@ -145,7 +150,7 @@ std::vector<TargetProfile> make_profiles() {
                 "loop-reduce", "machine-scheduler", "aggressive-machine-cse=true",
                 "grow-region-complexity-budget=0"}) +
            own_passes,
-       .link_steps = {outline}},
+       .link_steps = {outline, alike, join}},
       arm,
       thumb1,
       {.name = "riscv",
@@ -155,8 +160,8 @@ std::vector<TargetProfile> make_profiles() {
        .link_attributes = Knobs{feature("save-restore", "__riscv_save_12").set_at_first(),
                                 skip("machine-scheduler").set_at_first()} +
                           for_any(true) + Knobs{option("lsr-drop-solution=true").needing(kLoop)} +
-                          own_passes,
-       .link_steps = {order, outline}},
+                          own_passes + switches,
+       .link_steps = {order, outline, alike, rewrite}},
       {.name = "wasm",
        .architectures = {Triple::wasm32, Triple::wasm64},
        .attributes = {no_minsize, no_tables},

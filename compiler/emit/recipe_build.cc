@@ -1,6 +1,7 @@
 #include "compiler/emit/recipe_build.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <algorithm>
@@ -19,6 +20,7 @@
 #include "compiler/inspect/debug_frame.h"
 #include "compiler/link/shipping.h"
 #include "compiler/passes/touches.h"
+#include "machine/rewriting.h"
 #include "machine/arch/attributes.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
@@ -254,13 +256,13 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
   TakingBack taking_back;
   for (int fencings = 0, boundings = 0;;) {
     const std::unique_ptr<Proof> proof = proves ? Proof::for_target(tools_.triple) : nullptr;
-    const llvm::SaveAndRestore watched(proof_, proof.get());
+    const llvm::SaveAndRestore watched(observer_, static_cast<machine::Observer*>(proof.get()));
     pb::Build build = compile(recipe, with_object, baseline);
     if (links) link(recipe, build);
     if (proves) {
       tools_.monitor.enter("the proof");
       const TimePoint begin = Clock::now() - (proof ? proof->time() : Clock::duration());
-      const bool holds = taking_back.accepts(proof_, build, recipe);
+      const bool holds = taking_back.accepts(proof.get(), build, recipe);
       tools_.monitor.count_run("the proof", Clock::now() - begin);
       if (!holds) continue;
     }
@@ -279,6 +281,11 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
     if (fencings++ == kFencingRounds || !audit_->fence(differences, recipe))
       throw FailedAudit("its link is not the stock link's program: " + differences[0].what);
   }
+}
+
+void RecipeBuilder::watch(const pb::Recipe& recipe, machine::Observer& observer) {
+  const llvm::SaveAndRestore watched(observer_, &observer);
+  compile(recipe, /*with_object=*/true, {});
 }
 
 pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
@@ -312,6 +319,7 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   // The code generator would make them too, but then the behaviour check would not see them.
   touch_up(*module);
   take_back(*module, recipe);
+  machine::add_rules(*module, llvm::map_to_vector(recipe.rules(), std::mem_fn(&pb::Rule::text)));
   if (const auto symbol = tools_.forbidden_import(*module)) {
     fail("the result needs {}, which the baseline does not, so it might not link", *symbol);
   }
@@ -357,7 +365,7 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
   with_object |= !counts_instructions;
   const std::string key =
       fmt::format("{} {} {}", digest_of(bitcode), with_object, fmt::join(flags, " "));
-  const pb::Build* known = tools_.caches && proof_ == nullptr ? objects_.find(key) : nullptr;
+  const pb::Build* known = tools_.caches && observer_ == nullptr ? objects_.find(key) : nullptr;
   tools_.monitor.count_cache("objects", known != nullptr);
   if (known != nullptr) return *known;
 
@@ -376,7 +384,7 @@ pb::Build RecipeBuilder::finish(std::string bitcode, const CodeGenerator::Flags&
     }
   }
   if (!tools_.guards) module->addModuleFlag(llvm::Module::Max, machine::kUnguarded, 1);
-  if (with_object) result.set_object(tools_.generator.compile(*module, flags, proof_));
+  if (with_object) result.set_object(tools_.generator.compile(*module, flags, observer_));
   if (!counts_instructions) {
     const ObjectSize size = measure_object(result.object(), tools_.profile);
     result.set_score(size.total);

@@ -6,12 +6,11 @@
 #include "compiler/emit/toolchain.h"
 #include "compiler/guards/stack_limits.h"
 #include "compiler/ir/ir_hash.h"
+#include "machine/observer.h"
 #include "system/error.h"
 #include "system/lru_cache.h"
 
 namespace optswarm {
-
-class Proof;
 
 /// The name of a FunctionRecipe for all functions that have none of their own.
 inline constexpr const char* kAnyFunction = "*";
@@ -37,6 +36,8 @@ class RecipeBuilder {
   pb::Build build(pb::Recipe recipe, bool with_object, const BaselineFunctions& baseline);
   /// The same, short of the link.
   pb::Build compile(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
+  /// Compiles it only to show our passes on machine code to `observer`.
+  void watch(const pb::Recipe& recipe, machine::Observer& observer);
   /// The bitcode after the baseline's passes. Later builds that begin with those go on from it.
   const std::string& run_baseline();
   /// Scores bitcode that is already optimised.
@@ -69,8 +70,8 @@ class RecipeBuilder {
   Toolchain& tools_;
   std::optional<LinkAudit> audit_;
   StackBound stack_bound_;
-  /// Of the build that is under way; null unless it is to be proved.
-  Proof* proof_ = nullptr;
+  /// Of the build that is under way; null unless it is to be proved or watched.
+  machine::Observer* observer_ = nullptr;
   std::string after_baseline_;
   /// Searches try many ends on one beginning, and many pipelines give the same bitcode.
   LruCache<std::string, pb::Build> beginnings_{1};

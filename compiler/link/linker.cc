@@ -3,6 +3,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/choices/link_choices.h"
+#include "compiler/link/global_pointer.h"
+#include "compiler/link/unwind_entries.h"
 #include "compiler/link/debug_names.h"
 #include "compiler/link/link_command.h"
 #include "compiler/link/link_packing.h"
@@ -104,8 +106,9 @@ void Linker::supply(const std::vector<std::string_view>& objects) const {
   }
 }
 
-pb::LinkedFile Linker::link(const std::string& object, const Words& choices, bool reports,
+pb::LinkedFile Linker::link(const std::string& compiled, const Words& choices, bool reports,
                             const Words& more) const {
+  const std::string object = with_joined_entries(compiled);
   Command command = linker_command(link_);
   link_.has_gcc() ? replace_units({object}, command) : supply(objects_with(object));
   if (is_taken_apart(link_))
@@ -134,7 +137,13 @@ pb::LinkedFile Linker::link(const std::string& object, const Words& choices, boo
       command.argv.emplace_back("-zdead-reloc-in-nonalloc=.debug_addr=0xffffffffffffffff");
   }
   if (reports) llvm::append_range(command.argv, llvm::map_range(link_.reports(), from_utf8));
-  return run(std::move(command), reports ? Purpose::kInstall : Purpose::kAudit);
+  pb::LinkedFile file = run(std::move(command), reports ? Purpose::kInstall : Purpose::kAudit);
+  if (!llvm::is_contained(choices, kRelaxGp) || !llvm::is_contained(allowed, kRelaxGp) ||
+      keeps_global_pointer(file.content()))
+    return file;
+  Words others = choices;
+  std::erase(others, kRelaxGp);
+  return link(compiled, others, reports, more);
 }
 
 pb::LinkedFile Linker::link_stock() const {

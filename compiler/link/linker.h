@@ -19,7 +19,7 @@ class Linker {
 
   /// `choices` are among link_choices, and `more` are further arguments of our own. With `reports`,
   /// the file has the by-products that the user asks for, and otherwise a map for the audit.
-  [[nodiscard]] pb::LinkedFile link(const std::string& object,
+  [[nodiscard]] pb::LinkedFile link(const std::string& compiled,
                                     const std::vector<std::string>& choices, bool reports = false,
                                     const std::vector<std::string>& more = {}) const;
   /// With the objects that the stock link compiled.

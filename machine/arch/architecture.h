@@ -53,6 +53,8 @@ struct GeneralRegisters {
   /// To use any of these makes the prologue and the epilogue longer by `dear_bytes` in all.
   uint32_t dear_to_save = 0;
   int dear_bytes = 0;
+  /// The register that has the condition flags, if there is one.
+  llvm::StringRef flags{};
 };
 
 /// A convention's places: four usual argument registers, then three that callees preserve.

@@ -10,12 +10,15 @@ inline constexpr llvm::StringLiteral kOrderBlocks = "optswarm-order-blocks";
 inline constexpr llvm::StringLiteral kChooseRegisters = "optswarm-choose-registers";
 /// Its value is the function's Convention as text: see conventions.h.
 inline constexpr llvm::StringLiteral kConvention = "optswarm-convention";
-/// Steps of a recipe's final pipeline: see outliner.h, shared_frames.h, function_order.h and
-/// literals.h.
+/// Steps of a recipe's final pipeline: see outliner.h, shared_frames.h, function_order.h,
+/// literals.h, likeness.h, rewriting.h and joining.h.
 inline constexpr llvm::StringLiteral kOutline = "optswarm-outline";
 inline constexpr llvm::StringLiteral kShareFrames = "optswarm-share-frames";
 inline constexpr llvm::StringLiteral kOrderFunctions = "optswarm-order-functions";
 inline constexpr llvm::StringLiteral kShareLiterals = "optswarm-share-literals";
+inline constexpr llvm::StringLiteral kMakeAlike = "optswarm-make-alike";
+inline constexpr llvm::StringLiteral kRewrite = "optswarm-rewrite";
+inline constexpr llvm::StringLiteral kJoinUnwinding = "optswarm-join-unwinding";
 /// The value of kOrderFunctions on a function that is admitted to packing.
 inline constexpr llvm::StringLiteral kAdmitted = "packed";
 

@@ -5,6 +5,19 @@
 namespace optswarm {
 namespace {
 
+void seek_rules(Episode& episode, const pb::ModuleEpisode& spec) {
+  Environment& environment = episode.judge.environment();
+  try {
+    *episode.outcome.mutable_mining() =
+        spec.kind() == pb::ModuleEpisode::MINE
+            ? environment.mine(spec.mining())
+            : environment.harvest(environment.recipe(episode.context.incumbent()), spec);
+  } catch (const Error&) {
+    return;  // What does not build has no windows.
+  }
+  if (spec.kind() == pb::ModuleEpisode::MINE) episode.must_stop();
+}
+
 void run_module_episode(Episode& episode, const pb::ModuleEpisode& spec) {
   switch (spec.kind()) {
     case pb::ModuleEpisode::RANDOM:
@@ -29,6 +42,9 @@ void run_module_episode(Episode& episode, const pb::ModuleEpisode& spec) {
       return link_entrant(episode, spec);
     case pb::ModuleEpisode::RACE:
       return race_entrants(episode, spec);
+    case pb::ModuleEpisode::HARVEST:
+    case pb::ModuleEpisode::MINE:
+      return seek_rules(episode, spec);
     default:
       fail("unknown kind of episode {}", static_cast<int>(spec.kind()));
   }

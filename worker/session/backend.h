@@ -103,6 +103,13 @@ class Environment {
   /// Adds Survey.sources. Without them, nothing of the program is remembered.
   virtual void name_sources(pb::Survey& /*survey*/) {}
 
+  /// Carries out ModuleEpisode::HARVEST on the code of `recipe`, and ModuleEpisode::MINE. A backend
+  /// without rules finds nothing.
+  virtual pb::Mining harvest(const pb::Recipe& /*recipe*/, const pb::ModuleEpisode& /*spec*/) {
+    return {};
+  }
+  virtual pb::Mining mine(const pb::Mining& /*windows*/) { return {}; }
+
   /// Null if functions cannot be searched alone.
   virtual FunctionLab* function_lab() { return nullptr; }
 
