@@ -90,7 +90,7 @@ pb::Prepared Judge::prepare(bool with_heat) {
   // A file that overflows its memory cannot be run.
   if (build.linked().overflow().empty())
     with_context("the baseline itself fails the check", [&] { check(build); });
-  survey.set_check_ms(to_ms(Clock::now() - begin));
+  survey.set_check_ms(survey.check_ms() + to_ms(Clock::now() - begin));
   if (!environment_->options().run().empty()) prepare_runs(prepared, with_heat);
   survey.set_baseline(build.score());
   *survey.mutable_function_scores() = build.function_scores();
