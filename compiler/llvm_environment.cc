@@ -17,6 +17,7 @@
 #include "compiler/lab/llvm_lab.h"
 #include "compiler/link/link_packing.h"
 #include "compiler/link/shipping.h"
+#include "compiler/link/wasm_rewriting.h"
 #include "compiler/load/clang.h"
 #include "compiler/machine_runs.h"
 #include "compiler/speed/speed_choices.h"
@@ -174,7 +175,8 @@ class LlvmEnvironment final : public Environment {
     for (pb::Knob& flag : *prepared.mutable_catalog()->mutable_flags()) {
       if (!is_link_choice(flag.text()) && !guards.allow_flag(flag.text())) flag.clear_text();
     }
-    if (program().has_link()) take_usual_link(prepared);
+    const auto is_kept = [](const auto& one) { return !one.second.kept_because().empty(); };
+    if (program().has_link()) take_usual_link(prepared, llvm::any_of(guards.functions(), is_kept));
     if (!program().compiler_pipeline().empty()) prefer_compiler(baseline);
     for (const std::string& name : guards.forbidden_imports())
       prepared.mutable_catalog()->add_forbidden_imports(name);
@@ -254,12 +256,20 @@ class LlvmEnvironment final : public Environment {
   }
 
   /// Makes the file that the user's own command links the baseline.
-  void take_usual_link(pb::Prepared& prepared) {
+  void take_usual_link(pb::Prepared& prepared, bool keeps_functions) {
     pb::Build& build = *prepared.mutable_baseline()->mutable_build();
     const ObjectSize own = measure_object(build.object(), tools_.profile);
     *build.mutable_linked() = users_file(program());
     tools_.monitor.enter("--ship");
+    const TimePoint begin = Clock::now();
     build.set_score(ship(*build.mutable_linked(), options().shipping(), options().directory()));
+    if (tools_.triple.isWasm()) {
+      pb::Recipe plain = prepared.baseline().recipe();
+      plain.set_keeps_functions(plain.keeps_functions() || keeps_functions);
+      try_wasm_steps(program(), plain, *prepared.mutable_catalog(), *prepared.mutable_survey());
+      // Both builds of the winner go through all of that, which takes longer than LLVM does.
+      prepared.mutable_survey()->set_check_ms(2 * to_ms(Clock::now() - begin));
+    }
     // Estimates start from LLVM's code, which in a GCC build is not the baseline's.
     const int64_t by_llvm = program().compiler_build().score();
     pb::LinkedFile plain = users_file(program());

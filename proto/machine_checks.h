@@ -24,11 +24,17 @@ class MachineChecks {
   int links_ = 0;
   int without_rewrites_ = 0;
   int taken_back_ = 0;
+  int after_wasm_opt_ = 0;
+  int with_wasm_stubs_ = 0;
   uint64_t compiled_ = 0;
   uint64_t proved_ = 0;
   uint64_t runnable_ = 0;
   uint64_t run_ = 0;
 };
+
+/// Notes that wasm-opt has run passes of our choice on a link, and whether it has stubs of ours,
+/// which are proved.
+void note_wasm_opt(pb::Proof& proof, bool has_stubs);
 
 /// A sentence for the user on a function that was taken back.
 std::string describe(const pb::Doubt& doubt);

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "compiler/choices/link_choices.h"
+#include "compiler/choices/wasm_steps.h"
 #include "compiler/guards/shield.h"
 #include "compiler/ir/llvm_options.h"
 #include "compiler/passes/nudges.h"
@@ -301,6 +302,10 @@ class CatalogMaker {
   }
 
   void add_link_knobs() {
+    for (pb::Knob& knob : wasm_knobs(program_.link(), options_))
+      *catalog_.add_flags() = std::move(knob);
+    // wasm-opt shortens all that the linker could.
+    if (users_wasm_opt(program_.link(), options_.shipping())) return;
     for (const std::string& choice : link_choices(program_.link())) {
       pb::Knob& knob = *catalog_.add_flags();
       knob.set_text(choice);

@@ -3,10 +3,13 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "compiler/choices/wasm_steps.h"
+
 namespace optswarm {
 
 bool is_link_choice(const std::string& flag) {
-  return llvm::is_contained({"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2"}, flag);
+  return llvm::is_contained({"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2"}, flag) ||
+         llvm::is_contained(kWasmSteps, flag);
 }
 
 std::vector<std::string> link_choices(const pb::Link& link) {

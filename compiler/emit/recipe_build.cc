@@ -18,6 +18,7 @@
 #include "compiler/guards/stock_outliner.h"
 #include "compiler/inspect/debug_frame.h"
 #include "compiler/link/shipping.h"
+#include "compiler/link/wasm_rewriting.h"
 #include "compiler/passes/touches.h"
 #include "machine/arch/attributes.h"
 #include "proto/digest.h"
@@ -273,6 +274,7 @@ pb::Build RecipeBuilder::build(pb::Recipe recipe, bool with_object,
       build.mutable_placed()->Add(recipe.placed().begin() + known, recipe.placed().end());
       const pb::SearchOptions& options = tools_.environment.options();
       tools_.monitor.enter("--ship");
+      rewrite_wasm(tools_.environment.program(), recipe, build);
       build.set_score(ship(*build.mutable_linked(), options.shipping(), options.directory()));
       return build;
     }

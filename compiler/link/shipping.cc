@@ -45,14 +45,21 @@ void require_success(const Completed& done, std::string_view what) {
   fail("{} {}\n{}", what, done.ending(), trim(done.err + done.out).substr(0, kMaxComplaint));
 }
 
-std::string after_wasm_opt(const std::string& content, const std::string& level) {
-  if (level.empty()) return content;
-  if (level.size() != 3 || !level.starts_with("-O")) fail("{} is no level of wasm-opt", level);
+std::string run_wasm_opt(const std::string& content, const std::vector<std::string>& flags) {
   const TempFolder folder;
   const fs::path file = folder / "program.wasm";
   write_scratch(file, content);
-  require_success(run({.argv = {"wasm-opt", file, level, "-o", file}}, kPatience), "wasm-opt");
+  // Each sandbox has one core.
+  Command command{.argv = {"wasm-opt", file, "-o", file}, .environment = {"BINARYEN_CORES=1"}};
+  llvm::append_range(command.argv, flags);
+  require_success(run(command, kPatience), "wasm-opt");
   return read_file(file, kMaxLinkBytes);
+}
+
+std::string after_wasm_opt(const std::string& content, const std::string& level) {
+  if (level.empty()) return content;
+  if (level.size() != 3 || !level.starts_with("-O")) fail("{} is no level of wasm-opt", level);
+  return run_wasm_opt(content, {level});
 }
 
 int64_t ship(pb::LinkedFile& file, const pb::Shipping& shipping, const std::string& directory) {

@@ -119,17 +119,43 @@ def test_a_worker_needs_none_of_the_links_files(cluster):
 
 def test_webassembly_is_scored_as_it_ships():
     link = sample_link(*WASM, "--no-wasm-opt", "-s")
-    shipped = searched(link, "--ship", "wasm-opt -Oz -all {} -o {}", episodes=20)
+    shipped = searched(link, "--ship", "wasm-opt -Oz -all {} -o {}", "--no-compare", episodes=4)
     run(*link)
     run("wasm-opt", "-Oz", "-all", "app", "-o", "app")
     assert shipped["baseline"] == Path("app").stat().st_size
     assert shipped["best"] == Path(shipped["linked"]).stat().st_size <= shipped["baseline"]
     assert RIGHT in run(*NODE, shipped["linked"]).stdout
-    packed = searched(link, "--gzip", "--out", "packed", episodes=4)
+    assert shipped["ratio"] > 1.05 and "wasm-opt" in shipped["proof"]["unproved"]
+    optswarm(*CC, "--strict", *link)
+    run("wasm-opt", "-Oz", "-all", "app", "-o", "app")
+    assert Path("app").read_bytes() == Path(shipped["linked"]).read_bytes()
+    packed = searched(link, "--gzip", "--no-compare", "--out", "packed", episodes=4)
     run("gzip", "-9kn", packed["linked"])
     assert packed["best"] == pytest.approx(Path(packed["linked"] + ".gz").stat().st_size, rel=0.01)
     zeroes = search(small(text="char zeroes[50000];"), "--episodes", 1, "--", *WASM)
     assert zeroes["programs"][0]["baseline"] < 100
+
+
+def test_a_module_is_rewritten_after_clangs_wasm_opt_where_that_does_no_harm():
+    lines = "".join(f"  v[{i}] = v[v[{i}] & 15] * 100003 + v[17] / 77777 + n;\n" for i in range(16))
+    small(text=f"int v[18];\nint mix(int n) {{\n{lines}  return v[3];\n}}\n")
+    link = [*CLANG, "--target=wasm32", "-nostdlib", "-Wl,--no-entry,--export=mix", "small.c"]
+    link += ["-o", "app"]
+    won = searched(link, episodes=1)
+    assert "optswarm-outline-wasm" in Path(won["recipe"]).read_text()
+    said = optswarm("validate", "optswarm-out").stdout
+    assert "Proved: that our stubs" in said and "wasm-opt (its result is only validated" in said
+    optswarm(*CC, "--strict", *link)
+    assert Path("app").read_bytes() == Path(won["linked"]).read_bytes()
+    script = "console.log(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync('app')))"
+    result = run("node", "-e", script + ".exports.mix(9))").stdout
+    run(*link)
+    assert run("node", "-e", script + ".exports.mix(9))").stdout == result
+    assert "it ships with debug information" in optswarm(*CC, *link, "-g").stderr
+    fenced = optswarm(
+        "search", "--link", "--episodes", 1, "--out", "f", "--keep-function", "mix", "--", *link
+    )
+    assert "functions that have to stay as they are" in fenced.stderr
 
 
 def test_a_check_gets_the_linked_file_and_may_come_later():
