@@ -1,5 +1,6 @@
 """Whole programs from Debian's packages, and how to build and run them on each target."""
 
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from daemons import ROOT
 
 DRIVERS = ROOT / "bench/drivers"
 PICOLIBC = Path("/usr/lib/picolibc")
+BINARYEN = ROOT / "build/binaryen/bin"
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,15 @@ def board(
     )
 
 
+def use_newer_binaryen() -> None:
+    """For the baseline and the search alike, and on one core."""
+    if not (BINARYEN / "wasm-opt").exists():
+        raise SystemExit(f"{BINARYEN} has no wasm-opt; scripts/tools installs it with micromamba")
+    if not os.environ["PATH"].startswith(f"{BINARYEN}:"):
+        os.environ["PATH"] = f"{BINARYEN}:{os.environ['PATH']}"
+    os.environ["BINARYEN_CORES"] = "1"
+
+
 def platform(target: str) -> Platform:
     if target == "m4":
         return board(
@@ -76,6 +87,7 @@ def platform(target: str) -> Platform:
             "qemu-system-riscv32 -M virt -bios none",
         )
     if target == "wasm":
+        use_newer_binaryen()
         emulated = ("SIGNAL", "PROCESS_CLOCKS")
         # Those of clang. With all of them, wasm-opt writes types that node does not read.
         features = ["sign-ext", "mutable-globals", "bulk-memory", "nontrapping-float-to-int"]

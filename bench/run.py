@@ -32,6 +32,7 @@ import soak
 import speed
 import targets
 import trust
+import wasm
 
 USUAL: list[Callable[..., None]] = [
     speed.steps,
@@ -88,6 +89,8 @@ LONG: list[Callable[..., None]] = [
     trust.csmith,
     trust.csmith_links,
     trust.generated,
+    wasm.wasm_links,
+    wasm.wasm_steps,
     generated_links.generated_links,
     generated_links.m0_links,
     generated_links.aarch64_links,
