@@ -1,12 +1,15 @@
 """The steps on a linked WebAssembly module: are they right, and what does each gain?"""
 
+import gzip
 import json
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import corpus
 import generator
-from daemons import ROOT, run
-from harness import on_each_core, report, with_error
+from daemons import OPTSWARM, ROOT, run
+from harness import Json, on_each_core, report, with_error
 from linked import Linked
 from linked_programs import Application
 from trust import behaviour, csmith_program
@@ -40,12 +43,34 @@ def wasm_links(count: int = 150, first: int = 1) -> None:
     report(f"of {with_stubs} modules that got stubs, behave otherwise", wrong, "", most=0)
 
 
+def shipped_size(program: Linked, recipe: Json, packed: bool) -> int:
+    folder = program.home / "edited"
+    folder.mkdir(exist_ok=True)
+    (folder / f"{program.application.name}.json").write_text(json.dumps(recipe))
+    run(OPTSWARM, "cc", "--strict", "--recipes", folder, *program.command)
+    if program.platform.ship:
+        run(*program.platform.ship.replace("{}", str(program.stock)).split())
+    content = program.stock.read_bytes()
+    return len(gzip.compress(content) if packed else content)
+
+
 def wasm_steps(episodes: int = 8) -> None:
-    """Five seeds on the sample program, with every step and without each."""
+    """Five seeds on the sample program. Each winner is linked again without each of its steps."""
     link = Linked(Application("lzpack", (ROOT / "examples/lzpack.c",), ()), "wasm")
-    without = [("--without", part) for part in ("sharing", "order", "flags")]
-    for arm in ((), *without, ("--gzip",), ("--gzip", "--without", "flags")):
-        options = ("--episodes", str(episodes), "--no-compare", *arm)
-        results = [link.search("--seed", str(seed), *options)["programs"][0] for seed in range(5)]
-        gains = [won["baseline"] / won["best"] for won in results]
-        print(f"{' '.join(arm) or 'every step'}: {with_error(gains)}", flush=True)
+    by_clang = Linked(link.application, "wasm", replace(link.platform, ship=""))
+    by_clang.command = [word for word in link.command if word != "--no-wasm-opt"]
+    arms = {"--ship": (link, ()), "--gzip": (link, ("--gzip",)), "clang's": (by_clang, ())}
+    for name, (program, options) in arms.items():
+        gains = defaultdict(list)
+        for seed in range(5):
+            words = ("--seed", str(seed), "--episodes", str(episodes), "--no-compare", *options)
+            won = program.search(*words)["programs"][0]
+            gains["the whole search"].append(won["baseline"] / won["best"])
+            recipe = json.loads(Path(won["recipe"]).read_text())
+            chosen = recipe.get("link_flags", [])
+            best = shipped_size(program, recipe, bool(options))
+            for step in chosen:
+                recipe["link_flags"] = [other for other in chosen if other != step]
+                gains[step].append(shipped_size(program, recipe, bool(options)) / best)
+        for what, own in gains.items():
+            print(f"{name}, {what}: {with_error(own) if len(own) > 1 else own}", flush=True)

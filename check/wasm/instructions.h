@@ -11,12 +11,14 @@ namespace optswarm::wasm {
 
 /// Those that are known by name.
 enum Opcode : uint8_t {
+  kBlock = 0x02,
+  kLoop = 0x03,
+  kIf = 0x04,
   kTry = 0x06,
   kEnd = 0x0b,
   kCall = 0x10,
   kCallIndirect = 0x11,
-  kDrop = 0x1a,
-  kSelect = 0x1b,
+  kDelegate = 0x18,
   kTryTable = 0x1f,
   kLocalGet = 0x20,
   kLocalSet = 0x21,

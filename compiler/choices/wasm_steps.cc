@@ -37,7 +37,7 @@ std::optional<UsersWasmOpt> users_wasm_opt(const pb::Link& link, const pb::Shipp
 }
 
 // The presets are what paid on stb_vorbis, stb_truetype and zlib's enough.c, with Binaryen 121.
-// Stubs and the order by calls make a module smaller, and its gzip larger.
+// Stubs, hoisted constants and the order by calls made each module smaller, and its gzip larger.
 std::vector<pb::Knob> wasm_knobs(const pb::Link& link, const pb::SearchOptions& options) {
   const std::optional<UsersWasmOpt> use = users_wasm_opt(link, options.shipping());
   std::vector<pb::Knob> knobs;
@@ -54,10 +54,10 @@ std::vector<pb::Knob> wasm_knobs(const pb::Link& link, const pb::SearchOptions& 
   const bool is_optimized = !link.wasm_opt().empty();
   offer(kOptimizeWasm, "flags", !is_raw);
   offer(kRebuildWasmBranches, "flags", is_raw && !is_optimized);
-  if (!options.has_max_slowdown()) offer(kOutlineWasm, "sharing", is_raw);
-  offer(kOrderWasm, "order", is_raw);
+  if (is_raw && !options.has_max_slowdown()) offer(kOutlineWasm, "sharing", true);
+  offer(is_raw ? kOrderWasm : kOrderWasmByLikeness, "order", true);
   // Another -Oz would put the constants back.
-  if (!use->follows) offer(kHoistWasmConstants, "flags", is_raw);
+  if (is_raw && !use->follows) offer(kHoistWasmConstants, "flags", true);
   return knobs;
 }
 

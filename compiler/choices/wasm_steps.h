@@ -18,13 +18,17 @@ inline constexpr std::string_view kWasmOptStep = "wasm-opt:";
 inline constexpr std::string_view kOptimizeWasm = "wasm-opt:-Oz";
 inline constexpr std::string_view kRebuildWasmBranches = "wasm-opt:--flatten,--rereloop,-Oz";
 inline constexpr std::string_view kOutlineWasm = "optswarm-outline-wasm";
+/// It can make a program three times slower, so only a user puts it into a recipe.
+inline constexpr std::string_view kOutlineWasmLoops = "optswarm-outline-wasm-loops";
+inline constexpr std::string_view kOrderWasmByLikeness = "optswarm-order-wasm";
 inline constexpr std::string_view kOrderWasm = "wasm-opt:--reorder-functions";
 inline constexpr std::string_view kHoistWasmConstants = "wasm-opt:-Oz,--const-hoisting";
 
 /// All that Recipe.link_flags may name, in the order in which they run. None assumes anything of
 /// the program, enables a feature, or renames an import or an export.
-inline constexpr std::array kWasmSteps{kOptimizeWasm, kRebuildWasmBranches, kOutlineWasm,
-                                       kOrderWasm, kHoistWasmConstants};
+inline constexpr std::array kWasmSteps{kOptimizeWasm,      kRebuildWasmBranches, kOutlineWasmLoops,
+                                       kOutlineWasm,       kOrderWasmByLikeness, kOrderWasm,
+                                       kHoistWasmConstants};
 
 /// How the user's own build runs wasm-opt.
 struct UsersWasmOpt {

@@ -8,6 +8,7 @@
 #include "compiler/choices/wasm_steps.h"
 #include "compiler/link/link_packing.h"
 #include "compiler/link/shipping.h"
+#include "compiler/wasm/likeness.h"
 #include "compiler/wasm/outliner.h"
 #include "proto/machine_checks.h"
 #include "system/error.h"
@@ -40,10 +41,14 @@ std::string left_as_linked(const std::string& reason) {
   return "the linked module is not rewritten, because " + reason;
 }
 
-std::string with_stubs(const pb::Program& program, const std::string& content) {
+bool makes_stubs(std::string_view step) {
+  return step == kOutlineWasm || step == kOutlineWasmLoops;
+}
+
+std::string with_stubs(const pb::Program& program, const std::string& content, wasm::Loops loops) {
   if (forbids_outlining(program)) fail("its flags forbid outlining");
   const wasm::Module before = wasm::Module::read(content);
-  std::string after = wasm::outlined(before).write();
+  std::string after = wasm::outlined(before, loops).write();
   with_context("the proof failed", [&] { wasm::prove_stubs(before, wasm::Module::read(after)); });
   return after;
 }
@@ -60,9 +65,14 @@ std::string with_passes(const UsersWasmOpt& use, const std::string& content,
 
 std::string after_step(const pb::Program& program, const UsersWasmOpt& use, std::string_view step,
                        const std::string& content) {
-  return step == kOutlineWasm
-             ? with_stubs(program, content)
-             : with_passes(use, content, split(step.substr(kWasmOptStep.size()), ','));
+  if (step == kOutlineWasm) return with_stubs(program, content, wasm::Loops::kSpared);
+  if (step == kOutlineWasmLoops) return with_stubs(program, content, wasm::Loops::kIncluded);
+  if (step == kOrderWasmByLikeness) {
+    const wasm::Module module = wasm::Module::read(content);
+    return with_passes(use, wasm::named_in_order(module, wasm::order_by_likeness(module)).write(),
+                       {"--reorder-functions-by-name"});
+  }
+  return with_passes(use, content, split(step.substr(kWasmOptStep.size()), ','));
 }
 
 void require_same_interface(const std::string& before, const std::string& after) {
@@ -87,10 +97,10 @@ void rewrite_wasm(const pb::Program& program, const pb::Recipe& recipe, pb::Buil
   for (const std::string_view step : llvm::make_filter_range(kWasmSteps, is_named)) {
     try {
       content = after_step(program, *use, step, content);
-      is_validated = step != kOutlineWasm;
-      has_stubs |= step == kOutlineWasm;
+      is_validated = !makes_stubs(step);
+      has_stubs |= makes_stubs(step);
     } catch (const Error& error) {
-      if (step != kOutlineWasm) throw;
+      if (!makes_stubs(step)) throw;
       build.add_overruled(fmt::format("the linked module goes without stubs: {}", error.what()));
     }
   }

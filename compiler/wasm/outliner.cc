@@ -37,7 +37,7 @@ using Sites = std::span<const Site>;
 
 class Round {
  public:
-  explicit Round(const Module& module) : before_(module), after_(module) {
+  Round(const Module& module, Loops loops) : before_(module), after_(module), loops_(loops) {
     for (const Function& function : module.functions) {
       std::ranges::move(steps_of(function, module), std::back_inserter(steps_));
       ends_.push_back(steps_.size());
@@ -81,6 +81,7 @@ class Round {
   }
 
   void find_sites(uint32_t start) {
+    if (loops_ == Loops::kSpared && steps_[start].is_in_loop) return;
     const int constants = find_sites(start, 0);
     for (uint32_t passed = 1; passed < 1U << std::min(constants, kPassedConstants); ++passed)
       find_sites(start, passed);
@@ -192,6 +193,7 @@ class Round {
 
   const Module& before_;
   Module after_;
+  Loops loops_;
   /// Of all functions in a row, and where each of those ends.
   std::vector<Step> steps_;
   std::vector<size_t> ends_;
@@ -205,8 +207,8 @@ class Round {
 
 }  // namespace
 
-Module outlined(Module module) {
-  for (int round = 0; round < kRounds; ++round) module = Round(module).run();
+Module outlined(Module module, Loops loops) {
+  for (int round = 0; round < kRounds; ++round) module = Round(module, loops).run();
   return module;
 }
 

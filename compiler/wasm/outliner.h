@@ -16,8 +16,11 @@
 
 namespace optswarm::wasm {
 
+/// A call in a loop's body is what costs time: docs/builds.md has figures.
+enum class Loops : uint8_t { kSpared, kIncluded };
+
 /// It counts on the functions being ordered afterwards, by how often they are called.
 /// Throws Error if the module has an unknown instruction.
-Module outlined(Module module);
+Module outlined(Module module, Loops loops);
 
 }  // namespace optswarm::wasm

@@ -1,6 +1,7 @@
 #include "compiler/wasm/stretch.h"
 
 #include <algorithm>
+#include <array>
 
 namespace optswarm::wasm {
 namespace {
@@ -13,6 +14,11 @@ bool names_local(const Instruction& instruction) {
   return instruction.opcode >= kLocalGet && instruction.opcode <= kLocalTee;
 }
 
+bool opens_block(const Instruction& instruction) {
+  constexpr std::array kOpeners{kBlock, kLoop, kIf, kTry, kTryTable};
+  return std::ranges::count(kOpeners, instruction.opcode) != 0;
+}
+
 std::string with_index(uint8_t opcode, uint64_t index) {
   return static_cast<char>(opcode) + number(index);
 }
@@ -23,10 +29,16 @@ std::vector<Step> steps_of(const Function& function, const Module& module) {
   const Types locals = module.locals_of(function);
   std::vector<Step> steps;
   bool may_catch = false;
+  // For each block that is open: whether it is a loop, or lies in one.
+  std::vector<bool> loops;
   for (const Instruction& instruction : instructions_of(function.code)) {
     may_catch |= instruction.opcode == kTry || instruction.opcode == kTryTable;
     Step& step = steps.emplace_back(instruction, effect_of(instruction, module),
                                     std::ssize(instruction.bytes));
+    step.is_in_loop = !loops.empty() && loops.back();
+    if (opens_block(instruction)) loops.push_back(step.is_in_loop || instruction.opcode == kLoop);
+    if ((instruction.opcode == kEnd || instruction.opcode == kDelegate) && !loops.empty())
+      loops.pop_back();
     // A handler has to see what was written before the throw, which a stub would keep to itself.
     if (names_local(instruction) && (instruction.opcode == kLocalGet || !may_catch))
       step.effect = Signature{{entry(locals, instruction.index)}, ""};

@@ -1,7 +1,6 @@
 // A run of instructions without a branch, seen as a stub and a call of it.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,6 +17,7 @@ struct Step {
   std::optional<Signature> effect;
   /// What it will take in the end.
   int bytes = 0;
+  bool is_in_loop = false;
 };
 
 std::vector<Step> steps_of(const Function& function, const Module& module);

@@ -47,7 +47,7 @@ TEST(WasmSteps, StartWithStubsOnlyWhereRawBytesAloneCount) {
   options.set_max_slowdown(0.05);
   EXPECT_THAT(presets_for(options), ElementsAre(kRebuildWasmBranches, kOrderWasm));
   options.mutable_shipping()->set_gzip(true);
-  EXPECT_THAT(presets_for(options), ElementsAre(kOptimizeWasm));
+  EXPECT_THAT(presets_for(options), ElementsAre(kOptimizeWasm, kOrderWasmByLikeness));
 }
 
 }  // namespace

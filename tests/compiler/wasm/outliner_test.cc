@@ -9,11 +9,11 @@ namespace optswarm::wasm {
 namespace {
 
 /// `code` eight times, with another local for {0} and another constant for {1}.
-Module outlined_copies(const std::string& code) {
+Module outlined_copies(const std::string& code, Loops loops = Loops::kSpared) {
   std::vector<std::string> functions(8);
   for (int i = 0; i < 8; ++i) functions[i] = fmt::format(fmt::runtime(code), i % 3, i);
   const Module before = module_of(functions);
-  Module after = Module::read(outlined(before).write());
+  Module after = Module::read(outlined(before, loops).write());
   prove_stubs(before, after);
   run_wasm_opt(after.write(), {"-all"});
   return after;
@@ -31,6 +31,14 @@ TEST(WasmOutliner, ReturnsAWrittenLocalUnlessAHandlerCouldMissIt) {
   EXPECT_EQ(outlined_copies(code).functions[1].code, bytes("10 08 21 01 0b"));
   EXPECT_THAT(outlined_copies("06 40 " + code + " 19 0b").functions[1].code,
               testing::HasSubstr(bytes("22 01")));
+}
+
+TEST(WasmOutliner, SparesLoopsUnlessItIsToldOtherwise) {
+  const std::string code = "20 {0} 20 {0} 28 02 08 41 {1} 6a 36 02 08";
+  const std::string loop = "03 40 02 40 0b 02 40 " + code + " 0b 0b";
+  EXPECT_EQ(outlined_copies(loop).functions.size(), 8);
+  EXPECT_EQ(outlined_copies(loop, Loops::kIncluded).functions.size(), 9);
+  EXPECT_EQ(outlined_copies("03 40 0b " + code).functions.size(), 9);
 }
 
 TEST(WasmOutliner, LeavesBranchesWhereTheyAre) {
