@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "search/module_planners.h"
 #include "search/shares.h"
 
 namespace optswarm {
@@ -48,45 +47,6 @@ double work_spent(const pb::StrategyState& state) {
   return work;
 }
 
-void add_harvest(const pb::Mining& mining, int windows, pb::Round& round) {
-  Kind& episode = add_track(round, Kind::HARVEST, 1, windows);
-  episode.set_phase(Scope::RULES);
-  *episode.mutable_mining() = mining;
-  episode.mutable_mining()->clear_waiting();
-}
-
-/// The windows stay in the state until their outcomes are there.
-void add_mines(const pb::Mining& mining, double work, pb::Round& round) {
-  std::vector<const pb::Window*> taken;
-  for (const pb::Window& window : mining.waiting()) {
-    if (work <= 0) break;
-    work -= kWindowWork.at(window.level());
-    taken.push_back(&window);
-  }
-  // The longest first, so that the round's end is even.
-  std::ranges::stable_sort(taken, std::greater{}, &pb::Window::level);
-  Kind* episode = nullptr;
-  double room = 0;
-  for (const pb::Window* window : taken) {
-    if (room <= 0) {
-      (episode = &add_track(round, Kind::MINE))->set_phase(Scope::RULES);
-      room = kEpisodeWork;
-    }
-    *episode->mutable_mining()->add_waiting() = *window;
-    room -= kWindowWork.at(window->level());
-  }
-}
-
-/// The harvest is for the next round, and runs beside this one's mines.
-void add_mining(const pb::Mining& mining, double work, pb::Round& round) {
-  const double fresh = std::ceil(work / kWindowWork[0]);
-  const auto left = static_cast<double>(std::ranges::count(mining.waiting(), 0U, &pb::Window::level));
-  const int room = std::min(kMostWaiting - mining.waiting_size(), kMostHarvested - mining.harvested_size());
-  if (!mining.is_exhausted() && left < 2 * fresh && room > 0)
-    add_harvest(mining, static_cast<int>(std::min<double>(std::max<double>(4 * fresh, kLeastHarvest), room)), round);
-  add_mines(mining, work, round);
-}
-
 void take_in(const Kind& episode, const pb::Outcome& outcome, pb::Mining& mining,
              std::set<std::string_view>& done) {
   const pb::Mining& found = outcome.mining();
@@ -111,6 +71,45 @@ int add_rules(const google::protobuf::RepeatedPtrField<std::string>& more,
     if (rules.size() < kMostRules && known.insert(gist_of(rule)).second) *rules.Add() = rule;
   }
   return rules.size() - before;
+}
+
+void MiningPlanner::add_harvest(const pb::Mining& mining, int windows, pb::Round& round) {
+  Kind& episode = add_track(round, Kind::HARVEST, 1, windows);
+  episode.set_phase(Scope::RULES);
+  *episode.mutable_mining() = mining;
+  episode.mutable_mining()->clear_waiting();
+}
+
+/// The windows stay in the state until their outcomes are there.
+void MiningPlanner::add_mines(const pb::Mining& mining, double work, pb::Round& round) {
+  std::vector<const pb::Window*> taken;
+  for (const pb::Window& window : mining.waiting()) {
+    if (work <= 0) break;
+    work -= kWindowWork.at(window.level());
+    taken.push_back(&window);
+  }
+  // The longest first, so that the round's end is even.
+  std::ranges::stable_sort(taken, std::greater{}, &pb::Window::level);
+  Kind* episode = nullptr;
+  double room = 0;
+  for (const pb::Window* window : taken) {
+    if (room <= 0) {
+      (episode = &add_track(round, Kind::MINE))->set_phase(Scope::RULES);
+      room = kEpisodeWork;
+    }
+    *episode->mutable_mining()->add_waiting() = *window;
+    room -= kWindowWork.at(window->level());
+  }
+}
+
+/// The harvest is for the next round, and runs beside this one's mines.
+void MiningPlanner::add_mining(const pb::Mining& mining, double work, pb::Round& round) {
+  const double fresh = std::ceil(work / kWindowWork[0]);
+  const auto left = static_cast<double>(std::ranges::count(mining.waiting(), 0U, &pb::Window::level));
+  const int room = std::min(kMostWaiting - mining.waiting_size(), kMostHarvested - mining.harvested_size());
+  if (!mining.is_exhausted() && left < 2 * fresh && room > 0)
+    add_harvest(mining, static_cast<int>(std::min<double>(std::max<double>(4 * fresh, kLeastHarvest), room)), round);
+  add_mines(mining, work, round);
 }
 
 pb::Round MiningPlanner::plan(const Brief& brief, pb::StrategyState& state) const {

@@ -15,7 +15,7 @@ int add_rules(const google::protobuf::RepeatedPtrField<std::string>& more,
 
 /// The function scope of `auto`, which also mines its program once the other choices gain little.
 /// If it `only_mines`, it does so straight after the presets, and ends when no window is left.
-class MiningPlanner final : public Planner {
+class MiningPlanner final : public ClimbingPlanner {
  public:
   explicit MiningPlanner(bool only_mines) : only_mines_(only_mines) {}
 
@@ -28,6 +28,10 @@ class MiningPlanner final : public Planner {
   }
 
  private:
+  static void add_harvest(const pb::Mining& mining, int windows, pb::Round& round);
+  static void add_mines(const pb::Mining& mining, double work, pb::Round& round);
+  static void add_mining(const pb::Mining& mining, double work, pb::Round& round);
+
   bool only_mines_;
   FunctionPlanner others_;
 };
