@@ -10,8 +10,8 @@ import linked
 import small_chips
 from daemons import OPTSWARM, ROOT, run
 from engine import DAY, replayed
-from harness import geomean, object_size, report
-from link_parts import link_of
+from harness import Json, geomean, object_size, report
+from link_parts import link_of, search_link
 
 # For each set of rules, its benchmark's target.
 SETS = {"thumb2": "m4", "rv32": "rv32", "thumb1": "m0"}
@@ -40,12 +40,11 @@ def training_link(target: str) -> list[str]:
     return link_of([*corpus.code_generator_training(), *programs], FLAGS[target], f"mine-{target}")
 
 
-def mined(link: list[str], seconds: int, out: Path) -> list[str]:
-    """Goes on with the search in `out`, on one core."""
-    words = ("--strategy", "mine", "--without", "builtins", "--no-compare", "--workers", "1")
-    rest = ("--time", f"{seconds}s", "--out", out, "--", *link, "-o", "app")
-    run(OPTSWARM, "search", "--link", *words, *rest, timeout=None)
-    return (out / "rules.txt").read_text().splitlines()
+def mined(link: list[str], episodes: int, out: Path) -> Json:
+    """Goes on with the search in `out`, on one core. Gives its rules and its core-seconds."""
+    words = ("--strategy", "mine", "--without", "builtins", "--no-compare")
+    won = search_link(link, str(out), *words, "--episodes", str(episodes))
+    return {"rules": (out / "rules.txt").read_text().splitlines(), "seconds": won["work_seconds"]}
 
 
 class Unseen:
@@ -69,36 +68,31 @@ class Unseen:
         return float((self.plain - self.native) / (object_size(program.stock) - self.native))
 
 
-def budgets_up_to(seconds: int) -> list[int]:
-    return [seconds // 8, seconds // 4, seconds // 2, seconds]
-
-
-def rules_after(name: str, seconds: int) -> list[list[str]]:
-    """For each of the budgets. What a run has mined stays for the next part."""
-    home = corpus.HOME / f"mined-{name}-{seconds}"
-    if not (home / f"{seconds}.txt").exists():
+def mined_in_steps(name: str, episodes: int) -> list[Json]:
+    """After ever more episodes. What a run has mined stays for the next part."""
+    home = corpus.HOME / f"mined-{name}-{episodes}"
+    if not (home / "steps.json").exists():
         shutil.rmtree(home, ignore_errors=True)
         link = training_link(SETS[name])
-        for budget in budgets_up_to(seconds):
-            rules = mined(link, budget, home / "out")
-            (home / f"{budget}.txt").write_text("".join(f"{rule}\n" for rule in rules))
-    return [(home / f"{one}.txt").read_text().splitlines() for one in budgets_up_to(seconds)]
+        steps = [mined(link, episodes // part, home / "out") for part in (64, 16, 4, 1)]
+        (home / "steps.json").write_text(json.dumps(steps))
+    return list(json.loads((home / "steps.json").read_text()))
 
 
-def rules_curve(seconds: int = 200, *places: int) -> None:
+def rules_curve(episodes: int = 640, *places: int) -> None:
     """What rules save on unseen programs, against the time spent on mining them."""
     for name in [list(SETS)[place] for place in places] or SETS:
         target = SETS[name]
         chosen = small_chips.programs(target) if target == "m0" else linked.programs(target)
         programs = [Unseen(program) for program in chosen]
-        for budget, rules in zip(budgets_up_to(seconds), rules_after(name, seconds), strict=True):
-            saved = 100 * (geomean(program.gain(rules) for program in programs) - 1)
-            report(f"{name}, {len(rules)} rules from {budget} s", saved, "%")
+        for step in mined_in_steps(name, episodes):
+            saved = 100 * (geomean(program.gain(step["rules"]) for program in programs) - 1)
+            report(f"{name}, {len(step['rules'])} rules from {step['seconds']:.0f} s", saved, "%")
 
 
-def built_in_rules(seconds: int = 200) -> None:
+def built_in_rules(episodes: int = 640) -> None:
     """Writes rules/built_in.txt anew."""
-    rules = [rule for name in SETS for rule in rules_after(name, seconds)[-1]]
+    rules = [rule for name in SETS for rule in mined_in_steps(name, episodes)[-1]["rules"]]
     (ROOT / "rules/built_in.txt").write_text(HEADING + "".join(f"{rule}\n" for rule in rules))
 
 

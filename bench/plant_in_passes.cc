@@ -29,8 +29,8 @@ using llvm::MachineOperand;
 using machine::Scene;
 using machine::Step;
 
-constexpr std::array kSteps{"conventions", "registers", "frames",   "blocks", "arranging", "rewriting",
-                            "sharing",     "packing",   "literals", "call-sites"};
+constexpr std::array kSteps{"conventions", "registers", "frames",  "blocks",   "arranging",
+                            "rewriting",   "sharing",   "packing", "literals", "call-sites"};
 /// How many instructions on either side of a change count as the pass's output.
 constexpr int kReach = 2;
 

@@ -20,9 +20,9 @@
 #include "coordinator/memory.h"
 #include "proto/digest.h"
 #include "proto/options.h"
-#include "search/objective.h"
 #include "rules/book.h"
 #include "search/mining.h"
+#include "search/objective.h"
 #include "search/strategies.h"
 #include "system/signals.h"
 #include "system/text.h"
@@ -106,7 +106,8 @@ class SearchCommand final : public Subcommand {
     flags.value("--snapshot", "N|latest",
                 "Start from the memory as it was then, to repeat a search; 0 is empty",
                 [this](const std::string& given) { snapshot_ = parse_snapshot(given); });
-    flags.text("--rules", "FILE", "Rules for shorter machine code, beside the built-in ones", rules_);
+    flags.text("--rules", "FILE", "Rules for shorter machine code, beside the built-in ones",
+               rules_);
     flags.text("--from", "DIR", "Start from these recipes, of an earlier version of the input",
                from_);
     flags.repeated("--keep-function", "PATTERN",
@@ -301,7 +302,8 @@ class SearchCommand final : public Subcommand {
 
   void read_rules(pb::SearchOptions& options) const {
     const std::string text = read_file(rules_, kMaxProgramBytes);
-    for (std::string& line : with_context(rules_, [&] { return rules::proved_lines(plain_text(text), kMostRules); }))
+    for (std::string& line :
+         with_context(rules_, [&] { return rules::proved_lines(plain_text(text), kMostRules); }))
       options.add_rules(std::move(line));
   }
 

@@ -219,7 +219,8 @@ void write_rules(const JobResult& result) {
     for (const pb::Rule& rule : program.recipe.rules()) *own.Add() = rule.text();
     add_rules(own, all);
   }
-  if (!all.empty()) write_file(result.folder / "rules.txt", fmt::format("{}\n", fmt::join(all, "\n")));
+  if (!all.empty())
+    write_file(result.folder / "rules.txt", fmt::format("{}\n", fmt::join(all, "\n")));
 }
 
 }  // namespace

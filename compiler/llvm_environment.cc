@@ -214,7 +214,9 @@ class LlvmEnvironment final : public Environment {
     return harvest_windows(tools_, builder_, recipe, spec);
   }
 
-  pb::Mining mine(const pb::Mining& windows) override { return mine_windows(windows, tools_.monitor); }
+  pb::Mining mine(const pb::Mining& windows) override {
+    return mine_windows(windows, tools_.monitor);
+  }
 
   FunctionLab* function_lab() override {
     if (!lab_) lab_ = std::make_unique<LlvmLab>(tools_);

@@ -40,12 +40,14 @@ class Harvester final : public machine::Observer {
 
 }  // namespace
 
-void add_usable_rules(const google::protobuf::RepeatedPtrField<std::string>& lines, pb::Recipe& recipe) {
+void add_usable_rules(const google::protobuf::RepeatedPtrField<std::string>& lines,
+                      pb::Recipe& recipe) {
   const bool is_riscv = recipe.target().starts_with("riscv");
   if (recipe.final_pipeline().find(machine::kRewrite.str()) == std::string::npos) return;
   for (const std::string& line : lines) {
     const std::optional<rules::Rule> rule = rule_of(line);
-    if (rule && (rule->example().set->isa != emulator::Isa::kThumb) == is_riscv) recipe.add_rules()->set_text(line);
+    if (rule && (rule->example().set->isa != emulator::Isa::kThumb) == is_riscv)
+      recipe.add_rules()->set_text(line);
   }
 }
 
@@ -59,12 +61,14 @@ pb::Mining harvest_windows(Toolchain& tools, RecipeBuilder& builder, pb::Recipe 
   for (const std::string& line : spec.mining().offered()) {
     if (std::optional<rules::Rule> rule = rule_of(line)) offered.add(std::move(*rule));
   }
-  const std::set<uint32_t> known(spec.mining().harvested().begin(), spec.mining().harvested().end());
+  const std::set<uint32_t> known(spec.mining().harvested().begin(),
+                                 spec.mining().harvested().end());
   pb::Mining found;
   std::set<const rules::Rule*> used;
   for (const rules::Window* window : harvester.windows.ranked()) {
     if (const auto use = offered.shorten(*window)) {
-      if (used.insert(use->rule).second && use->rule->is_proved()) found.add_rules(use->rule->text());
+      if (used.insert(use->rule).second && use->rule->is_proved())
+        found.add_rules(use->rule->text());
     } else if (std::cmp_less(found.waiting_size(), spec.trials())) {
       std::string text = window->text();
       const auto hash = static_cast<uint32_t>(hash_of(text));
@@ -84,7 +88,8 @@ pb::Mining mine_windows(const pb::Mining& windows, Monitor& monitor) {
     monitor.enter("mining rules");
     const rules::Window window = rules::Window::parse(waiting.text());
     if (book.shorten(window)) continue;
-    rules::Find find = rules::mine(window, rules::kUsualEffort << (kLevelBits * std::min(waiting.level(), kHighestLevel)));
+    rules::Find find = rules::mine(
+        window, rules::kUsualEffort << (kLevelBits * std::min(waiting.level(), kHighestLevel)));
     if (find.was_cut_short) (*found.add_waiting() = waiting).set_level(waiting.level() + 1);
     if (!find.rule) continue;
     found.add_rules(find.rule->text());

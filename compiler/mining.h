@@ -6,7 +6,8 @@
 namespace optswarm {
 
 /// Adds those of the lines that are rules for the recipe's target.
-void add_usable_rules(const google::protobuf::RepeatedPtrField<std::string>& lines, pb::Recipe& recipe);
+void add_usable_rules(const google::protobuf::RepeatedPtrField<std::string>& lines,
+                      pb::Recipe& recipe);
 
 /// The new windows of the recipe's code, and those of the offered rules that are proved and shorten
 /// any of it. Throws Error if it does not build.

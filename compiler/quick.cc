@@ -107,7 +107,7 @@ Relinked link_by_presets(const pb::Source& given) {
   std::vector<std::string> unused;
   guards.trim(recipe, unused);
 
-  builder.proves = !getenv("NOPROOF");
+  builder.proves = true;
   Relinked result{.build = build_with_retreats(builder, guards, recipe),
                   .stock = users_file(program)};
   if (pb::Recipe plainer = recipe; result.build.function_scores().size() <= kFewFunctions &&

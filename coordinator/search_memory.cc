@@ -90,8 +90,7 @@ void Search::remember(const pb::Verdict& verdict) {
   const bool built_won = built.function_scope() && built.score() == verdict.build().score();
   pb::Candidate best = built_won ? built : latest;
   *best.mutable_rules() = state.mining().rules();
-  memory(known).add_result(name_, best, state.function_scope(),
-                           verdict.build().score(), faulty);
+  memory(known).add_result(name_, best, state.function_scope(), verdict.build().score(), faulty);
 }
 
 bool Search::could_follow() const {

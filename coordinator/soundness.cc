@@ -95,9 +95,11 @@ void check_sound(const pb::LeaseResult& result, const pb::Catalog& catalog) {
     require(outcome.busy_us() / 1000 <= kLongestMs, "a time out of range");
     const pb::Mining& mining = outcome.mining();
     require(std::max(mining.waiting_size(), mining.harvested_size()) <= kMostWindows &&
-                std::ranges::all_of(mining.rules(), [](const std::string& rule) {
-                  return rule.size() <= kLongestRule && rule.find('\n') == std::string::npos;
-                }),
+                std::ranges::all_of(mining.rules(),
+                                    [](const std::string& rule) {
+                                      return rule.size() <= kLongestRule &&
+                                             rule.find('\n') == std::string::npos;
+                                    }),
             "rules out of range");
     for (const pb::Placing& placing : outcome.placings())
       require(std::abs(placing.gain()) <= 100 && placing.error() >= 0 && placing.error() <= 100,

@@ -1,5 +1,6 @@
 // Puts functions into one section, where they keep their order and so can share entries of
-// .eh_frame: see compiler/link/unwind_entries.h. A jump between two that are near also gets shorter.
+// .eh_frame: see compiler/link/unwind_entries.h. A jump between two that are near also gets
+// shorter.
 #pragma once
 
 #include "machine/arch/instructions.h"

@@ -221,11 +221,10 @@ class AcrossFunctions final : public llvm::ModulePass {
   }
 
   void rewrite(const Functions& open) const {
-    for (int round = 0; round < (getenv("RR") ? atoi(getenv("RR")) : 1); ++round) {
     Rewriting rewriting(open);
     observe({Step::kArranging, open}, [&](Scene& /*scene*/) { rewriting.gather(); });
-    observe({Step::kRewriting, open}, [&](Scene& scene) { scene.replacements = rewriting.rewrite(); });
-    }
+    observe({Step::kRewriting, open},
+            [&](Scene& scene) { scene.replacements = rewriting.rewrite(); });
   }
 
   void arrange(const Functions& open) const {

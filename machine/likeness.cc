@@ -14,12 +14,11 @@ namespace {
 using Role = Unit::Role;
 using Steps = Run::Steps;
 
-int knob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-const size_t kLongestPattern = knob("LONG", 24);
+constexpr size_t kLongestPattern = 24;
 /// How far the next instruction of a pattern may lie from the one before.
-const int kReach = knob("REACH", 5);
+constexpr int kReach = 4;
 /// Of the ways in which a pattern's places have chosen registers, so many are offered to the rest.
-const size_t kMostVariants = knob("VAR", 4);
+constexpr size_t kMostVariants = 4;
 
 /// One place where a pattern's instructions are, in whatever order and registers.
 struct Site {
@@ -42,7 +41,8 @@ using Variant = llvm::SmallVector<int8_t, 8>;
 
 /// What the assembler reads of an instruction, but for the registers that may be others.
 llvm::hash_code shape_of(const Run& run, const Run::Step& step) {
-  if (step.webs.empty() || step.unit.first != step.unit.last) return llvm::hash_value(step.unit.token);
+  if (step.webs.empty() || step.unit.first != step.unit.last)
+    return llvm::hash_value(step.unit.token);
   llvm::hash_code shape = llvm::hash_value(-step.unit.first->getOpcode());
   for (const auto [operand, web] : llvm::zip(step.unit.first->explicit_operands(), step.webs)) {
     if (operand.isCPI()) {
@@ -80,7 +80,8 @@ class Likeness {
         carry_out(pattern, variant);
       }
     }
-    for (const auto& [function, changed] : renamed_) forget_dead_variables(*function, file_, changed);
+    for (const auto& [function, changed] : renamed_)
+      forget_dead_variables(*function, file_, changed);
   }
 
  private:
@@ -157,7 +158,8 @@ class Likeness {
     return 2 * bytes_of(site) - route.near - route.far;
   }
   [[nodiscard]] int cost_of(const Site& site, const Route& route) const {
-    return 2 * (bytes_of(site) + route.end) - (route.kind == StubKind::kThunk ? knob("THUNK", 4) : 0);
+    // A stub that ends in a function can mostly lie near enough to run on into it.
+    return 2 * (bytes_of(site) + route.end - (route.kind == StubKind::kThunk ? route.far : 0));
   }
 
   void offer(Role last, std::vector<Site> sites) {
@@ -188,7 +190,7 @@ class Likeness {
     const Run& run = runs_[site.run];
     llvm::SmallVector<std::pair<int, int>> wishes;
     for (const auto [web, number] : llvm::zip(site.webs, variant)) {
-      if (run.homes()[web] != number && (run.web(web).is_fixed || knob("NOREN", 0))) return std::nullopt;
+      if (run.homes()[web] != number && run.web(web).is_fixed) return std::nullopt;
       wishes.emplace_back(web, number);
     }
     auto order = run.gathered(site.steps);
@@ -206,7 +208,8 @@ class Likeness {
       if (runs_[site.run].is_locked(site.set)) continue;
       open.push_back(&site);
       const Variant own = variant_of(site);
-      const auto known = llvm::find_if(variants, [&](const auto& one) { return get<0>(one) == own; });
+      const auto known =
+          llvm::find_if(variants, [&](const auto& one) { return get<0>(one) == own; });
       ++get<2>(known != variants.end() ? *known : variants.emplace_back(own, &site, 0));
     }
     std::ranges::stable_sort(variants, {}, [](const auto& one) { return -get<2>(one); });

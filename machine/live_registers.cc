@@ -87,8 +87,8 @@ LiveRegisters::LiveRegisters(const llvm::MachineFunction& function, const Regist
   };
   for (const auto& [role, name] : architecture_.scratch_registers())
     link_ |= role == kLink ? named(name) : 0;
-  results_ = named(architecture_.argument_registers()[0]) |
-             named(architecture_.argument_registers()[1]);
+  results_ =
+      named(architecture_.argument_registers()[0]) | named(architecture_.argument_registers()[1]);
   const llvm::MachineRegisterInfo& info = function.getRegInfo();
   for (const llvm::MCPhysReg* kept = info.getCalleeSavedRegs(); *kept != 0; ++kept)
     preserved_ |= file.set_of(*kept);

@@ -45,14 +45,16 @@ void mark_flags(const Instructions& made, bool are_live, const RegisterFile& fil
       if (!operand.isReg() || file.set_of(operand.getReg()) != kConditionFlags) continue;
       operand.isDef() ? operand.setIsDead(!are_live) : operand.setIsKill(!are_live);
     }
-    are_live = (effect.reads & kConditionFlags) != 0 || (are_live && (effect.writes & kConditionFlags) == 0);
+    are_live = (effect.reads & kConditionFlags) != 0 ||
+               (are_live && (effect.writes & kConditionFlags) == 0);
   }
 }
 
 /// Each access keeps what is known of its memory, and its line.
 void hand_over_accesses(const Instructions& old, const Instructions& made) {
   const auto accesses = [](const Instructions& all) {
-    return llvm::make_filter_range(all, [](const llvm::MachineInstr* one) { return one->mayLoadOrStore(); });
+    return llvm::make_filter_range(
+        all, [](const llvm::MachineInstr* one) { return one->mayLoadOrStore(); });
   };
   for (const auto [from, to] : llvm::zip(accesses(old), accesses(made))) {
     to->cloneMemRefs(*to->getMF(), *from);
@@ -71,7 +73,8 @@ struct Rewriting::Parts {
 
   [[nodiscard]] std::optional<rules::Sequence> shorten(const rules::Window& window) const {
     auto best = built_in.shorten(window);
-    if (auto other = own.shorten(window); other && (!best || rules::bytes_of(other->code) < rules::bytes_of(best->code)))
+    if (auto other = own.shorten(window);
+        other && (!best || rules::bytes_of(other->code) < rules::bytes_of(best->code)))
       best = std::move(other);
     return best ? std::optional(std::move(best->code)) : std::nullopt;
   }
@@ -104,10 +107,12 @@ struct Rewriting::Parts {
   }
 
   /// Adds the shorter code after the old. Returns nothing, and adds nothing, if LLVM disagrees.
-  [[nodiscard]] std::optional<Instructions> add(const rules::Sequence& shorter, const Instructions& old,
+  [[nodiscard]] std::optional<Instructions> add(const rules::Sequence& shorter,
+                                                const Instructions& old,
                                                 const rules::Sequence& longer) const {
     llvm::MachineInstr& last = *old.back();
-    const Spot spot{*last.getParent(), std::next(llvm::MachineBasicBlock::iterator(last)), last.getDebugLoc()};
+    const Spot spot{*last.getParent(), std::next(llvm::MachineBasicBlock::iterator(last)),
+                    last.getDebugLoc()};
     Instructions made;
     bool agrees = true;
     for (const rules::Instance& one : shorter) {
@@ -145,7 +150,8 @@ Rewriting::~Rewriting() = default;
 
 void Rewriting::gather() {
   for (size_t run = 0; parts_ && run < parts_->windows.runs.size(); ++run) {
-    for (int step = 0; step < std::ssize(parts_->windows.runs[run].steps()); ++step) parts_->gather(run, step);
+    for (int step = 0; step < std::ssize(parts_->windows.runs[run].steps()); ++step)
+      parts_->gather(run, step);
   }
 }
 
@@ -154,12 +160,14 @@ std::vector<Replacement> Rewriting::rewrite() {
   const Windows& windows = parts_->windows;
   // What is live after a window is read from the old code, so all of that is asked first.
   std::vector<rules::Window> all;
-  for (const Choice& choice : parts_->chosen) all.push_back(windows.window_of(choice, windows.runs[choice.run].order()));
+  for (const Choice& choice : parts_->chosen)
+    all.push_back(windows.window_of(choice, windows.runs[choice.run].order()));
   std::vector<Replacement> replacements;
   llvm::MapVector<llvm::MachineFunction*, RegisterSet> changed;
   for (const auto [choice, window] : llvm::zip(parts_->chosen, all)) {
     Instructions old;
-    for (const int step : choice.steps) old.push_back(windows.runs[choice.run].steps()[step].unit.first);
+    for (const int step : choice.steps)
+      old.push_back(windows.runs[choice.run].steps()[step].unit.first);
     const auto shorter = parts_->shorten(window);
     const auto made = shorter ? parts_->add(*shorter, old, window.code) : std::nullopt;
     if (!made) continue;

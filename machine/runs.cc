@@ -102,7 +102,8 @@ void Run::find_webs() {
     // instruction has one field for both.
     RegisterSet written = 0;
     for (const llvm::MachineOperand& operand : instruction.all_defs())
-      written |= operand.isTied() || file_.writes_part(operand) ? file_.set_of(operand.getReg()) : 0;
+      written |=
+          operand.isTied() || file_.writes_part(operand) ? file_.set_of(operand.getReg()) : 0;
     for (const llvm::MachineOperand& operand : instruction.all_uses()) join(operand, false);
     for (const llvm::MachineOperand& operand : instruction.all_defs()) {
       join(operand, (written & file_.set_of(operand.getReg())) == 0);
@@ -266,7 +267,8 @@ std::optional<Run::Homes> Run::granted(const Order& order, Steps chosen,
   for (const int web : moved) vacated |= RegisterSet{1} << homes_[web];
   // A web that is in the way goes to a register that one has left, or else to any.
   for (const int other : llvm::seq<int>(std::ssize(webs_))) {
-    if (llvm::none_of(moved, [&](int web) { return homes[web] == homes[other] && meet(web, other); }))
+    if (llvm::none_of(moved,
+                      [&](int web) { return homes[web] == homes[other] && meet(web, other); }))
       continue;
     if (webs_[other].is_fixed || llvm::is_contained(llvm::make_first_range(wishes), other))
       return std::nullopt;
@@ -274,16 +276,18 @@ std::optional<Run::Homes> Run::granted(const Order& order, Steps chosen,
     for (const int web : llvm::seq<int>(std::ssize(webs_)))
       free &= meet(web, other) ? ~(RegisterSet{1} << homes[web]) : kAllGeneral;
     if (free == 0) return std::nullopt;
-    homes[other] = static_cast<int8_t>(std::countr_zero((free & vacated) != 0 ? free & vacated : free));
+    homes[other] =
+        static_cast<int8_t>(std::countr_zero((free & vacated) != 0 ? free & vacated : free));
   }
   Steps touched = 0;
   for (const auto [web, was, now] : llvm::zip(webs_, homes_, homes))
     touched |= was != now ? web.steps : 0;
   bool fits = true;
   for_each(touched, [&](int step) {
-    fits = fits && suits(step, homes,
-                         (chosen & only(step)) != 0 ? INT_MAX : sizes.bytes(steps_[step].unit.pop()),
-                         sizes);
+    fits =
+        fits &&
+        suits(step, homes,
+              (chosen & only(step)) != 0 ? INT_MAX : sizes.bytes(steps_[step].unit.pop()), sizes);
   });
   return fits ? std::optional(homes) : std::nullopt;
 }

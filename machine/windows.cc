@@ -9,7 +9,8 @@ namespace {
 constexpr int kReach = 6;
 
 bool is_branch(const Unit& unit) {
-  return unit.first != nullptr && unit.first->isConditionalBranch() && !unit.first->isIndirectBranch();
+  return unit.first != nullptr && unit.first->isConditionalBranch() &&
+         !unit.first->isIndirectBranch();
 }
 
 /// A comparison stays out of stubs if LLVM may yet merge it with its branch.
@@ -31,13 +32,15 @@ Windows::Windows(const Functions& functions)
     const Blocks atomic = blocks_of_atomic_loops(*function);
     const std::span<const Unit> all = text.units;
     for (size_t start = 0, end = 0; end < all.size(); ++end) {
-      const bool may_move = is_movable(all[end]) || (is_comparison(all[end]) && is_branch(all[end + 1]) &&
-                                                     instance_of(all[end]));
+      const bool may_move =
+          is_movable(all[end]) ||
+          (is_comparison(all[end]) && is_branch(all[end + 1]) && instance_of(all[end]));
       if (may_move && end - start + 1 < Run::kLongest) continue;
       const bool has_end = is_branch(all[end]);
       const auto units = all.subspan(start, end - start + (has_end ? 1 : 0));
       start = end + 1;
-      if (!units.empty() && !atomic.contains(units[0].first->getParent())) add_run(units, has_end, live);
+      if (!units.empty() && !atomic.contains(units[0].first->getParent()))
+        add_run(units, has_end, live);
     }
   }
 }
@@ -64,7 +67,8 @@ void Windows::for_each(size_t run, int first, llvm::function_ref<bool(const Choi
   const std::optional<rules::Instance>& instance = instances_[run][first];
   if (!instance || !runs[run].can_follow(0, first)) return;
   const Choice choice{run, {static_cast<uint8_t>(first)}, Run::Steps{1} << first, {*instance}};
-  if (visit(choice)) extend(choice, file.effect_of(*runs[run].steps()[first].unit.first).writes, visit);
+  if (visit(choice))
+    extend(choice, file.effect_of(*runs[run].steps()[first].unit.first).writes, visit);
 }
 
 void Windows::extend(const Choice& choice, RegisterSet written,
@@ -76,7 +80,8 @@ void Windows::extend(const Choice& choice, RegisterSet written,
     const std::optional<rules::Instance>& instance = instances_[choice.run][next];
     const llvm::MachineInstr& instruction = *run.steps()[next].unit.first;
     const Effect effect = file.effect_of(instruction);
-    if (!instance || (next != last + 1 && (effect.reads & written) == 0) || !run.can_follow(choice.set, next))
+    if (!instance || (next != last + 1 && (effect.reads & written) == 0) ||
+        !run.can_follow(choice.set, next))
       continue;
     Choice longer = choice;
     longer.steps.push_back(next);

@@ -36,7 +36,8 @@ class Windows {
  private:
   [[nodiscard]] std::optional<rules::Instance> instance_of(const Unit& unit);
   void add_run(std::span<const Unit> units, bool has_end, const LiveRegisters& live);
-  void extend(const Choice& choice, RegisterSet written, llvm::function_ref<bool(const Choice&)> visit) const;
+  void extend(const Choice& choice, RegisterSet written,
+              llvm::function_ref<bool(const Choice&)> visit) const;
 
   /// By run and step; nothing for an instruction that no rule may touch.
   std::vector<std::vector<std::optional<rules::Instance>>> instances_;

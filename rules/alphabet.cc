@@ -35,7 +35,8 @@ Alphabet::Alphabet(const Window& window, const equivalence::Footprint& footprint
   needs_flags_ = (footprint.writes & flags & ~window.dead) != 0;
   if (window.set->zero >= 0) registers_.push_back(window.set->zero);
   for (const Instance& one : window.code) {
-    const emulator::Instruction& meaning = *equivalence::meaning_of(window.set->isa, one.code().value());
+    const emulator::Instruction& meaning =
+        *equivalence::meaning_of(window.set->isa, one.code().value());
     needs_flags_ |= (meaning.reads & flags) != 0;
     if (kind_of(meaning) != 0) kinds_.push_back(kind_of(meaning));
   }
@@ -59,13 +60,16 @@ bool Alphabet::is_of_use(const Form& form) const {
                              : std::clamp<int64_t>(0, field.least, field.most);
   }
   const std::optional<uint32_t> code = one.code();
-  const emulator::Instruction* meaning = code ? equivalence::meaning_of(window_.set->isa, *code) : nullptr;
+  const emulator::Instruction* meaning =
+      code ? equivalence::meaning_of(window_.set->isa, *code) : nullptr;
   if (meaning == nullptr) return true;
   // A wide instruction has a twin that leaves the flags alone.
   const Registers flags = window_.set->flags();
-  if (form.bytes > 2 && !needs_flags_ && ((meaning->reads | meaning->writes) & flags) != 0) return false;
-  return meaning->conditional ? branches_
-                              : kind_of(*meaning) == 0 || std::ranges::count(kinds_, kind_of(*meaning)) != 0;
+  if (form.bytes > 2 && !needs_flags_ && ((meaning->reads | meaning->writes) & flags) != 0)
+    return false;
+  return meaning->conditional
+             ? branches_
+             : kind_of(*meaning) == 0 || std::ranges::count(kinds_, kind_of(*meaning)) != 0;
 }
 
 Alphabet::Letters& Alphabet::of(int bytes) {
@@ -82,7 +86,8 @@ void Alphabet::add_all(Instance one, size_t field, int bytes, Letters& letters) 
   const std::vector<Field>& fields = one.form->fields;
   if (field == fields.size()) return add(one, bytes, letters);
   const bool follows_register = field > 0 && fields[field - 1].kind == Field::Kind::kRegister;
-  const bool is_part = follows_register && one.form->text.ends_with(" #N") && !one.form->text.ends_with(", #N");
+  const bool is_part =
+      follows_register && one.form->text.ends_with(" #N") && !one.form->text.ends_with(", #N");
   const Field::Kind kind = fields[field].kind;
   for (const int64_t value : kind == Field::Kind::kRegister ? registers_
                              : kind == Field::Kind::kNumber ? numbers_
@@ -95,7 +100,8 @@ void Alphabet::add_all(Instance one, size_t field, int bytes, Letters& letters) 
 
 void Alphabet::add(const Instance& one, int bytes, Letters& letters) {
   const std::optional<uint32_t> code = one.bytes() == bytes ? one.code() : std::nullopt;
-  const emulator::Instruction* meaning = code ? equivalence::meaning_of(window_.set->isa, *code) : nullptr;
+  const emulator::Instruction* meaning =
+      code ? equivalence::meaning_of(window_.set->isa, *code) : nullptr;
   if (meaning == nullptr || (meaning->writes & ~writable_) != 0) return;
   const Letter letter{one, meaning, bytes, made_++};
   const Registers written = meaning->writes & ~window_.set->flags();

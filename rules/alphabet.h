@@ -26,9 +26,13 @@ class Alphabet {
 
   // Each has the letters of two or of four bytes.
   /// By the general register that they write.
-  const std::map<Registers, std::vector<Letter>>& computations(int bytes) { return of(bytes).computations; }
+  const std::map<Registers, std::vector<Letter>>& computations(int bytes) {
+    return of(bytes).computations;
+  }
   /// Those of the kind and width of the window's access at this place.
-  const std::vector<Letter>& accesses(int bytes, int place) { return of(bytes).accesses[kinds_[place]]; }
+  const std::vector<Letter>& accesses(int bytes, int place) {
+    return of(bytes).accesses[kinds_[place]];
+  }
   const std::vector<Letter>& branches(int bytes) { return of(bytes).branches; }
 
  private:

@@ -5,7 +5,6 @@
 #include "check/equivalence/solver.h"
 #include "system/error.h"
 #include "system/text.h"
-#include "system/files.h"
 
 namespace optswarm {
 
@@ -18,7 +17,7 @@ const Book& Book::built_in(const InstructionSet& set) {
   static thread_local std::map<const InstructionSet*, Book> books;
   const auto [entry, fresh] = books.try_emplace(&set);
   if (!fresh) return entry->second;
-  for (const std::string& line : split(getenv("RULES") ? read_file(getenv("RULES"), 1<<26) : std::string(kBuiltInRules), '\n')) {
+  for (const std::string& line : split(kBuiltInRules, '\n')) {
     if (line.starts_with(set.name)) entry->second.add(Rule::parse(line));
   }
   return entry->second;
@@ -51,7 +50,8 @@ std::optional<Book::Use> Book::shorten(const Window& window) const {
     static thread_local const auto kUsual = equivalence::test_inputs(emulator::Isa::kThumb, {});
     if (!claim || !equivalence::passes(*claim, kUsual)) continue;
     if (inputs.empty()) inputs = equivalence::test_inputs(window.set->isa, window.numbers());
-    if (equivalence::passes(*claim, inputs) && equivalence::holds(*claim)) best = {&rule, std::move(*made)};
+    if (equivalence::passes(*claim, inputs) && equivalence::holds(*claim))
+      best = {&rule, std::move(*made)};
   }
   return best;
 }
@@ -67,7 +67,8 @@ std::vector<std::string> proved_lines(std::string_view text, size_t most) {
     if (lines.size() == most) refuse("it has more than {} rules", most);
     with_context(fmt::format("line {}", number), [&] {
       const Rule rule = Rule::parse(line);
-      if (!rule.is_proved()) refuse("the rule does not give shorter code that does the same as its example");
+      if (!rule.is_proved())
+        refuse("the rule does not give shorter code that does the same as its example");
       lines.push_back(rule.text());
     });
   }

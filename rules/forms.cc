@@ -29,7 +29,8 @@ std::optional<int64_t> modified(uint32_t value) {
 /// The bits that stand for an operand, before they are cut into pieces.
 std::optional<int64_t> raw_of(const Field& field, int64_t value, int64_t before) {
   if (field.kind == Field::Kind::kRegister)
-    return emulator::bit(field.registers, static_cast<int>(value)) ? std::optional(value) : std::nullopt;
+    return emulator::bit(field.registers, static_cast<int>(value)) ? std::optional(value)
+                                                                   : std::nullopt;
   if (value < field.least || value > field.most) return std::nullopt;
   switch (field.coding) {
     case Coding::kModified:

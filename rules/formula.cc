@@ -85,7 +85,8 @@ std::vector<Formula> make_formulas(size_t numbers) {
                 "(1<<{})-1", "{}&255", "{}|-256", "~{}&255"});
   for_each_two({"{}<<{}", "{}>>{}", "{}&{}", "{}|{}", "{}^{}", "ctz({})+{}", "clz({})+{}",
                 "clz({})-{}", "ctz({})-{}", "-{}-{}", "clz(({}<<12)+{})", "ctz(({}<<12)+{})"});
-  for (const char* constant : {"-1", "2", "8", "16", "24", "255"}) all.emplace_back(constant, numbers);
+  for (const char* constant : {"-1", "2", "8", "16", "24", "255"})
+    all.emplace_back(constant, numbers);
   return all;
 }
 
@@ -99,8 +100,10 @@ Formula::Formula(std::string_view text, size_t numbers) : text_(text) {
 
 void Formula::read_chain(std::string_view& rest, size_t numbers) {
   read_operand(rest, numbers);
-  while (const char sign = take_any(rest, {{"+", '+'}, {"-", '-'}, {"&", '&'}, {"|", '|'},
-                                           {"^", '^'}, {"<<", '<'}, {">>", '>'}})) {
+  while (
+      const char sign = take_any(
+          rest,
+          {{"+", '+'}, {"-", '-'}, {"&", '&'}, {"|", '|'}, {"^", '^'}, {"<<", '<'}, {">>", '>'}})) {
     read_operand(rest, numbers);
     tokens_.push_back({sign});
   }

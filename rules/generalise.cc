@@ -12,9 +12,16 @@ constexpr int kTries = 120;
 /// Such as programs have: small, a multiple of a word, one bit, a mask, or near the old one.
 int64_t other_number(int64_t old, uint64_t chance) {
   const auto some = static_cast<int64_t>(chance >> 8 & 15);
-  const std::array<int64_t, 10> all{some,       4 * some,  int64_t{1} << some, (int64_t{2} << some) - 1,
-                                    old + 1,    old + 4,   old - 4,            2 * old,
-                                    some + 16, -some};
+  const std::array<int64_t, 10> all{some,
+                                    4 * some,
+                                    int64_t{1} << some,
+                                    (int64_t{2} << some) - 1,
+                                    old + 1,
+                                    old + 4,
+                                    old - 4,
+                                    2 * old,
+                                    some + 16,
+                                    -some};
   return all.at(chance % all.size());
 }
 
@@ -32,7 +39,8 @@ std::vector<Window> neighbours_of(const Window& window) {
         if (one.form->fields[i].kind == Field::Kind::kRegister) continue;
         // Numbers that were equal often change together.
         if (place == first || place == second)
-          one.operands.at(i) = other_number(one.operands.at(i), emulator::mix(trial, trial % 4 == 1 ? 2 : 2 + place));
+          one.operands.at(i) = other_number(one.operands.at(i),
+                                            emulator::mix(trial, trial % 4 == 1 ? 2 : 2 + place));
         ++place;
       }
     }
@@ -65,7 +73,8 @@ Rule generalised(const Window& window, const Sequence& shorter) {
       if (field.kind == Field::Kind::kRegister) {
         operands.emplace_back(value == window.set->zero ? Rule::kZero : place);
       } else {
-        operands.emplace_back(*std::ranges::find(formulas, value, [&](const Formula& any) { return any.value(numbers); }));
+        operands.emplace_back(*std::ranges::find(
+            formulas, value, [&](const Formula& any) { return any.value(numbers); }));
       }
     }
   }

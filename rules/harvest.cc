@@ -18,7 +18,8 @@ void Harvest::add(const Window& window) {
 
 std::vector<const Window*> Harvest::ranked() const {
   std::map<std::string_view, std::vector<const Entry*>> shapes;
-  for (const auto& [text, entry] : entries_) shapes[std::string_view(text).substr(0, text.find('|'))].push_back(&entry);
+  for (const auto& [text, entry] : entries_)
+    shapes[std::string_view(text).substr(0, text.find('|'))].push_back(&entry);
   std::vector<std::pair<double, const Window*>> all;
   for (auto& [shape, kin] : shapes) {
     std::ranges::stable_sort(kin, std::greater{}, &Entry::times);

@@ -21,7 +21,8 @@ constexpr int64_t kSolverEffort = 50'000;
 
 class Search {
  public:
-  Search(const Window& window, const equivalence::Code& code, const Footprint& footprint, int64_t effort)
+  Search(const Window& window, const equivalence::Code& code, const Footprint& footprint,
+         int64_t effort)
       : window_(window),
         code_(code),
         footprint_(footprint),
@@ -29,7 +30,8 @@ class Search {
         alphabet_(window, footprint),
         effort_(effort) {
     live_ = (footprint.writes | alphabet_.writable()) & ~window.dead;
-    for (const Input& input : equivalence::test_inputs(window.set->isa, window.numbers())) add_test(input);
+    for (const Input& input : equivalence::test_inputs(window.set->isa, window.numbers()))
+      add_test(input);
     // The second test takes the branch the other way, if any does.
     const auto other = std::ranges::find(goals_, !goals_[0].branches, &State::branches);
     if (other != goals_.end()) std::swap(goals_[1], *other);
@@ -71,16 +73,20 @@ class Search {
     const Registers wrong = wrong_in(state);
     const int branches = footprint_.branches ? 1 : 0;
     const int needed = std::max(std::popcount(wrong) - (bytes > kShortest ? 1 : 0),
-                                footprint_.accesses - so_far.accesses) + branches;
+                                footprint_.accesses - so_far.accesses) +
+                       branches;
     const auto room = static_cast<int>(kLongestResult + branches - path_.size());
     if (room < std::max(needed, 1) || kShortest * needed > bytes) return false;
     const auto try_all = [&](const std::vector<Letter>& letters) {
-      return std::ranges::any_of(letters, [&](const Letter& one) { return try_next(one, state, so_far, bytes); });
+      return std::ranges::any_of(
+          letters, [&](const Letter& one) { return try_next(one, state, so_far, bytes); });
     };
-    for (int size = kShortest; size <= std::min(bytes, 2 * kShortest) && effort_ > 0; size += kShortest) {
+    for (int size = kShortest; size <= std::min(bytes, 2 * kShortest) && effort_ > 0;
+         size += kShortest) {
       const bool is_last = size == bytes;
       if (is_last && footprint_.branches) return wrong == 0 && try_all(alphabet_.branches(size));
-      if (so_far.accesses < footprint_.accesses && try_all(alphabet_.accesses(size, so_far.accesses)))
+      if (so_far.accesses < footprint_.accesses &&
+          try_all(alphabet_.accesses(size, so_far.accesses)))
         return true;
       // Only a branch, or nothing, fits after it.
       const bool ends = bytes - size < kShortest * (branches + 1) || room == branches + 1;
@@ -112,7 +118,8 @@ class Search {
     State after = state;
     after.run(meaning);
     const int made = after.access_count - 1;
-    if (made >= state.access_count && after.accesses.at(made) != goals_[0].accesses.at(made)) return false;
+    if (made >= state.access_count && after.accesses.at(made) != goals_[0].accesses.at(made))
+      return false;
     path_.push_back(&next);
     if (extend(after, so_far, bytes - next.bytes)) return true;
     path_.pop_back();
@@ -155,7 +162,8 @@ Window without_end(Window window, bool first) {
   const Instance gone = first ? window.code.front() : window.code.back();
   window.code.erase(first ? window.code.begin() : window.code.end() - 1);
   if (first) return window;
-  const emulator::Instruction& meaning = *equivalence::meaning_of(window.set->isa, gone.code().value());
+  const emulator::Instruction& meaning =
+      *equivalence::meaning_of(window.set->isa, gone.code().value());
   const Registers flags = window.set->flags();
   const auto whole = [&](Registers some) { return (some & flags) != 0 ? some | flags : some; };
   window.dead = (window.dead | whole(meaning.writes)) & ~whole(meaning.reads);

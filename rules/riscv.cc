@@ -17,7 +17,9 @@ constexpr uint32_t kPlain = 0xFFFFFFE0;
 
 bool is_common(int64_t number) { return emulator::bit(kCommon, static_cast<int>(number)); }
 bool is_small(int64_t number) { return number >= -32 && number < 32; }
-bool is_words(int64_t offset, int64_t most) { return offset >= 0 && offset <= most && offset % 4 == 0; }
+bool is_words(int64_t offset, int64_t most) {
+  return offset >= 0 && offset <= most && offset % 4 == 0;
+}
 
 bool is_short_in_place(const Operands& all) { return all[0] == all[1] && is_common(all[0]); }
 bool is_short_ordered(const Operands& all) { return is_short_in_place(all) && is_common(all[2]); }
@@ -65,15 +67,28 @@ std::vector<Form> all_forms() {
     }
   };
   add("R, R, N", 0x13, {result, first, constant},
-      {{"addi", 0, is_short_addition}, {"slti", 2}, {"sltiu", 3}, {"xori", 4}, {"ori", 6},
-       {"andi", 7, [](const Operands& one) { return is_short_in_place(one) && is_small(one[2]); }}});
+      {{"addi", 0, is_short_addition},
+       {"slti", 2},
+       {"sltiu", 3},
+       {"xori", 4},
+       {"ori", 6},
+       {"andi", 7,
+        [](const Operands& one) { return is_short_in_place(one) && is_small(one[2]); }}});
   add("R, R, N", 0x13, {result, first, {Kind::kCount, {{0, 5, 20}}, 0, 1, 31}},
       {{"slli", 1, [](const Operands& one) { return one[0] == one[1]; }},
-       {"srli", 5, is_short_in_place}, {"srai", 5, is_short_in_place, 0x20}});
+       {"srli", 5, is_short_in_place},
+       {"srai", 5, is_short_in_place, 0x20}});
   add("R, R, R", 0x33, {result, first, second},
-      {{"add", 0, is_short_sum}, {"sub", 0, is_short_ordered, 0x20}, {"sll", 1}, {"slt", 2},
-       {"sltu", 3}, {"xor", 4, is_short_either_way}, {"srl", 5}, {"sra", 5, nullptr, 0x20},
-       {"or", 6, is_short_either_way}, {"and", 7, is_short_either_way}});
+      {{"add", 0, is_short_sum},
+       {"sub", 0, is_short_ordered, 0x20},
+       {"sll", 1},
+       {"slt", 2},
+       {"sltu", 3},
+       {"xor", 4, is_short_either_way},
+       {"srl", 5},
+       {"sra", 5, nullptr, 0x20},
+       {"or", 6, is_short_either_way},
+       {"and", 7, is_short_either_way}});
   add("R, N", 0x37, {result, {Kind::kNumber, {{0, 20, 12}}, 0, -0x80000, 0x7FFFF}},
       {{"lui", 0, [](const Operands& one) { return one[1] != 0 && is_small(one[1]); }}});
   add("R, N(R)", 0x03, {result, constant, first},
@@ -81,16 +96,20 @@ std::vector<Form> all_forms() {
   add("R, N(R)", 0x23, {second, {Kind::kNumber, {{0, 5, 7}, {5, 7, 25}}, 0, -2048, 2047}, first},
       {{"sb", 0}, {"sh", 1}, {"sw", 2, is_short_word}});
   add("R, R", 0x63, {first, second},
-      {{"beq", 0, is_short_branch}, {"bne", 1, is_short_branch}, {"blt", 4}, {"bge", 5},
-       {"bltu", 6}, {"bgeu", 7}});
+      {{"beq", 0, is_short_branch},
+       {"bne", 1, is_short_branch},
+       {"blt", 4},
+       {"bge", 5},
+       {"bltu", 6},
+       {"bgeu", 7}});
   return all;
 }
 
 }  // namespace
 
 const InstructionSet& rv32() {
-  static const InstructionSet set{"rv32", emulator::Isa::kRiscv32, all_forms(),
-                                  {kCommon, kPlain & ~kCommon}, 'x', 0};
+  static const InstructionSet set{
+      "rv32", emulator::Isa::kRiscv32, all_forms(), {kCommon, kPlain & ~kCommon}, 'x', 0};
   return set;
 }
 

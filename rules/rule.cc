@@ -11,7 +11,8 @@ template <class Visit>
 void for_each_operand(const Sequence& code, bool registers, const Visit& visit) {
   for (const Instance& one : code) {
     for (size_t i = 0; i < one.form->fields.size(); ++i) {
-      if ((one.form->fields[i].kind == Field::Kind::kRegister) == registers) visit(one.operands.at(i));
+      if ((one.form->fields[i].kind == Field::Kind::kRegister) == registers)
+        visit(one.operands.at(i));
     }
   }
 }
@@ -80,10 +81,12 @@ std::optional<Sequence> Rule::applied_to(const Window& window) const {
   Sequence made;
   for (const Step& step : shorter_) {
     Instance& one = made.emplace_back(Instance{step.form});
-    std::ranges::transform(step.operands, one.operands.begin(), [&](const Operand& operand) -> int64_t {
-      if (const auto* formula = std::get_if<Formula>(&operand)) return formula->value(numbers);
-      return get<int>(operand) == kZero ? example_.set->zero : bound.at(registers[get<int>(operand)]);
-    });
+    std::ranges::transform(
+        step.operands, one.operands.begin(), [&](const Operand& operand) -> int64_t {
+          if (const auto* formula = std::get_if<Formula>(&operand)) return formula->value(numbers);
+          return get<int>(operand) == kZero ? example_.set->zero
+                                            : bound.at(registers[get<int>(operand)]);
+        });
   }
   return made;
 }

@@ -58,7 +58,9 @@ class Rule {
   /// no encoding, or be wrong.
   [[nodiscard]] std::optional<Sequence> applied_to(const Window& window) const;
   /// The bytes by which it shortens its example.
-  [[nodiscard]] int saves() const { return bytes_of(example_.code) - bytes_of(applied_to(example_).value()); }
+  [[nodiscard]] int saves() const {
+    return bytes_of(example_.code) - bytes_of(applied_to(example_).value());
+  }
   /// Whether it makes its example shorter, and Z3 proves that right.
   [[nodiscard]] bool is_proved() const;
 

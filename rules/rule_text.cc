@@ -26,7 +26,8 @@ std::string text_of(const std::vector<Spelled>& code) {
   for (const auto& [form, words] : code) {
     std::string& text = all.emplace_back();
     auto word = words.begin();
-    for (const char one : form->text) text += one == 'R' || one == 'N' ? *word++ : std::string(1, one);
+    for (const char one : form->text)
+      text += one == 'R' || one == 'N' ? *word++ : std::string(1, one);
   }
   return all.empty() ? std::string(kNothing) : fmt::format("{}", fmt::join(all, "; "));
 }
@@ -75,7 +76,8 @@ std::optional<Words> operands_in(std::string_view text, std::string_view form) {
         return std::nullopt;
     } else if (form[0] == 'N') {
       // A formula may have brackets, but no comma or square one.
-      length = form.starts_with("N(") ? text.rfind('(') : std::min(text.find_first_of(",]"), text.size());
+      length = form.starts_with("N(") ? text.rfind('(')
+                                      : std::min(text.find_first_of(",]"), text.size());
       if (length > text.size()) return std::nullopt;
     } else if (!text.starts_with(form[0])) {
       return std::nullopt;
@@ -93,7 +95,8 @@ std::vector<Spelled> spelled(std::string_view text, const InstructionSet& set) {
     const std::string one(trim(part));
     const auto form = std::ranges::find_if(
         set.forms, [&](const Form& any) { return operands_in(one, any.text).has_value(); });
-    if (form == set.forms.end()) refuse("\"{}\" is no instruction that rules for {} have", one, set.name);
+    if (form == set.forms.end())
+      refuse("\"{}\" is no instruction that rules for {} have", one, set.name);
     code.emplace_back(&*form, operands_in(one, form->text).value());
   }
   if (code.size() > kLongestWindow) refuse("it has more than {} instructions", kLongestWindow);
@@ -106,10 +109,12 @@ std::map<std::string, int64_t> values_in(std::string_view text, const Instructio
   if (set.zero >= 0) values.emplace(kZeroName, set.zero);
   for (const std::string& word : shell_words(std::string(text))) {
     const bool is_register = kRegisterNames.find(word[0]) != std::string_view::npos;
-    const std::string start = word.substr(0, 1) + "=" + std::string(is_register ? 1 : 0, set.prefix);
+    const std::string start =
+        word.substr(0, 1) + "=" + std::string(is_register ? 1 : 0, set.prefix);
     int32_t value = 0;
     const char* end = word.data() + word.size();
-    if (!word.starts_with(start) || std::from_chars(word.data() + start.size(), end, value).ptr != end ||
+    if (!word.starts_with(start) ||
+        std::from_chars(word.data() + start.size(), end, value).ptr != end ||
         (is_register && (value < 0 || value >= equivalence::kNamedRegisters)))
       refuse("\"{}\" gives no letter a register or a number", word);
     values[word.substr(0, 1)] = value;
@@ -131,14 +136,16 @@ Window Window::parse(std::string_view text) {
     refuse("it is not of the form \"SET: CODE => CODE | EXAMPLE | dead NAMES\"");
   Window window{instruction_set_named(trim(text.substr(0, colon))), {}};
   if (window.set == nullptr)
-    refuse("there are no rules for \"{}\", only for thumb1, thumb2 and rv32", trim(text.substr(0, colon)));
+    refuse("there are no rules for \"{}\", only for thumb1, thumb2 and rv32",
+           trim(text.substr(0, colon)));
   const auto values = values_in(parts[1], *window.set);
   const auto value_of = [&](const std::string& name) {
     if (!values.contains(name)) refuse("its example says nothing of \"{}\"", name);
     return values.at(name);
   };
   for (const auto& [form, words] : spelled(parts[0], *window.set))
-    std::ranges::transform(words, window.code.emplace_back(Instance{form}).operands.begin(), value_of);
+    std::ranges::transform(words, window.code.emplace_back(Instance{form}).operands.begin(),
+                           value_of);
   if (window.code.empty() || !code_of(window.code)) refuse("its example has no encoding");
   for (const std::string& name : shell_words(parts[2])) {
     if (name == "flags") window.dead |= window.set->flags();

@@ -1,4 +1,6 @@
 // The forms of Thumb. A four-byte one has `.w` in its name, unless only it has that name.
+// A shift by a register that sets the flags is left out: it may pass the carry on, and LLVM's
+// operands do not say so.
 
 #include <fmt/format.h>
 
@@ -20,7 +22,9 @@ constexpr std::array kConditions{"eq", "ne", "hs", "lo", "mi", "pl", "vs",
 constexpr std::array kShifts{"lsl", "lsr", "asr"};
 
 Field low(int at) { return {Kind::kRegister, {{0, 3, at}}, kLow}; }
-Field any(int at, uint32_t more = 0) { return {Kind::kRegister, {{0, 4, at}}, kLow | kHigh | more}; }
+Field any(int at, uint32_t more = 0) {
+  return {Kind::kRegister, {{0, 4, at}}, kLow | kHigh | more};
+}
 /// `scale` bits below it are zero.
 Field number(int at, int count, int scale = 0) {
   return {Kind::kNumber, {{scale, count, at}}, 0, 0, ((int64_t{1} << count) - 1) << scale};
@@ -41,10 +45,17 @@ void add_narrow_arithmetic(Forms& all) {
   }
   for (const auto& [name, kind] : {Named{"movs", 0}, {"cmp", 1}, {"adds", 2}, {"subs", 3}})
     add(fmt::format("{} R, #N", name), 0x2000 | kind << 11, {low(8), number(0, 8)});
-  for (const auto& [name, kind] :
-       {Named{"ands", 0}, {"eors", 1}, {"lsls", 2}, {"lsrs", 3}, {"asrs", 4}, {"adcs", 5},
-        {"sbcs", 6}, {"tst", 8}, {"negs", 9}, {"cmp", 10}, {"cmn", 11}, {"orrs", 12}, {"bics", 14},
-        {"mvns", 15}})
+  for (const auto& [name, kind] : {Named{"ands", 0},
+                                   {"eors", 1},
+                                   {"adcs", 5},
+                                   {"sbcs", 6},
+                                   {"tst", 8},
+                                   {"negs", 9},
+                                   {"cmp", 10},
+                                   {"cmn", 11},
+                                   {"orrs", 12},
+                                   {"bics", 14},
+                                   {"mvns", 15}})
     add(fmt::format("{} R, R", name), 0x4000 | kind << 6, {low(0), low(3)});
   const Field split{Kind::kRegister, {{0, 3, 0}, {3, 1, 7}}, kLow | kHigh};
   add("add R, R", 0x4400, {split, any(3)});
@@ -53,8 +64,13 @@ void add_narrow_arithmetic(Forms& all) {
   };
   add("mov R, R", 0x4600, {split, any(3)});
   add("add R, sp, #N", 0xA800, {low(8), number(0, 8, 2)});
-  for (const auto& [name, bits] : {Named{"sxth", 0xB200}, {"sxtb", 0xB240}, {"uxth", 0xB280},
-                                   {"uxtb", 0xB2C0}, {"rev", 0xBA00}, {"rev16", 0xBA40}, {"revsh", 0xBAC0}})
+  for (const auto& [name, bits] : {Named{"sxth", 0xB200},
+                                   {"sxtb", 0xB240},
+                                   {"uxth", 0xB280},
+                                   {"uxtb", 0xB2C0},
+                                   {"rev", 0xBA00},
+                                   {"rev16", 0xBA40},
+                                   {"revsh", 0xBAC0}})
     add(fmt::format("{} R, R", name), bits, {low(0), low(3)});
 }
 
@@ -65,11 +81,14 @@ void add_narrow_accesses(Forms& all) {
     bits += 0x200;
   }
   for (const auto& [name, loads] : {Named{"str", 0}, Named{"ldr", 0x800}}) {
-    all.push_back({fmt::format("{} R, [sp, #N]", name), 0x9000 | loads, {low(8), number(0, 8, 2)}, 2});
+    all.push_back(
+        {fmt::format("{} R, [sp, #N]", name), 0x9000 | loads, {low(8), number(0, 8, 2)}, 2});
     for (const auto& [width, group, scale] :
          {std::tuple("", 0x6000U, 2), {"b", 0x7000, 0}, {"h", 0x8000, 1}}) {
-      all.push_back({fmt::format("{}{} R, [R, #N]", name, width), group | loads,
-                     {low(0), low(3), number(6, 5, scale)}, 2});
+      all.push_back({fmt::format("{}{} R, [R, #N]", name, width),
+                     group | loads,
+                     {low(0), low(3), number(6, 5, scale)},
+                     2});
     }
   }
 }
@@ -94,17 +113,29 @@ void add_wide_arithmetic(Forms& all) {
   constexpr uint32_t kFlags = 1 << 20;
   constexpr uint32_t kNoSource = 0xF << 16;
   for (const auto& [suffix, flags] : {Named{"", 0}, Named{"s", kFlags}}) {
-    for (const auto& [name, kind] : {Named{"and", 0}, {"bic", 1}, {"orr", 2}, {"orn", 3}, {"eor", 4},
-                                     {"add", 8}, {"adc", 10}, {"sbc", 11}, {"sub", 13}, {"rsb", 14}}) {
+    for (const auto& [name, kind] : {Named{"and", 0},
+                                     {"bic", 1},
+                                     {"orr", 2},
+                                     {"orn", 3},
+                                     {"eor", 4},
+                                     {"add", 8},
+                                     {"adc", 10},
+                                     {"sbc", 11},
+                                     {"sub", 13},
+                                     {"rsb", 14}}) {
       add_second_operands(all, fmt::format("{}{}.w R, R", name, suffix), kind << 21 | flags,
                           {any(8), any(16, kind == 8 || kind == 13 ? kStack : 0)});
     }
-    add_second_operands(all, fmt::format("mov{}.w R", suffix), 2 << 21 | kNoSource | flags, {any(8)}, false);
-    add_second_operands(all, fmt::format("mvn{}.w R", suffix), 3 << 21 | kNoSource | flags, {any(8)});
+    add_second_operands(all, fmt::format("mov{}.w R", suffix), 2 << 21 | kNoSource | flags,
+                        {any(8)}, false);
+    add_second_operands(all, fmt::format("mvn{}.w R", suffix), 3 << 21 | kNoSource | flags,
+                        {any(8)});
     for (uint32_t kind = 0; kind < kShifts.size(); ++kind) {
       const std::string first = fmt::format("{}{}.w R, R, ", kShifts.at(kind), suffix);
-      all.push_back({first + "#N", 0xEA4F0000 | flags | kind << 4, {any(8), any(0), five_bits(1)}, 4});
-      all.push_back({first + "R", 0xFA00F000 | flags | kind << 21, {any(8), any(16), any(0)}, 4});
+      all.push_back(
+          {first + "#N", 0xEA4F0000 | flags | kind << 4, {any(8), any(0), five_bits(1)}, 4});
+      if (flags == 0)
+        all.push_back({first + "R", 0xFA00F000 | kind << 21, {any(8), any(16), any(0)}, 4});
     }
   }
   for (const auto& [name, kind] : {Named{"tst", 0}, {"teq", 4}, {"cmn", 8}, {"cmp", 13}})
@@ -134,12 +165,19 @@ void add_wide_accesses(Forms& all) {
   const Field step{Kind::kNumber, {{0, 8, 0}, {8, 1, 9}}, 0, -255, 255, Coding::kWithSign};
   const Field back{Kind::kNumber, step.pieces, 0, -255, -1, Coding::kWithSign};
   const auto are_apart = [](const Operands& both) { return both[0] != both[1]; };
-  for (const auto& [name, kind] : {Named{"strb", 0}, {"ldrb", 1}, {"strh", 2}, {"ldrh", 3},
-                                   {"str", 4}, {"ldr", 5}, {"ldrsb", 0x11}, {"ldrsh", 0x13}}) {
+  for (const auto& [name, kind] : {Named{"strb", 0},
+                                   {"ldrb", 1},
+                                   {"strh", 2},
+                                   {"ldrh", 3},
+                                   {"str", 4},
+                                   {"ldr", 5},
+                                   {"ldrsb", 0x11},
+                                   {"ldrsh", 0x13}}) {
     const uint32_t bits = 0xF8000000 | kind << 20;
     const auto add = [&, name = name](const char* address, uint32_t more, uint32_t bases,
                                       const std::vector<Field>& rest) -> Form& {
-      Form& form = all.emplace_back(Form{name + std::string(address), bits | more, {any(12), any(16, bases)}, 4});
+      Form& form = all.emplace_back(
+          Form{name + std::string(address), bits | more, {any(12), any(16, bases)}, 4});
       form.fields.insert(form.fields.end(), rest.begin(), rest.end());
       return form;
     };
@@ -158,7 +196,9 @@ Forms forms_for(bool has_wide) {
   add_narrow_accesses(all);
   for (uint32_t code = 0; code < kConditions.size(); ++code) {
     all.push_back({fmt::format("b{}", kConditions.at(code)),
-                   has_wide ? 0xF0008000 | code << 22 : 0xD000 | code << 8, {}, 2});
+                   has_wide ? 0xF0008000 | code << 22 : 0xD000 | code << 8,
+                   {},
+                   2});
   }
   if (!has_wide) return all;
   add_wide_arithmetic(all);
@@ -170,12 +210,14 @@ Forms forms_for(bool has_wide) {
 }  // namespace
 
 const InstructionSet& thumb1() {
-  static const InstructionSet set{"thumb1", emulator::Isa::kThumb, forms_for(false), {kLow, kHigh}, 'r'};
+  static const InstructionSet set{
+      "thumb1", emulator::Isa::kThumb, forms_for(false), {kLow, kHigh}, 'r'};
   return set;
 }
 
 const InstructionSet& thumb2() {
-  static const InstructionSet set{"thumb2", emulator::Isa::kThumb, forms_for(true), {kLow, kHigh}, 'r'};
+  static const InstructionSet set{
+      "thumb2", emulator::Isa::kThumb, forms_for(true), {kLow, kHigh}, 'r'};
   return set;
 }
 

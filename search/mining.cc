@@ -34,7 +34,9 @@ std::string_view gist_of(std::string_view rule) { return rule.substr(0, rule.fin
 bool has_rules(const Brief& brief, const pb::StrategyState& state) {
   return state.incumbent().function_scope() &&
          std::ranges::any_of(state.incumbent().module().tail(), [&](uint32_t action) {
-           return brief.catalog.actions(static_cast<int>(action)).pipeline().starts_with("optswarm-rewrite");
+           return brief.catalog.actions(static_cast<int>(action))
+               .pipeline()
+               .starts_with("optswarm-rewrite");
          });
 }
 
@@ -56,7 +58,8 @@ void take_in(const Kind& episode, const pb::Outcome& outcome, pb::Mining& mining
   if (episode.kind() != Kind::HARVEST) return;
   mining.clear_offered();
   mining.mutable_harvested()->MergeFrom(found.harvested());
-  mining.set_is_exhausted(episode.trials() > 0 && std::cmp_less(found.waiting_size(), episode.trials()));
+  mining.set_is_exhausted(episode.trials() > 0 &&
+                          std::cmp_less(found.waiting_size(), episode.trials()));
 }
 
 }  // namespace
@@ -105,10 +108,15 @@ void MiningPlanner::add_mines(const pb::Mining& mining, double work, pb::Round& 
 /// The harvest is for the next round, and runs beside this one's mines.
 void MiningPlanner::add_mining(const pb::Mining& mining, double work, pb::Round& round) {
   const double fresh = std::ceil(work / kWindowWork[0]);
-  const auto left = static_cast<double>(std::ranges::count(mining.waiting(), 0U, &pb::Window::level));
-  const int room = std::min(kMostWaiting - mining.waiting_size(), kMostHarvested - mining.harvested_size());
+  const auto left =
+      static_cast<double>(std::ranges::count(mining.waiting(), 0U, &pb::Window::level));
+  const int room =
+      std::min(kMostWaiting - mining.waiting_size(), kMostHarvested - mining.harvested_size());
   if (!mining.is_exhausted() && left < 2 * fresh && room > 0)
-    add_harvest(mining, static_cast<int>(std::min<double>(std::max<double>(4 * fresh, kLeastHarvest), room)), round);
+    add_harvest(
+        mining,
+        static_cast<int>(std::min<double>(std::max<double>(4 * fresh, kLeastHarvest), room)),
+        round);
   add_mines(mining, work, round);
 }
 
@@ -119,13 +127,14 @@ pb::Round MiningPlanner::plan(const Brief& brief, pb::StrategyState& state) cons
     state.mutable_function_scope()->set_phase(Scope::RULES);
     pb::Round round = begin_round(brief, state);
     if (has_rules(brief, state))
-      add_mining(state.mining(), kSlotWork * std::max(1.0, static_cast<double>(brief.slots)), round);
+      add_mining(state.mining(), kSlotWork * std::max(1.0, static_cast<double>(brief.slots)),
+                 round);
     return round;
   }
   const double before = work_spent(state);
   pb::Round round = others_.plan(brief, state);
-  if (state.function_scope().phase() != Scope::MIXED || round.tracks().empty() || !has_rules(brief, state) ||
-      std::ranges::count(brief.options.without(), "mining") != 0)
+  if (state.function_scope().phase() != Scope::MIXED || round.tracks().empty() ||
+      !has_rules(brief, state) || std::ranges::count(brief.options.without(), "mining") != 0)
     return round;
   const double whole = whole_work(state.incumbent());
   if (before >= kMiningDelay * whole) {
@@ -147,17 +156,20 @@ void MiningPlanner::absorb(const Brief& brief, pb::StrategyState& state, const p
     if (episode.phase() != Scope::RULES || outcome == bests.end()) continue;
     take_in(episode, outcome->second, *state.mutable_mining(), done);
     if (outcome->second.cut()) continue;
-    std::ranges::copy_if(outcome->second.mining().waiting(), std::back_inserter(next),
-                         [](const pb::Window& window) { return window.level() < kWindowWork.size(); });
+    std::ranges::copy_if(
+        outcome->second.mining().waiting(), std::back_inserter(next),
+        [](const pb::Window& window) { return window.level() < kWindowWork.size(); });
   }
   if (done.empty() && next.empty()) return;
   auto& waiting = *state.mutable_mining()->mutable_waiting();
-  waiting.erase(std::remove_if(waiting.begin(), waiting.end(),
-                               [&](const pb::Window& window) { return done.contains(window.text()); }),
-                waiting.end());
+  waiting.erase(
+      std::remove_if(waiting.begin(), waiting.end(),
+                     [&](const pb::Window& window) { return done.contains(window.text()); }),
+      waiting.end());
   waiting.Add(next.begin(), next.end());
-  std::stable_sort(waiting.pointer_begin(), waiting.pointer_end(),
-                   [](const pb::Window* a, const pb::Window* b) { return a->level() < b->level(); });
+  std::stable_sort(
+      waiting.pointer_begin(), waiting.pointer_end(),
+      [](const pb::Window* a, const pb::Window* b) { return a->level() < b->level(); });
   // Those that were cut short give way to new ones.
   const auto fresh = static_cast<int>(std::ranges::count(waiting, 0U, &pb::Window::level));
   const int kept = std::min(waiting.size(), fresh + kMostWaiting / 2);

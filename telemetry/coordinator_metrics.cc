@@ -54,7 +54,8 @@ void CoordinatorMetrics::show(const ClusterStats& stats) {
         stats.memory.limit);
   total("memory_errors_total", "Reads and writes of that memory that failed or met damage.",
         stats.memory.errors);
-  total("rules_found_total", "Rules for shorter machine code that searches have mined or recalled.", stats.rules_found);
+  total("rules_found_total", "Rules for shorter machine code that searches have mined or recalled.",
+        stats.rules_found);
   const auto totals = [&](const char* name, const char* help, const char* label,
                           std::initializer_list<std::pair<const char*, uint64_t>> values) {
     for (const auto& [text, value] : values)

@@ -19,8 +19,10 @@ bool change(uint64_t first, std::string_view program, uint64_t& at, Rules& rules
   const auto number = [&] { return take_uleb(program, at); };
   const bool has_register = first >= DW_CFA_offset;
   const uint64_t code = has_register ? first & 0xC0 : first;
-  if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_register) rules[kFrameRegister] = {code, number()};
-  if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset) rules[kFrameOffset] = {code, number()};
+  if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_register)
+    rules[kFrameRegister] = {code, number()};
+  if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset)
+    rules[kFrameOffset] = {code, number()};
   if (code >= DW_CFA_def_cfa && code <= DW_CFA_def_cfa_offset) return true;
   const auto which = static_cast<int64_t>(has_register ? first & 0x3F : number());
   if (code == DW_CFA_restore || code == DW_CFA_restore_extended) {
@@ -62,7 +64,8 @@ std::optional<RuleTable> table_of(std::string_view program, uint64_t unit) {
 
 RuleTable part_of(const RuleTable& table, uint64_t start, uint64_t size) {
   RuleTable part;
-  for (auto row = std::prev(table.upper_bound(start)); row != table.end() && row->first < start + size; ++row) {
+  for (auto row = std::prev(table.upper_bound(start));
+       row != table.end() && row->first < start + size; ++row) {
     if (part.empty() || part.rbegin()->second != row->second)
       part.emplace(std::max(row->first, start) - start, row->second);
   }

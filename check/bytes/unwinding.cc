@@ -243,8 +243,10 @@ void Unwinding::compare(const Section& section, uint64_t offset, const Record& r
   for (const Dependence& dependence : found.dependences) findings.dependences.push_back(dependence);
 }
 
-bool Unwinding::has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped, uint64_t size) {
-  if (!frame.table) frame.table = table_of(part_of(frame.record.bytes, frame.first_rule), frame.unit);
+bool Unwinding::has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped,
+                             uint64_t size) {
+  if (!frame.table)
+    frame.table = table_of(part_of(frame.record.bytes, frame.first_rule), frame.unit);
   const std::optional<RuleTable> table = table_of(part_of(own, frame.first_rule), frame.unit);
   return table && frame.table && part_of(*table, 0, size) == part_of(*frame.table, skipped, size);
 }
@@ -270,7 +272,8 @@ std::optional<uint64_t> Unwinding::check_frame(const LinkedFunction& linked,
   // The linker changes no distance in code whose entries are joined.
   const bool is_shared = frame.unit != 0 && size == function.end - function.start.offset &&
                          (found->first != start || frame.size > size);
-  const std::string_view entry = part_of(section.bytes, offset, 4 + number_at(section.bytes, offset, 4));
+  const std::string_view entry =
+      part_of(section.bytes, offset, 4 + number_at(section.bytes, offset, 4));
   if (!is_shared || !has_rules_of(entry, frame, start - found->first, size))
     compare(section, offset, frame.record, findings);
   compare(section, offset + 4 - number_at(section.bytes, offset + 4, 4), frame.common, findings);

@@ -13,8 +13,9 @@ class Unwinding {
  public:
   Unwinding(Placement& placement, const References& references);
 
-  /// Its entry must cover it and be the object's; or, if it shares one, give the same rules. Each call with a landing pad, and each that may
-  /// throw, must have that pad or none in the call-site table. It may place more parts.
+  /// Its entry must cover it and be the object's; or, if it shares one, give the same rules. Each
+  /// call with a landing pad, and each that may throw, must have that pad or none in the call-site
+  /// table. It may place more parts.
   [[nodiscard]] Findings check(const LinkedFunction& linked) const;
 
  private:
@@ -46,7 +47,8 @@ class Unwinding {
   void compare(const Section& section, uint64_t offset, const Record& record,
                Findings& findings) const;
   /// Whether `frame`, from `skipped` bytes of code on, has the rules of the object's entry.
-  static bool has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped, uint64_t size);
+  static bool has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped,
+                           uint64_t size);
   /// Both return the address of the call-site table, if there is one.
   std::optional<uint64_t> check_frame(const LinkedFunction& linked, Findings& findings) const;
   std::optional<uint64_t> check_index(const LinkedFunction& linked, Findings& findings) const;

@@ -112,7 +112,8 @@ bool is_well_formed(const Claim& claim) {
 std::vector<Input> test_inputs(Isa isa, std::span<const int64_t> numbers) {
   std::vector<uint32_t> edges{0, 1, ~0U, 0x80, 0xFF, 0x8000, 0xFFFF, 0x7FFFFFFF, 0x80000000};
   for (const auto number : numbers) {
-    for (const int64_t near : {number, number - 1, number + 1, -number, int64_t{1} << (number & 31)})
+    for (const int64_t near :
+         {number, number - 1, number + 1, -number, int64_t{1} << (number & 31)})
       edges.push_back(static_cast<uint32_t>(near));
   }
   std::ranges::sort(edges);

@@ -75,7 +75,8 @@ struct Footprint {
   uint8_t accesses = 0;
   bool branches = false;
 
-  explicit Footprint(Isa isa) : good_flags(isa == Isa::kThumb ? kThumbFlags : 0), flags_(good_flags) {}
+  explicit Footprint(Isa isa)
+      : good_flags(isa == Isa::kThumb ? kThumbFlags : 0), flags_(good_flags) {}
   /// Returns false if it cannot come next: after a branch, with a spoilt flag, or with too many
   /// accesses.
   bool add(const emulator::Instruction& instruction);

@@ -71,10 +71,13 @@ class Translation {
   uint32_t constant(uint64_t bits) { return make({Op::kConstant, static_cast<uint32_t>(bits)}); }
   uint32_t input(int source, uint32_t bits) {
     if (std::ranges::count(sources, source) == 0) sources.push_back(source);
-    return make({Op::kCopy, static_cast<uint32_t>(std::ranges::find(sources, source) - sources.begin()), bits});
+    return make({Op::kCopy,
+                 static_cast<uint32_t>(std::ranges::find(sources, source) - sources.begin()),
+                 bits});
   }
   uint32_t read(const Side& side, int place) {
-    if (const auto found = side.places.find(place); found != side.places.end()) return found->second;
+    if (const auto found = side.places.find(place); found != side.places.end())
+      return found->second;
     return input(place, isa_ == Isa::kThumb && emulator::bit(kThumbFlags, place) ? 1 : kBits);
   }
   void require(uint32_t a, uint32_t b) {
@@ -196,7 +199,8 @@ z3::check_result find_difference(const Translation& translation, Input* found) {
   for (const auto& [a, b] : translation.formula.pairs) differs = differs || values[a] != values[b];
   differs = differs.simplify();
   if (differs.is_false()) return z3::unsat;
-  z3::solver solver = getenv("SIMPLE") ? z3::solver(context, z3::solver::simple()) : (z3::tactic(context, "bit-blast") & z3::tactic(context, "sat")).mk_solver();
+  // Z3's usual solver takes many times as long over sums with carries.
+  z3::solver solver = (z3::tactic(context, "bit-blast") & z3::tactic(context, "sat")).mk_solver();
   solver.set("rlimit", kMostSteps);
   solver.add(differs);
   const z3::check_result result = solver.check();

@@ -20,7 +20,8 @@ using Kind = Operand::Kind;
 /// Goes through a block's instructions that are code.
 struct Cursor {
   const Instruction* next() {
-    while (index < block.instructions.size() && is_transparent(block.instructions[index], target)) ++index;
+    while (index < block.instructions.size() && is_transparent(block.instructions[index], target))
+      ++index;
     return index < block.instructions.size() ? &block.instructions[index] : nullptr;
   }
   Piece take(int count) {
@@ -43,14 +44,16 @@ class Prover {
       : code_(code),
         target_(*code.target),
         function_(function),
-        isa_(function.getTarget().getTargetTriple().isRISCV32() ? emulator::Isa::kRiscv32 : emulator::Isa::kThumb),
-        emitter_(function.getTarget().getTarget().createMCCodeEmitter(*function.getTarget().getMCInstrInfo(),
-                                                                      function.getContext())) {}
+        isa_(function.getTarget().getTargetTriple().isRISCV32() ? emulator::Isa::kRiscv32
+                                                                : emulator::Isa::kThumb),
+        emitter_(function.getTarget().getTarget().createMCCodeEmitter(
+            *function.getTarget().getMCInstrInfo(), function.getContext())) {}
 
   void prove(const Piece& old, const Piece& now, const Units& live) const {
     if (old.empty() || target_of(old) != target_of(now)) fail("a rewritten branch leads elsewhere");
     equivalence::Claim claim{isa_, {}, {}, ~emulator::Registers{0}};
-    for (const auto& [piece, encodings] : {std::pair(&old, &claim.before), std::pair(&now, &claim.after)}) {
+    for (const auto& [piece, encodings] :
+         {std::pair(&old, &claim.before), std::pair(&now, &claim.after)}) {
       for (const Instruction* one : *piece) {
         encodings->push_back(encoding_of(*one));
         for (const Operand& operand : one->operands) {
@@ -74,14 +77,17 @@ class Prover {
   /// As the emulator numbers registers.
   [[nodiscard]] emulator::Registers places_of(unsigned number) const {
     if (target_.name_of(number) == "CPSR") return equivalence::kThumbFlags;
-    return target_.is_general(number) ? emulator::Registers{1} << target_.info.getEncodingValue(number) : 0;
+    return target_.is_general(number)
+               ? emulator::Registers{1} << target_.info.getEncodingValue(number)
+               : 0;
   }
 
   [[nodiscard]] uint32_t encoding_of(const Instruction& one) const {
     const bool branches = one.description->isConditionalBranch();
     if ((!branches && (one.is_predicated || one.description->isTerminator())) || one.is_call() ||
-        one.description->isPseudo() || one.is_ordered || one.end_label != nullptr ||
-        one.label != nullptr || one.in_prologue || one.in_epilogue)
+        one.description->isPseudo() ||
+        (one.is_ordered && (one.description->mayLoad() || one.description->mayStore())) ||
+        one.end_label != nullptr || one.label != nullptr || one.in_prologue || one.in_epilogue)
       fail("\"{}\" may not be rewritten", code_.text_of(one));
     llvm::MCInst plain;
     plain.setOpcode(one.opcode());
@@ -90,11 +96,13 @@ class Prover {
     for (const Operand& operand : one.operands) {
       if (operand.reg() != 0) (operand.is_def ? writes : reads) |= places_of(operand.physical());
       if (operand.is_implicit) continue;
-      if (operand.kind != Kind::kRegister && operand.kind != Kind::kNumber && operand.kind != Kind::kBlock)
+      if (operand.kind != Kind::kRegister && operand.kind != Kind::kNumber &&
+          operand.kind != Kind::kBlock)
         fail("\"{}\" names what only the linker knows", code_.text_of(one));
-      plain.addOperand(operand.kind == Kind::kRegister
-                           ? llvm::MCOperand::createReg(operand.reg())
-                           : llvm::MCOperand::createImm(operand.kind == Kind::kNumber ? operand.number : 0));
+      plain.addOperand(
+          operand.kind == Kind::kRegister
+              ? llvm::MCOperand::createReg(operand.reg())
+              : llvm::MCOperand::createImm(operand.kind == Kind::kNumber ? operand.number : 0));
     }
     llvm::SmallVector<char, 8> bytes;
     llvm::SmallVector<llvm::MCFixup, 2> fixups;
@@ -105,7 +113,8 @@ class Prover {
     // The other steps, and their proofs, go by the operands.
     const emulator::Instruction* meaning = equivalence::meaning_of(isa_, encoding);
     if (meaning == nullptr || meaning->size != size || (meaning->reads & ~reads) != 0 ||
-        (meaning->writes & ~writes) != 0 || emulator::bit(writes, target_.info.getEncodingValue(target_.stack_pointer)))
+        (meaning->writes & ~writes) != 0 ||
+        emulator::bit(writes, target_.info.getEncodingValue(target_.stack_pointer)))
       fail("\"{}\" does more than compute from its operands", code_.text_of(one));
     return encoding;
   }
@@ -123,7 +132,8 @@ void prove_rewriting(const Code& before, const Code& after, const Replaced& repl
                      const llvm::MachineFunction& function, const Units& reserved) {
   const Target& target = *before.target;
   const llvm::Triple& triple = function.getTarget().getTargetTriple();
-  if (!triple.isRISCV32() && !triple.isThumb() && !triple.isARM()) fail("its instruction set has no rules");
+  if (!triple.isRISCV32() && !triple.isThumb() && !triple.isARM())
+    fail("its instruction set has no rules");
   if (before.blocks.size() != after.blocks.size()) fail("its blocks have changed");
   Units always = before.reserved;
   always |= reserved;
@@ -137,7 +147,8 @@ void prove_rewriting(const Code& before, const Code& after, const Replaced& repl
     if (old.block == now.block) continue;
     if (old.block.number != now.block.number || old.block.successors != now.block.successors)
       fail("block {} leads elsewhere", old.block.number);
-    if (!atomic.empty() && llvm::is_contained(atomic[place], true)) fail("an atomic sequence has changed");
+    if (!atomic.empty() && llvm::is_contained(atomic[place], true))
+      fail("an atomic sequence has changed");
     std::vector<Units> live = liveness.through(place);
     while (const Instruction* first = old.next()) {
       if (const auto hint = replaced.find(first->origin); hint != replaced.end()) {

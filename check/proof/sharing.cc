@@ -345,7 +345,8 @@ std::set<const Code*> prove_sharing(const Code& before, const Code& after, const
       if (is_empty && (goes_on || (fixed != nullptr && fixed->is_predicated))) {
         walk.follow_at_once(*fixed);
       } else {
-        Stretch stretch(before, between, before.rows[fixed != nullptr ? fixed->row : old.last_row], surroundings.only_arranges);
+        Stretch stretch(before, between, before.rows[fixed != nullptr ? fixed->row : old.last_row],
+                        surroundings.only_arranges);
         walk.follow(stretch, fixed, live[end] |= always);
       }
       start = end + 1;

@@ -20,7 +20,8 @@ unsigned follower_of(const Operand& added, const Instruction& original, const In
   const unsigned whole = target.whole(added.physical());
   const auto implies = [&](unsigned one) { return target.whole(one) == whole; };
   if (llvm::any_of(added.is_def ? original.description->implicit_defs()
-                                : original.description->implicit_uses(), implies))
+                                : original.description->implicit_uses(),
+                   implies))
     return added.physical();
   for (const bool is_def : {added.is_def, !added.is_def}) {
     for (const auto& [was, now] : llvm::zip(original.operands, renamed.operands)) {
@@ -90,8 +91,13 @@ bool is_fixed(const Instruction& instruction, const Target& target) {
          });
 }
 
-Stretch::Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row, bool follows_origins)
-    : follows_origins_(follows_origins), code_(code), target_(*code.target), state_(first_state(instructions)), end_(state_) {
+Stretch::Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row,
+                 bool follows_origins)
+    : follows_origins_(follows_origins),
+      code_(code),
+      target_(*code.target),
+      state_(first_state(instructions)),
+      end_(state_) {
   for (const Instruction& instruction : instructions) {
     if (is_transparent(instruction, target_)) continue;
     has_prologue_ |= instruction.in_prologue;

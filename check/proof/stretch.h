@@ -24,7 +24,8 @@ class Stretch {
   /// `instructions` are of `code`, and none is fixed. `end_row` is the unwind row after them.
   /// With `follows_origins`, the other code has the very same instructions, which may name other
   /// general registers.
-  Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row, bool follows_origins);
+  Stretch(const Code& code, std::span<const Instruction> instructions, const Row& end_row,
+          bool follows_origins);
   Stretch(const Stretch&) = delete;
   Stretch& operator=(const Stretch&) = delete;
 

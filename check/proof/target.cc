@@ -150,7 +150,8 @@ Target::Target(const Rules& its_rules, const llvm::TargetRegisterInfo& registers
       info(registers),
       units_(info.getNumRegs()),
       wholes_(info.getNumRegs()),
-      owners_(info.getNumRegUnits()), general_(info.getNumRegs()) {
+      owners_(info.getNumRegUnits()),
+      general_(info.getNumRegs()) {
   const auto required = [&](llvm::StringRef name) {
     if (!name.empty() && named(name) == 0) llvm::report_fatal_error("LLVM has no register " + name);
     return name.empty() ? 0 : named(name);
@@ -173,9 +174,9 @@ Target::Target(const Rules& its_rules, const llvm::TargetRegisterInfo& registers
     if (info.getRegClassName(general) != rules.general_class) continue;
     for (const unsigned number : *general) {
       for (const unsigned part : info.subregs_inclusive(number)) {
-wholes_[part] = number;
-general_.set(part);
-}
+        wholes_[part] = number;
+        general_.set(part);
+      }
       for (const unsigned unit : units_[number]) owners_[unit] = number;
     }
   }

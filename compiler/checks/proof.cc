@@ -20,9 +20,16 @@ using proof::Code;
 using proof::Doubt;
 
 /// In the order of machine::Step.
-constexpr std::array kStepNames{"its convention",  "its choice of registers", "its frame",
-                                "its block order", "its order and registers", "its rewritten code", "its shared code",         "its packing",
-                                "its literals",    "its call sites"};
+constexpr std::array kStepNames{"its convention",
+                                "its choice of registers",
+                                "its frame",
+                                "its block order",
+                                "its order and registers",
+                                "its rewritten code",
+                                "its shared code",
+                                "its packing",
+                                "its literals",
+                                "its call sites"};
 
 /// No exception may pass through LLVM.
 void attempt(Step step, const Code& before, const Code& after, std::vector<Doubt>& doubts,
@@ -160,7 +167,8 @@ void Proof::check_sharing(Step step, const std::vector<Code>& after, Findings& f
     const auto found = old.find(code.source);
     if (found == old.end() || found->second->blocks == code.blocks) continue;
     findings.rewritten.insert(code.name.str());
-    const proof::Surroundings surroundings{preserved[code.name.data()], reserved_by_user(code), step == Step::kArranging};
+    const proof::Surroundings surroundings{preserved[code.name.data()], reserved_by_user(code),
+                                           step == Step::kArranging};
     const auto prove = [&] {
       for (const Code* stub : proof::prove_sharing(*found->second, code, stubs, surroundings))
         findings.users[stub->name.str()].insert(code.name.str());
@@ -195,7 +203,8 @@ void Proof::check_packing(const machine::Scene& scene, const std::vector<Code>& 
     const Code& code = after[place];
     const Code& before = *old.at(code.source);
     // Its entry for the unwinder is now the linked file's to prove.
-    if (code.source->hasFnAttribute(machine::kJoinUnwinding)) findings.rewritten.insert(code.name.str());
+    if (code.source->hasFnAttribute(machine::kJoinUnwinding))
+      findings.rewritten.insert(code.name.str());
     if (before.blocks == code.blocks) continue;
     findings.rewritten.insert(code.name.str());
     // To ask for any other function's section would make one.

@@ -62,7 +62,8 @@ class Proof final : public machine::Observer {
   void check_function(const machine::Scene& scene, const proof::Code& before,
                       const proof::Code& after, Findings& findings);
   void check_sharing(machine::Step step, const std::vector<proof::Code>& after, Findings& findings);
-  void check_rewriting(const machine::Scene& scene, const std::vector<proof::Code>& after, Findings& findings);
+  void check_rewriting(const machine::Scene& scene, const std::vector<proof::Code>& after,
+                       Findings& findings);
   void check_packing(const machine::Scene& scene, const std::vector<proof::Code>& after,
                      Findings& findings) const;
   void check_literals(const machine::Scene& scene, const std::vector<proof::Code>& after,

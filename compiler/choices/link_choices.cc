@@ -8,7 +8,8 @@
 namespace optswarm {
 
 bool is_link_choice(const std::string& flag) {
-  return llvm::is_contained({"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2", "-Wl,--relax-gp"}, flag) ||
+  return llvm::is_contained(
+             {"-Wl,--compress-relocations", "-Wl,--icf=safe", "-Wl,-O2", "-Wl,--relax-gp"}, flag) ||
          llvm::is_contained(kWasmSteps, flag);
 }
 

@@ -109,7 +109,8 @@ std::vector<TargetProfile> make_profiles() {
       .flags = Knobs{flag(kPromoteAllConstants).set_at_first()} + lsr + cpu_flags + placement +
                outliner + Knobs{flag("-disable-post-ra")},
       .link_attributes = arm_attributes + own_passes,
-      .link_steps = {order, outline, alike, rewrite, own_pass(machine::kShareLiterals, "literals")}};
+      .link_steps = {order, outline, alike, rewrite,
+                     own_pass(machine::kShareLiterals, "literals")}};
   // With eight registers, what keeps values for later mostly spills them. The presets here and for
   // AArch64 are those that saved most over bench/mine.py's programs and Ubertooth's firmware.
   TargetProfile thumb1 = arm;
@@ -137,7 +138,8 @@ std::vector<TargetProfile> make_profiles() {
                           for_any(false) +
                           Knobs{option("x86-br-merging-base-cost=-1").needing(kBranch)} +
                           own_passes + switches,
-       .link_steps = {own_pass(machine::kShareFrames, "sharing").outlining(), outline, alike, join}},
+       .link_steps = {own_pass(machine::kShareFrames, "sharing").outlining(), outline, alike,
+                      join}},
       {.name = "aarch64",
        .architectures = {Triple::aarch64, Triple::aarch64_be},
        .attributes = cpu_attributes,

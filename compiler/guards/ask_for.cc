@@ -8,7 +8,9 @@ namespace optswarm {
 
 std::optional<AskFor> AskFor::named(llvm::StringRef name) {
   using namespace machine;
-  if (!llvm::is_contained({kOutline, kShareFrames, kOrderFunctions, kShareLiterals, kMakeAlike, kRewrite, kRewriteUnaided, kJoinUnwinding}, name))
+  if (!llvm::is_contained({kOutline, kShareFrames, kOrderFunctions, kShareLiterals, kMakeAlike,
+                           kRewrite, kRewriteUnaided, kJoinUnwinding},
+                          name))
     return std::nullopt;
   return AskFor{{}, name.str()};
 }
@@ -23,7 +25,8 @@ llvm::PreservedAnalyses AskFor::run(llvm::Module& module,
         (joins && !needed.contains(&function)))
       continue;
     if (pass != machine::kOrderFunctions && promises.of(function).level != Promise::kNone) continue;
-    pass == machine::kRewriteUnaided ? function.addFnAttr(machine::kRewrite, pass) : function.addFnAttr(pass);
+    pass == machine::kRewriteUnaided ? function.addFnAttr(machine::kRewrite, pass)
+                                     : function.addFnAttr(pass);
   }
   if (pass == machine::kOrderFunctions) machine::admit_to_packing(module);
   return llvm::PreservedAnalyses::none();

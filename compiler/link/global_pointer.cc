@@ -24,13 +24,16 @@ class Code {
     }
   }
 
-  [[nodiscard]] Instruction at(uint64_t address) const { return emulator::decode(isa_, address, word_at(address)); }
+  [[nodiscard]] Instruction at(uint64_t address) const {
+    return emulator::decode(isa_, address, word_at(address));
+  }
 
   /// Whether `auipc` and `addi` here give gp that value.
   [[nodiscard]] bool sets(uint64_t address, uint64_t pointer) const {
     const uint32_t upper = word_at(address);
     const uint32_t lower = word_at(address + 4);
-    const uint64_t value = address + emulator::signed_of(upper & ~0xFFFU, 32) + emulator::signed_of(lower >> 20, 12);
+    const uint64_t value =
+        address + emulator::signed_of(upper & ~0xFFFU, 32) + emulator::signed_of(lower >> 20, 12);
     return (upper & 0xFFF) == kAuipcGp && (lower & 0xFFFFF) == kAddiGpGp &&
            ((value ^ pointer) & emulator::low_bits(emulator::word_bits(isa_))) == 0;
   }
@@ -52,7 +55,8 @@ class Code {
   [[nodiscard]] uint32_t word_at(uint64_t address) const {
     std::array<char, 4> word{};
     for (const auto& [start, bytes] : sections_) {
-      if (address - start < bytes.size()) llvm::copy(bytes.substr(address - start, word.size()), word.begin());
+      if (address - start < bytes.size())
+        llvm::copy(bytes.substr(address - start, word.size()), word.begin());
     }
     return llvm::support::endian::read32le(word.data());
   }
@@ -82,7 +86,8 @@ bool keeps_global_pointer(std::string_view linked) {
     if (code.sets(address, *pointer)) return code.only_ever_sets(*pointer);
     const Instruction one = code.at(address);
     const bool jumps = one.flow == Instruction::Flow::kJump && !one.conditional && one.target != 0;
-    if ((!jumps && one.flow != Instruction::Flow::kNext) || emulator::bit(one.reads, kGp)) return false;
+    if ((!jumps && one.flow != Instruction::Flow::kNext) || emulator::bit(one.reads, kGp))
+      return false;
     address = jumps ? one.target : address + one.size;
   }
   return false;

@@ -3,14 +3,14 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/choices/link_choices.h"
-#include "compiler/link/global_pointer.h"
-#include "compiler/link/unwind_entries.h"
 #include "compiler/link/debug_names.h"
+#include "compiler/link/global_pointer.h"
 #include "compiler/link/link_command.h"
 #include "compiler/link/link_packing.h"
 #include "compiler/link/overflow.h"
 #include "compiler/link/plain_object.h"
 #include "compiler/link/shipping.h"
+#include "compiler/link/unwind_entries.h"
 #include "system/any_bytes.h"
 #include "system/error.h"
 

@@ -82,7 +82,8 @@ void add_advance(uint64_t steps, std::string& text) {
   if (steps < 0x40) return text.push_back(static_cast<char>(DW_CFA_advance_loc | steps));
   const int size = steps <= UINT8_MAX ? 0 : (steps <= UINT16_MAX ? 1 : 2);
   text.push_back(static_cast<char>(DW_CFA_advance_loc1 + size));
-  for (int byte = 0; byte < 1 << size; ++byte) text.push_back(static_cast<char>(steps >> (8 * byte)));
+  for (int byte = 0; byte < 1 << size; ++byte)
+    text.push_back(static_cast<char>(steps >> (8 * byte)));
 }
 
 /// A CIE or an FDE.
@@ -137,7 +138,8 @@ void join_all(std::vector<Record>& records) {
     // The functions of other sections lie elsewhere.
     if (record.unit == 0) continue;
     if (!record.rules || bytes > kMostRules ||
-        (!group.empty() && (record.common != group[0]->common || record.start < group.back()->end())))
+        (!group.empty() &&
+         (record.common != group[0]->common || record.start < group.back()->end())))
       end_group();
     if (!record.rules) continue;
     group.push_back(&record);
@@ -158,7 +160,8 @@ std::vector<Record> records_in(llvm::StringRef frames, const std::map<uint64_t, 
     record.start = starts.at(at + kStart);
     const bool is_plain = common.starts_with(kPlainCommon);
     record.unit = is_plain ? static_cast<uint8_t>(common[kPlainCommon.size()]) : 1;
-    // After the two alignments, the return address's column and a length, it says how they are kept.
+    // After the two alignments, the return address's column and a length, it says how they are
+    // kept.
     if (is_plain && common[kPlainCommon.size() + 4] == (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
       record.rules = rules_in(bytes.substr(kRules), record.unit);
     if (record.rules && record.start + record.rules->advance > record.end()) record.rules.reset();
@@ -169,12 +172,16 @@ std::vector<Record> records_in(llvm::StringRef frames, const std::map<uint64_t, 
 }  // namespace
 
 std::string with_joined_entries(std::string object) {
-  if (!object.starts_with("\177ELF\2\1") || object.find(machine::kJoinedSection) == std::string::npos) return object;
+  if (!object.starts_with("\177ELF\2\1") ||
+      object.find(machine::kJoinedSection) == std::string::npos)
+    return object;
   // The code generator has just made it. Both sections shrink where they lie.
   const auto file = llvm::cantFail(llvm::object::ELFFile<Elf>::create(object));
   const Elf::ShdrRange sections = llvm::cantFail(file.sections());
   const auto named = [&](llvm::StringRef name) {
-    return llvm::find_if(sections, [&](const Elf::Shdr& one) { return llvm::cantFail(file.getSectionName(one)) == name; });
+    return llvm::find_if(sections, [&](const Elf::Shdr& one) {
+      return llvm::cantFail(file.getSectionName(one)) == name;
+    });
   };
   const Elf::Shdr* frames = named(".eh_frame");
   const Elf::Shdr* table = named(".rela.eh_frame");
@@ -182,11 +189,13 @@ std::string with_joined_entries(std::string object) {
   const std::vector<Elf::Rela> relocations = llvm::cantFail(file.relas(*table)).vec();
   std::map<uint64_t, uint64_t> starts;
   for (const Elf::Rela& one : relocations) {
-    const Elf::Sym* symbol = llvm::cantFail(file.getRelocationSymbol(one, &sections[table->sh_link]));
+    const Elf::Sym* symbol =
+        llvm::cantFail(file.getRelocationSymbol(one, &sections[table->sh_link]));
     if (symbol != nullptr && symbol->st_shndx == named(machine::kJoinedSection) - sections.begin())
       starts[one.r_offset] = symbol->st_value + one.r_addend;
   }
-  std::vector<Record> records = records_in(llvm::StringRef(object).substr(frames->sh_offset, frames->sh_size), starts);
+  std::vector<Record> records =
+      records_in(llvm::StringRef(object).substr(frames->sh_offset, frames->sh_size), starts);
   join_all(records);
 
   std::string bytes;
@@ -196,7 +205,8 @@ std::string with_joined_entries(std::string object) {
   for (const auto [place, record] : llvm::enumerate(records)) {
     const uint64_t at = moved[record.offset] = bytes.size();
     bytes += record.bytes;
-    if (record.common && !record.bytes.empty()) write32le(&bytes[at + kBack], at + kBack - moved.at(*record.common));
+    if (record.common && !record.bytes.empty())
+      write32le(&bytes[at + kBack], at + kBack - moved.at(*record.common));
     const uint64_t end = place + 1 < records.size() ? records[place + 1].offset : UINT64_MAX;
     for (; next != relocations.end() && next->r_offset < end; ++next) {
       Elf::Rela one = *next;

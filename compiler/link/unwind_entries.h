@@ -12,7 +12,8 @@
 
 namespace optswarm {
 
-/// Joins those of the functions in the section of machine/joining.h. Any other object stays as it is.
+/// Joins those of the functions in the section of machine/joining.h. Any other object stays as it
+/// is.
 std::string with_joined_entries(std::string object);
 
 }  // namespace optswarm

@@ -88,7 +88,7 @@ void touch_up(llvm::Module& module) {
     };
     if (asks_for(kOrderFrame)) order_frame(function);
     if (asks_for(kAlignFrame)) align_frame(function);
-    if (asks_for(kIndexSwitches) && !getenv("NOSW")) index_switches(function);
+    if (asks_for(kIndexSwitches)) index_switches(function);
     if (asks_for(kGatherConstants)) gather_constants(function);
   }
 }

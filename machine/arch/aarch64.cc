@@ -69,7 +69,8 @@ class AArch64 final : public Architecture {
   [[nodiscard]] GeneralRegisters general_registers() const override {
     return {.class_name = "GPR64",
             .short_ones = UINT32_MAX,
-            .hints = {{{0, 19, 6}, {1, 20, 4}, {2, 21, 2}}}, .flags = "NZCV"};
+            .hints = {{{0, 19, 6}, {1, 20, 4}, {2, 21, 2}}},
+            .flags = "NZCV"};
   }
   [[nodiscard]] std::optional<ShortForm> short_form(const Instruction& instruction) const override {
     if (!instruction.isCopy()) return std::nullopt;

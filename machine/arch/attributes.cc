@@ -9,10 +9,11 @@ namespace {
 
 bool is_choice(llvm::Attribute attribute) {
   static constexpr std::array<llvm::StringRef, 13> kChoices{
-      kSkip,         kSet,         kUse,
-      kConvention,   kOrderBlocks, kChooseRegisters,
-      kOutline,      kShareFrames, kOrderFunctions,
-      kShareLiterals, kMakeAlike, kRewrite, kJoinUnwinding};
+      kSkip,          kSet,         kUse,
+      kConvention,    kOrderBlocks, kChooseRegisters,
+      kOutline,       kShareFrames, kOrderFunctions,
+      kShareLiterals, kMakeAlike,   kRewrite,
+      kJoinUnwinding};
   return attribute.isStringAttribute() && llvm::any_of(kChoices, [&](llvm::StringRef start) {
            return attribute.getKindAsString().starts_with(start);
          });

@@ -20,12 +20,15 @@ Encoder::Encoder(const llvm::MachineFunction& any) {
   static std::once_flag once;
   std::call_once(once, llvm::InitializeAllDisassemblers);
   const llvm::TargetMachine& machine = any.getTarget();
-  emitter_.reset(machine.getTarget().createMCCodeEmitter(*machine.getMCInstrInfo(), any.getContext()));
-  disassembler_.reset(machine.getTarget().createMCDisassembler(any.getSubtarget(), any.getContext()));
+  emitter_.reset(
+      machine.getTarget().createMCCodeEmitter(*machine.getMCInstrInfo(), any.getContext()));
+  disassembler_.reset(
+      machine.getTarget().createMCDisassembler(any.getSubtarget(), any.getContext()));
 }
 
 std::optional<uint32_t> Encoder::encode(const llvm::MachineInstr& instruction) const {
-  if (instruction.isPseudo() || instruction.isVariadic() || instruction.isCall()) return std::nullopt;
+  if (instruction.isPseudo() || instruction.isVariadic() || instruction.isCall())
+    return std::nullopt;
   llvm::MCInst plain;
   plain.setOpcode(instruction.getOpcode());
   for (const llvm::MachineOperand& operand : instruction.explicit_operands()) {
@@ -45,14 +48,17 @@ std::optional<uint32_t> Encoder::encode(const llvm::MachineInstr& instruction) c
   return llvm::support::endian::read32le(bytes.data());
 }
 
-llvm::MachineInstr* Encoder::add(uint32_t code, const Spot& spot, const llvm::MachineInstr& like) const {
+llvm::MachineInstr* Encoder::add(uint32_t code, const Spot& spot,
+                                 const llvm::MachineInstr& like) const {
   std::array<uint8_t, 4> bytes{};
   llvm::support::endian::write32le(bytes.data(), code);
   llvm::MCInst plain;
   uint64_t size = 0;
-  if (disassembler_->getInstruction(plain, size, bytes, 0, llvm::nulls()) != llvm::MCDisassembler::Success)
+  if (disassembler_->getInstruction(plain, size, bytes, 0, llvm::nulls()) !=
+      llvm::MCDisassembler::Success)
     return nullptr;
-  const llvm::MCInstrDesc& description = like.getMF()->getSubtarget().getInstrInfo()->get(plain.getOpcode());
+  const llvm::MCInstrDesc& description =
+      like.getMF()->getSubtarget().getInstrInfo()->get(plain.getOpcode());
   if (plain.size() != description.getNumOperands()) return nullptr;
   const llvm::MachineInstrBuilder made = BuildMI(spot.block, spot.before, spot.line, description);
   for (const auto [place, operand] : llvm::enumerate(plain)) {
@@ -61,7 +67,8 @@ llvm::MachineInstr* Encoder::add(uint32_t code, const Spot& spot, const llvm::Ma
     } else if (operand.isImm()) {
       made.addImm(operand.getImm());
     } else {
-      const bool writes = place < description.getNumDefs() || description.operands()[place].isOptionalDef();
+      const bool writes =
+          place < description.getNumDefs() || description.operands()[place].isOptionalDef();
       made.addReg(operand.getReg(), llvm::getDefRegState(writes && operand.getReg()));
     }
   }

@@ -118,7 +118,7 @@ class Thumb : public Architecture {
             .hints = {{{0, 4, 3}, {1, 5, 2}, {2, 6, 1}}},
             .dear_to_save = 0xF00,
             .dear_bytes = 4,
-.flags = "CPSR"};
+            .flags = "CPSR"};
   }
   [[nodiscard]] std::optional<ShortForm> short_form(const Instruction& instruction) const override {
     if (instruction.isCopy()) return form_of_copy(instruction, 2);

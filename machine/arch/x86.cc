@@ -73,8 +73,10 @@ class X86 final : public Architecture {
   [[nodiscard]] bool pins_blocks(const Instruction& /*terminator*/) const override { return false; }
 
   [[nodiscard]] GeneralRegisters general_registers() const override {
-    return {
-        .class_name = "GR64", .short_ones = 0xFF, .hints = {{{7, 3, 3}, {6, 14, 2}, {2, 15, 1}}}, .flags = "EFLAGS"};
+    return {.class_name = "GR64",
+            .short_ones = 0xFF,
+            .hints = {{{7, 3, 3}, {6, 14, 2}, {2, 15, 1}}},
+            .flags = "EFLAGS"};
   }
   /// It takes a prefix to name r8 to r15, unless the instruction has one anyway for 64 bits.
   [[nodiscard]] std::optional<ShortForm> short_form(const Instruction& instruction) const override {

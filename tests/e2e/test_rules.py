@@ -38,7 +38,9 @@ def test_mined_rules_shorten_code_and_serve_the_next_search():
 def test_a_wrong_rule_is_refused_by_its_line():
     rules = small("rules.txt", "\nthumb1: adds a, #x => nothing | a=r0 x=1 | dead flags\n")
     done = optswarm("search", "--link", "--rules", rules, "--", "clang-22", "a.o", status=2)
-    assert "rules.txt: line 2: the rule does not give shorter code that does the same" in done.stderr
+    assert (
+        "rules.txt: line 2: the rule does not give shorter code that does the same" in done.stderr
+    )
 
 
 def test_functions_share_unwind_entries_and_exceptions_pass_through():
@@ -77,7 +79,7 @@ void begin(void);"""
 )
 def test_variables_are_reached_from_gp_only_if_the_start_up_code_sets_it(start, relaxes):
     flags = ("--target=riscv32-unknown-elf", "-march=rv32imc", "-ffreestanding")
-    main = '__attribute__((used)) void begin(void) { port[3] = f_all(1); }'
+    main = "__attribute__((used)) void begin(void) { port[3] = f_all(1); }"
     objects = [compiled("start.c", START.format(start), *flags, lto="")]
     objects.append(compiled("main.c", alike(3) + main, *flags))
     script = "SECTIONS { .text : { *(.text*) } .bss : { __global_pointer$ = .; *(.*bss*) } }"

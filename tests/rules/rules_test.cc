@@ -65,9 +65,11 @@ TEST(Miner, LeavesOutWhatTheRuleDoesNotNeed) {
 }
 
 TEST(Miner, SaysWhetherMoreEffortMightHelp) {
-  const Window window = Window::parse("thumb2: and.w a, b, #x; eor.w a, a, c | a=r0 b=r1 c=r2 x=60 | dead flags");
+  const Window window =
+      Window::parse("thumb2: and.w a, b, #x; eor.w a, a, c | a=r0 b=r1 c=r2 x=60 | dead flags");
   EXPECT_TRUE(mine(window, 100).was_cut_short);
-  const Find none = mine(Window::parse("thumb1: adds a, #x; adds a, #y | a=r0 x=1 y=1 | dead nothing"));
+  const Find none =
+      mine(Window::parse("thumb1: adds a, #x; adds a, #y | a=r0 x=1 y=1 | dead nothing"));
   EXPECT_FALSE(none.rule || none.was_cut_short);
 }
 
@@ -75,7 +77,9 @@ TEST(Book, ProvesEachUseForItsOwnNumbersAndLiveRegisters) {
   Book book;
   book.add(Rule::parse(kBranchRule));
   book.add(Rule::parse("thumb2: cmp.w a, #x => adds a, a, #1 | a=r0 x=-1 | dead a"));
-  const auto shortens = [&](const std::string& text) { return book.shorten(Window::parse(text)).has_value(); };
+  const auto shortens = [&](const std::string& text) {
+    return book.shorten(Window::parse(text)).has_value();
+  };
   const std::string branch = "rv32: addi a, zero, x; bne b, a | ";
   EXPECT_TRUE(shortens(branch + "a=x28 b=x15 x=-7 | dead a b"));
   EXPECT_FALSE(shortens(branch + "a=x28 b=x15 x=-7 | dead a"));
@@ -87,13 +91,18 @@ TEST(Book, ProvesEachUseForItsOwnNumbersAndLiveRegisters) {
 TEST(Book, AFileIsProvedLineByLine) {
   const std::string rule = kBranchRule;
   EXPECT_THAT(proved_lines("# mine\r\n\r\n  " + rule + " \r\n", 1), ElementsAre(rule));
-  for (const auto& [from, to, cause] :
-       {std::array{"-x", "x", "does the same"}, {"dead a b", "dead a", "does the same"},
-        {"rv32", "z80", "no rules for"}, {"bne b, zero", "jal b", "no instruction"},
-        {"b, b, -x", "c, b, -x", "no register"}, {"x=3", "x=9999", "no encoding"},
-        {" x=3", "", "says nothing of"}, {"b=x9", "b=x99", "gives no letter"}, {" => ", " ", "not of the form"}}) {
+  for (const auto& [from, to, cause] : {std::array{"-x", "x", "does the same"},
+                                        {"dead a b", "dead a", "does the same"},
+                                        {"rv32", "z80", "no rules for"},
+                                        {"bne b, zero", "jal b", "no instruction"},
+                                        {"b, b, -x", "c, b, -x", "no register"},
+                                        {"x=3", "x=9999", "no encoding"},
+                                        {" x=3", "", "says nothing of"},
+                                        {"b=x9", "b=x99", "gives no letter"},
+                                        {" => ", " ", "not of the form"}}) {
     const std::string text = "\n" + replace_all(rule, from, to);
-    EXPECT_THAT([&] { proved_lines(text, 1); }, testing::AllOf(fails_with("line 2: "), fails_with(cause)));
+    EXPECT_THAT([&] { proved_lines(text, 1); },
+                testing::AllOf(fails_with("line 2: "), fails_with(cause)));
   }
   EXPECT_THAT([&] { proved_lines(rule + "\n" + rule, 1); }, fails_with("more than 1"));
 }
@@ -107,7 +116,8 @@ TEST(Harvest, RanksByTheBytesAtStakeWhicheverTheRegisters) {
   Harvest harvest;
   harvest.add(Window::parse("thumb2: orr.w a, a, #x | a=r0 x=4 | dead flags"));
   for (const char* example : {"a=r3", "a=r5"})
-    harvest.add(Window::parse(fmt::format("thumb2: and.w a, a, #x | {} x=4 | dead flags", example)));
+    harvest.add(
+        Window::parse(fmt::format("thumb2: and.w a, a, #x | {} x=4 | dead flags", example)));
   const std::vector<const Window*> ranked = harvest.ranked();
   ASSERT_EQ(ranked.size(), 2);
   EXPECT_EQ(ranked[0]->text(), "thumb2: and.w a, a, #x | a=r0 x=4 | dead flags");
