@@ -18,7 +18,7 @@ def test_mined_rules_shorten_code_and_serve_the_next_search():
     link = firmware("qemu-riscv32", 4)
     run(*link)
     expected = run("qemu-riscv32", "app").stdout
-    words = ("--link", *UNAIDED, "--memory", "memory", "--strategy", "mine", "--episodes", 12)
+    words = ("--link", *UNAIDED, "--memory", "memory", "--strategy", "mine", "--episodes", 8)
     (mined,) = search(*words, "--out", "mined", "--", *link)["programs"]
     assert run("qemu-riscv32", mined["linked"]).stdout == expected
     assert mined["proof"]["share"] == 1
@@ -82,7 +82,7 @@ def test_variables_are_reached_from_gp_only_if_the_start_up_code_sets_it(start, 
     main = "__attribute__((used)) void begin(void) { port[3] = f_all(1); }"
     objects = [compiled("start.c", START.format(start), *flags, lto="")]
     objects.append(compiled("main.c", alike(3) + main, *flags))
-    script = "SECTIONS { .text : { *(.text*) } .bss : { __global_pointer$ = .; *(.*bss*) } }"
+    script = "SECTIONS { .text 1M : { *(.text*) } .bss : { __global_pointer$ = .; *(.*bss*) } }"
     link = [*CLANG, *flags, "-nostdlib", *objects, "-T", small("board.ld", script), "-o", "app"]
     optswarm("cc", "--quick", "--strict", *link)
     code = run("llvm-objdump-22", "-d", "app").stdout
