@@ -71,7 +71,8 @@ struct Window {
     const Unit& unit = **found;
     llvm::MachineBasicBlock& block = *placed->getParent();
     if (&unit != open.back()) {
-      block.splice(delay_variables(unit, *placed), &block, unit.first, std::next(Place(unit.last)));
+      llvm::MachineInstr& to = delay_variables(unit, *placed);
+      block.splice(to, &block, unit.first, std::next(Place(unit.last)));
       // Its operands may no longer be marked as the last use of their registers.
       block.getParent()->getRegInfo().invalidateLiveness();
     }

@@ -302,7 +302,9 @@ void Run::reorder(const Order& order) {
     if (order_[place] == order[place]) continue;
     const Unit& unit = steps_[order[place]].unit;
     const Place past = std::next(Place(steps_[order_[place]].unit.last));
-    block.splice(delay_variables(unit, past), &block, unit.first, std::next(Place(unit.last)));
+    // It may erase what follows the unit, so it comes first.
+    const Place to = delay_variables(unit, past);
+    block.splice(to, &block, unit.first, std::next(Place(unit.last)));
     auto* old = llvm::find(order_, order[place]);
     std::rotate(old, old + 1, order_.begin() + place + 1);
   }

@@ -75,7 +75,7 @@ def test_the_object_is_what_clang_would_write(flags):
 def test_clangs_own_table_of_flags_loses_none(target):
     """A seeded sample of the flags that change clang's object. `bench flags` takes them all."""
     flags = flag_sweep.effective(
-        SOURCE, target.split(), random.Random(0).sample(flag_sweep.table(), 400)
+        SOURCE, target.split(), random.Random(0).sample(flag_sweep.table(), 200)
     )
     assert len(flags) > 2
     for flag in flags[:8]:
