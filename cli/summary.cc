@@ -241,6 +241,8 @@ void print_text(const JobResult& result, double seconds) {
                            job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
                            seconds);
   print_memory_use(result);
+  if (std::ranges::any_of(result.programs, [](const auto& one) { return !one.recipe.rules().empty(); }))
+    std::cout << fmt::format("Rules: {}\n", (result.folder / "rules.txt").string());
   if (std::ranges::all_of(result.programs, &ProgramResult::failed)) return;
   print_checks_and_files(result);
   std::cout << '\n';

@@ -33,6 +33,12 @@ std::optional<pb::Candidate> candidate_of(const pb::Recipe& recipe, const pb::Ca
       places_of(pipeline_steps(recipe.pipeline()), catalog.actions(), &pb::Action::pipeline);
   *plan.mutable_tail() =
       places_of(pipeline_steps(recipe.final_pipeline()), catalog.actions(), &pb::Action::pipeline);
+  // An earlier release may have lacked some of our passes, and no search would come upon them.
+  for (const uint32_t action : catalog.tails(0).actions()) {
+    if (recipe.version() < kRecipeVersion && std::ranges::count(plan.tail(), action) == 0 &&
+        catalog.actions(static_cast<int>(action)).pipeline().starts_with("optswarm-"))
+      plan.add_tail(action);
+  }
   for (int flag = 0; flag < catalog.flags_size(); ++flag) {
     const pb::Knob& knob = catalog.flags(flag);
     if (std::ranges::count(recipe.llc_flags(), knob.text()) +
