@@ -13,6 +13,21 @@ using emulator::riscv::kGp;
 constexpr int kMostSteps = 64;
 constexpr uint32_t kAuipcGp = 0x197;
 constexpr uint32_t kAddiGpGp = 0x18193;
+/// From `gp` to the first byte above it that an offset cannot reach.
+constexpr uint64_t kReach = 0x800;
+/// Of `long double`, for a variable that only the linker script defines.
+constexpr uint64_t kLeastAlignment = 16;
+
+/// The low 12 bits of an address that this load, store or `addi` may add to those of a `lui`.
+std::optional<uint32_t> low_part_in(uint32_t word) {
+  using emulator::field;
+  if (field(word, 19, 15) == 0 || field(word, 19, 15) == kGp) return std::nullopt;
+  const uint32_t opcode = field(word, 6, 0);
+  if (opcode == 0x03 || opcode == 0x07 || (opcode == 0x13 && field(word, 14, 12) == 0))
+    return field(word, 31, 20);
+  if (opcode == 0x23 || opcode == 0x27) return field(word, 31, 25) << 5 | field(word, 11, 7);
+  return std::nullopt;
+}
 
 class Code {
  public:
@@ -51,6 +66,17 @@ class Code {
     return true;
   }
 
+  /// Whether an instruction may end an address among the `count` from `first` on.
+  [[nodiscard]] bool may_address(uint64_t first, uint64_t count) const {
+    for (const auto& [start, bytes] : sections_) {
+      for (uint64_t address = start; count != 0 && address < start + bytes.size(); address += 2) {
+        const std::optional<uint32_t> low = low_part_in(word_at(address));
+        if (low && ((*low - first) & 0xFFF) < count) return true;
+      }
+    }
+    return false;
+  }
+
  private:
   [[nodiscard]] uint32_t word_at(uint64_t address) const {
     std::array<char, 4> word{};
@@ -73,14 +99,34 @@ std::optional<uint64_t> pointer_in(const llvm::object::ObjectFile& file) {
   return std::nullopt;
 }
 
+/// The parts of an aligned variable share one `lui`. lld drops that if gp reaches the first part,
+/// and leaves a part beyond gp's reach with a base that nothing sets.
+bool may_split_variable(const llvm::object::ObjectFile& file, const Code& code, uint64_t pointer) {
+  const uint64_t edge = pointer + kReach;
+  uint64_t alignment = kLeastAlignment;
+  for (const llvm::object::SectionRef& section : file.sections()) {
+    if (edge - section.getAddress() < section.getSize())
+      alignment = std::max(alignment, section.getAlignment().value());
+  }
+  return code.may_address(edge, llvm::alignTo(edge, alignment) - edge);
+}
+
+/// Its loader may run its code before its entry.
+bool is_dynamic(const llvm::object::ObjectFile& file) {
+  return llvm::any_of(file.sections(), [](const llvm::object::ELFSectionRef& section) {
+    return section.getType() == llvm::ELF::SHT_DYNAMIC;
+  });
+}
+
 }  // namespace
 
 bool keeps_global_pointer(std::string_view linked) {
   const auto file = llvm::expectedToStdOptional(
       llvm::object::ObjectFile::createELFObjectFile(llvm::MemoryBufferRef(linked, "linked")));
   const std::optional<uint64_t> pointer = file ? pointer_in(**file) : std::nullopt;
-  if (!pointer) return false;
+  if (!pointer || is_dynamic(*file.value())) return false;
   const Code code(*file.value());
+  if (may_split_variable(*file.value(), code, *pointer)) return false;
   uint64_t address = llvm::cantFail(file.value()->getStartAddress());
   for (int step = 0; step < kMostSteps; ++step) {
     if (code.sets(address, *pointer)) return code.only_ever_sets(*pointer);

@@ -8,8 +8,8 @@ namespace optswarm {
 
 inline constexpr std::string_view kRelaxGp = "-Wl,--relax-gp";
 
-/// Whether the linked file's entry sets gp so, before any use of it and any branch or call, and no
-/// other instruction writes gp.
+/// Whether the linked file's entry sets gp so, before any use of it and any branch or call; no
+/// other instruction writes gp; and no variable is used both within and beyond gp's reach.
 bool keeps_global_pointer(std::string_view linked);
 
 }  // namespace optswarm
