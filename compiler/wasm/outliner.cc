@@ -6,6 +6,7 @@
 #include <queue>
 #include <span>
 
+#include "compiler/wasm/recursion.h"
 #include "compiler/wasm/stretch.h"
 
 namespace optswarm::wasm {
@@ -44,6 +45,7 @@ class Round {
     }
     taken_.resize(steps_.size());
     count_calls();
+    spare_recursion();
   }
 
   Module run() && {
@@ -72,6 +74,18 @@ class Round {
       if (!calls_own_function(step)) continue;
       const size_t count = calls[step.instruction.index - before_.imports.size()];
       step.bytes = !short_calls_.empty() && count >= short_calls_.top() ? kShortCall : kLongCall;
+    }
+  }
+
+  void spare_recursion() {
+    const std::vector<size_t> circles = circles_of(before_);
+    for (size_t function = 0, next = 0; function < ends_.size(); ++function) {
+      for (; next < ends_[function]; ++next) {
+        Step& step = steps_[next];
+        if (calls_own_function(step) &&
+            circles[step.instruction.index - before_.imports.size()] == circles[function])
+          step.effect.reset();
+      }
     }
   }
 

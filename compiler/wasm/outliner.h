@@ -8,6 +8,7 @@
 //   i32.add                                             i32.add
 //   i32.store offset=8                                  i32.store offset=8
 //
+// No run has a recursive call: see recursion.h.
 // A run has no branch, so its instructions keep their order and their operands. Stubs come after
 // all other functions, so no index changes. check/wasm/proof.h proves the result.
 #pragma once

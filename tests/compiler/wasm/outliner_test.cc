@@ -27,7 +27,7 @@ TEST(WasmOutliner, PassesTheLocalsAndConstantsThatDiffer) {
 }
 
 TEST(WasmOutliner, ReturnsAWrittenLocalUnlessAHandlerCouldMissIt) {
-  const std::string code = "41 80 80 40 28 02 00 22 {0} 41 80 80 40 41 80 80 40 10 00";
+  const std::string code = "41 80 80 40 28 02 00 22 {0} 41 80 80 40 41 80 80 40 10 07";
   EXPECT_EQ(outlined_copies(code).functions[1].code, bytes("10 08 21 01 0b"));
   EXPECT_THAT(outlined_copies("06 40 " + code + " 19 0b").functions[1].code,
               testing::HasSubstr(bytes("22 01")));
@@ -39,6 +39,16 @@ TEST(WasmOutliner, SparesLoopsUnlessItIsToldOtherwise) {
   EXPECT_EQ(outlined_copies(loop).functions.size(), 8);
   EXPECT_EQ(outlined_copies(loop, Loops::kIncluded).functions.size(), 9);
   EXPECT_EQ(outlined_copies("03 40 0b " + code).functions.size(), 9);
+}
+
+TEST(WasmOutliner, AddsNoFrameToRecursion) {
+  // The first six call each other in a circle, and the others call into it.
+  std::vector<std::string> functions(20);
+  for (int i = 0; i < 20; ++i)
+    functions[i] = fmt::format("41 80 80 40 41 80 80 40 41 80 80 40 10 {}", i < 5 ? i + 1 : 0);
+  const Module after = outlined(module_of(functions), Loops::kSpared);
+  EXPECT_THAT(after.functions[5].code, testing::EndsWith(bytes("10 00 0b")));
+  EXPECT_EQ(after.functions[6].code, bytes("10 14 0b"));
 }
 
 TEST(WasmOutliner, LeavesBranchesWhereTheyAre) {
