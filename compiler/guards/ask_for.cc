@@ -19,6 +19,9 @@ llvm::PreservedAnalyses AskFor::run(llvm::Module& module,
                                     llvm::ModuleAnalysisManager& /*analyses*/) const {
   const Promises promises(module);
   const bool joins = pass == machine::kJoinUnwinding;
+  // It answers with the start of the entry, which would be another function's.
+  if (joins && module.getFunction("_Unwind_FindEnclosingFunction") != nullptr)
+    return llvm::PreservedAnalyses::all();
   const auto needed = joins ? machine::needed_together(module) : llvm::SetVector<llvm::Value*>();
   for (llvm::Function& function : module) {
     if (function.isDeclaration() || function.hasSection() || is_kept(function) ||

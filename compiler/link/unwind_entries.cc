@@ -18,6 +18,10 @@ using llvm::support::endian::write32le;
 
 /// An unwinder reads an entry from its start, so this bounds what a frame costs it.
 constexpr size_t kMostRules = 256;
+/// LLVM's unwinder keeps each state that an entry has remembered on its stack: 560 bytes on x86-64
+/// and 1,560 on AArch64. These bound that to 10 KiB.
+constexpr size_t kMostStatesOnX86 = 18;
+constexpr size_t kMostStates = 6;
 /// Of an entry: its distance from its CIE, its start, its length in code, and its rules.
 constexpr size_t kBack = 4;
 constexpr size_t kStart = 8;
@@ -126,26 +130,41 @@ void join(llvm::ArrayRef<Record*> all) {
   for (Record* one : all.drop_front()) one->bytes.clear();
 }
 
-void join_all(std::vector<Record>& records) {
+void join_all(std::vector<Record>& records, size_t most_states) {
   std::vector<Record*> group;
   size_t bytes = 0;
+  size_t states = 0;
   const auto end_group = [&] {
     if (group.size() > 1) join(group);
     group.clear();
-    bytes = 0;
+    bytes = states = 0;
   };
   for (Record& record : records) {
     // The functions of other sections lie elsewhere.
     if (record.unit == 0) continue;
-    if (!record.rules || bytes > kMostRules ||
+    if (!record.rules || bytes > kMostRules || states > most_states ||
         (!group.empty() &&
          (record.common != group[0]->common || record.start < group.back()->end())))
       end_group();
     if (!record.rules) continue;
     group.push_back(&record);
     bytes += record.rules->text.size() + 4;
+    if (!record.rules->text.empty()) ++states;
   }
   end_group();
+}
+
+/// A linker may else fill the gap to the next object's records with zeros, which end the table.
+void pad(std::vector<Record>& records, uint64_t alignment) {
+  uint64_t size = 0;
+  std::string* last = nullptr;
+  for (Record& record : records) {
+    size += record.bytes.size();
+    if (!record.bytes.empty()) last = &record.bytes;
+  }
+  if (last == nullptr || size % std::max<uint64_t>(alignment, 1) == 0) return;
+  last->append(alignment - size % alignment, DW_CFA_nop);
+  write32le(last->data(), last->size() - kBack);
 }
 
 /// `starts` has, by the offset of each field that names the section, the place that it names.
@@ -196,7 +215,9 @@ std::string with_joined_entries(std::string object) {
   }
   std::vector<Record> records =
       records_in(llvm::StringRef(object).substr(frames->sh_offset, frames->sh_size), starts);
-  join_all(records);
+  join_all(records,
+           file.getHeader().e_machine == llvm::ELF::EM_X86_64 ? kMostStatesOnX86 : kMostStates);
+  pad(records, frames->sh_addralign);
 
   std::string bytes;
   std::string kept;

@@ -65,7 +65,47 @@ def test_functions_share_unwind_entries_and_exceptions_pass_through():
     assert run("./app").stdout == str(72 * 7)
 
 
-START = """__asm__(".globl _start\\n_start: .option push\\n.option norelax\\n{}\\n.option pop\\nj begin");
+def callers(count, *flags):
+    text = "void hook(void); volatile int v;\n" + "".join(
+        f"__attribute__((noinline)) static int f{i}(int a) {{ hook(); return v * a + {i}; }}\n"
+        for i in range(count)
+    )
+    text += f"int all(int a) {{ {''.join(f'a += f{i}(a);' for i in range(count))} return a; }}"
+    start = "int all(int); void hook(void) {} void _start(void) { all(1); }"
+    objects = [compiled("f.c", text, *flags), compiled("start.c", start, *flags, lto="")]
+    return [*CLANG, *flags, "-nostdlib", "-static", *objects, "-o", "app"]
+
+
+def test_joined_entries_leave_no_gap_that_would_end_the_table():
+    script = small("app.ld", "SECTIONS { .text 4M : { *(.text*) } .rodata : { *(.eh_frame) } }")
+    link = [*callers(10), "-fuse-ld=bfd", "-T", script, "-Wl,-Map=app.map"]
+    optswarm("cc", "--quick", "--strict", *link)
+    rows = Path("app.map").read_text()
+    assert ".text.optswarm.joined" in rows
+    assert [int(size, 16) % 8 for size in re.findall(r"\n \.eh_frame +\S+ +(\S+)", rows)] == [0, 0]
+
+
+def test_an_entry_remembers_few_states_as_each_takes_the_unwinders_stack():
+    optswarm("cc", "--quick", "--strict", *callers(20, "--target=aarch64-linux-gnu"))
+    entries = run("llvm-dwarfdump-22", "--eh-frame", "app").stdout.split(" FDE ")
+    assert max(entry.count("remember_state") for entry in entries) == 6
+
+
+def test_a_program_that_asks_the_unwinder_for_a_function_gets_that_function():
+    text = "void hook(void); volatile int v;\n"
+    text += "".join(f"static int f{i}(void) {{ hook(); return v + {i}; }}\n" for i in range(12))
+    text += f"int (*volatile all[])(void) = {{ {', '.join(f'f{i}' for i in range(12))} }};"
+    text += """void *back, *_Unwind_FindEnclosingFunction(void *);
+      int main() { for (int i = 0; i < 12; ++i) {
+        all[i](); if (_Unwind_FindEnclosingFunction(back) != all[i]) return 1; } }"""
+    hook = "extern void *back; void hook(void) { back = __builtin_return_address(0); }"
+    objects = [compiled("main.c", text), compiled("hook.c", hook, lto="")]
+    optswarm("cc", "--quick", "--strict", *CLANG, *objects, "-o", "app")
+    run("./app")
+
+
+START = """__asm__(".globl _start\\n_start: .option push\\n.option norelax\\n"
+"{}\\n.option pop\\nj begin");
 void begin(void);"""
 
 
@@ -87,3 +127,21 @@ def test_variables_are_reached_from_gp_only_if_the_start_up_code_sets_it(start, 
     optswarm("cc", "--quick", "--strict", *link)
     code = run("llvm-objdump-22", "-d", "app").stdout
     assert bool(re.search(r"\(gp\)|[as]\d, gp", code)) == relaxes
+
+
+@pytest.mark.parametrize(("offset", "relaxes"), [(4084, True), (4092, False)])
+def test_a_variable_at_the_end_of_gps_reach_is_read_whole(offset, relaxes):
+    flags = ("--target=riscv32-unknown-elf", "-march=rv32imc", "-ffreestanding")
+    start = START.format("la gp, __global_pointer$")
+    start += "long long wide = 0x500000007; long long get(void) { return wide; }"
+    main = """long long get(void); volatile int a, b;
+      __attribute__((used)) void begin(void) { a = 1; b = a + b;
+        register int status __asm__("a0") = (get() >> 32) - 5, exit __asm__("a7") = 93;
+        __asm__ volatile("ecall" :: "r"(status), "r"(exit)); }"""
+    objects = [compiled("start.c", start, *flags, lto=""), compiled("main.c", main, *flags)]
+    script = f"""SECTIONS {{ .text 1M : {{ *(.text*) }} .data 2M : {{ . += 4; base = .;
+      __global_pointer$ = . + 0x800; *(.*bss*) . = base + {offset}; *(.*data*) }} }}"""
+    link = [*CLANG, *flags, "-nostdlib", *objects, "-T", small("board.ld", script), "-o", "app"]
+    optswarm("cc", "--quick", "--strict", *link)
+    run("qemu-riscv32", "app")
+    assert ("(gp)" in run("llvm-objdump-22", "-d", "app").stdout) == relaxes
