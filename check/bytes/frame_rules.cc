@@ -20,9 +20,9 @@ bool change(uint64_t first, std::string_view program, uint64_t& at, Rules& rules
   const bool has_register = first >= DW_CFA_offset;
   const uint64_t code = has_register ? first & 0xC0 : first;
   if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_register)
-    rules[kFrameRegister] = {code, number()};
+    rules[kFrameRegister] = {DW_CFA_def_cfa, number()};
   if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset)
-    rules[kFrameOffset] = {code, number()};
+    rules[kFrameOffset] = {DW_CFA_def_cfa, number()};
   if (code >= DW_CFA_def_cfa && code <= DW_CFA_def_cfa_offset) return true;
   const auto which = static_cast<int64_t>(has_register ? first & 0x3F : number());
   if (code == DW_CFA_restore || code == DW_CFA_restore_extended) {

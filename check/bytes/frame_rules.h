@@ -10,12 +10,12 @@
 namespace optswarm::bytes {
 
 /// By DWARF's number of a register, or below 0 for the two parts of the frame's address: an opcode
-/// and its operand. What has none follows the CIE.
+/// and its operand.
 using Rules = std::map<int64_t, std::array<uint64_t, 2>>;
 /// By the offset in the code from which they hold.
 using RuleTable = std::map<uint64_t, Rules>;
 
-/// `unit` is the bytes of code in a step. Nothing if it has an opcode that is not known here.
+/// `program` begins with the CIE's rules, and `unit` is the bytes of code in a step. Nothing if it has an opcode that is not known here.
 std::optional<RuleTable> table_of(std::string_view program, uint64_t unit);
 
 /// The part for `size` bytes of code, with its offsets counted from `start`. Each of its rows

@@ -49,6 +49,8 @@ struct Encodings {
   uint64_t call_sites = kOmitted;
   /// The bytes of code in a step, if they have no fields but their range; and else 0.
   uint64_t plain_unit = 0;
+  /// Where the CIE's own rules begin.
+  uint64_t first_rule = 0;
 };
 
 Encodings encodings_in(Cursor common) {
@@ -64,6 +66,7 @@ Encodings encodings_in(Cursor common) {
     if (letter == 'L') encodings.call_sites = common.fixed(1);
     if (letter == 'R') encodings.code = common.fixed(1);
   }
+  encodings.first_rule = common.offset();
   return encodings;
 }
 
@@ -189,6 +192,7 @@ void Unwinding::read_frames(uint64_t begin, uint64_t end) {
     Cursor body = body_of(frame.record);
     const uint64_t start = body.encoded(encodings.code);
     frame.size = body.encoded(bits(encodings.code, 3, 0));
+    frame.common_rules = part_of(frame.common.bytes, encodings.first_rule);
     frame.first_rule = body.offset() + 1;
     if (number_at(frame.record.bytes, body.offset(), 1) == 0) frame.unit = encodings.plain_unit;
     if (encodings.call_sites != kOmitted && body.uleb() != 0) {
@@ -245,9 +249,11 @@ void Unwinding::compare(const Section& section, uint64_t offset, const Record& r
 
 bool Unwinding::has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped,
                              uint64_t size) {
-  if (!frame.table)
-    frame.table = table_of(part_of(frame.record.bytes, frame.first_rule), frame.unit);
-  const std::optional<RuleTable> table = table_of(part_of(own, frame.first_rule), frame.unit);
+  const auto table_for = [&](std::string_view entry) {
+    return table_of(std::string(frame.common_rules).append(part_of(entry, frame.first_rule)), frame.unit);
+  };
+  if (!frame.table) frame.table = table_for(frame.record.bytes);
+  const std::optional<RuleTable> table = table_for(own);
   return table && frame.table && part_of(*table, 0, size) == part_of(*frame.table, skipped, size);
 }
 

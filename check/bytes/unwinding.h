@@ -29,6 +29,7 @@ class Unwinding {
     Record common{};
     uint64_t size = 0;
     std::optional<uint64_t> call_sites{};
+    std::string_view common_rules{};
     /// If its CIE gives it no more than a range: where its rules begin, the bytes of a step, and
     /// once they are needed, the rules.
     uint64_t first_rule = 0;

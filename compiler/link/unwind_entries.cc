@@ -3,8 +3,10 @@
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/Object/ELF.h>
 #include <llvm/Support/DataExtractor.h>
+#include <llvm/Support/LEB128.h>
 
 #include <map>
+#include <set>
 
 #include "machine/joining.h"
 
@@ -18,10 +20,6 @@ using llvm::support::endian::write32le;
 
 /// An unwinder reads an entry from its start, so this bounds what a frame costs it.
 constexpr size_t kMostRules = 256;
-/// LLVM's unwinder keeps each state that an entry has remembered on its stack: 560 bytes on x86-64
-/// and 1,560 on AArch64. These bound that to 10 KiB.
-constexpr size_t kMostStatesOnX86 = 18;
-constexpr size_t kMostStates = 6;
 /// Of an entry: its distance from its CIE, its start, its length in code, and its rules.
 constexpr size_t kBack = 4;
 constexpr size_t kStart = 8;
@@ -30,55 +28,74 @@ constexpr size_t kRules = 17;
 /// A CIE of version 1 whose entries have only a start and a range.
 constexpr llvm::StringLiteral kPlainCommon = llvm::StringLiteral::withInnerNUL("\1zR\0");
 
-/// The rules of one function, without the padding.
-struct Rules {
-  llvm::StringRef text;
-  /// By how many bytes of code they advance.
-  uint64_t advance = 0;
+/// Where an unwinder finds the frame, and the registers for which it has a rule.
+struct State {
+  uint64_t base = 0;
+  uint64_t offset = 0;
+  std::set<uint64_t> registers{};
 };
 
-/// Nothing if they have what restore_state might not undo, or leave a state remembered.
-std::optional<Rules> rules_in(llvm::StringRef text, uint64_t unit) {
+/// The rules of one function, without the padding.
+struct Rules {
+  llvm::StringRef text{};
+  /// By how many bytes of code they advance.
+  uint64_t advance = 0;
+  State at_end{};
+};
+
+/// Returns false unless the opcode is a known one that changes a rule.
+bool follow(uint8_t first, const llvm::DataExtractor& data, uint64_t& at, State& state) {
+  const bool has_register = first >= DW_CFA_offset;
+  const uint8_t code = has_register ? first & 0xC0 : first;
+  if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_register) state.base = data.getULEB128(&at);
+  if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset) state.offset = data.getULEB128(&at);
+  if (code == DW_CFA_offset || code == DW_CFA_restore) {
+    code == DW_CFA_offset ? void(state.registers.insert(first & 0x3F)) : void(state.registers.erase(first & 0x3F));
+    if (code == DW_CFA_offset) data.getULEB128(&at);
+    return true;
+  }
+  return code >= DW_CFA_def_cfa && code <= DW_CFA_def_cfa_offset;
+}
+
+/// Nothing if they have an opcode that is not known here, or leave a state remembered.
+std::optional<Rules> rules_in(llvm::StringRef text, uint64_t unit, State start) {
   const llvm::DataExtractor data(text, /*IsLittleEndian=*/true, 0);
-  Rules rules{text.take_front(0)};
-  int remembered = 0;
-  for (uint64_t at = 0; at < text.size() && remembered >= 0;) {
+  Rules rules{.at_end = std::move(start)};
+  std::vector<State> remembered;
+  for (uint64_t at = 0; at < text.size();) {
     const uint8_t first = data.getU8(&at);
-    switch (const uint8_t code = first >= DW_CFA_advance_loc ? first & 0xC0 : first) {
-      case DW_CFA_nop:
-        continue;
-      case DW_CFA_advance_loc:
-        rules.advance += unit * (first & 0x3F);
-        break;
-      case DW_CFA_advance_loc1:
-      case DW_CFA_advance_loc2:
-      case DW_CFA_advance_loc4:
-        rules.advance += unit * data.getUnsigned(&at, 1 << (code - DW_CFA_advance_loc1));
-        break;
-      case DW_CFA_remember_state:
-      case DW_CFA_restore_state:
-        remembered += code == DW_CFA_remember_state ? 1 : -1;
-        break;
-      case DW_CFA_def_cfa:
-      case DW_CFA_offset_extended:
-      case DW_CFA_register:
-        data.getULEB128(&at);
-        [[fallthrough]];
-      case DW_CFA_offset:
-      case DW_CFA_def_cfa_register:
-      case DW_CFA_def_cfa_offset:
-      case DW_CFA_restore_extended:
-      case DW_CFA_same_value:
-        data.getULEB128(&at);
-        [[fallthrough]];
-      case DW_CFA_restore:
-        break;
-      default:
-        return std::nullopt;
+    if (first == DW_CFA_nop) continue;
+    if ((first & 0xC0) == DW_CFA_advance_loc) {
+      rules.advance += unit * (first & 0x3F);
+    } else if (first >= DW_CFA_advance_loc1 && first <= DW_CFA_advance_loc4) {
+      rules.advance += unit * data.getUnsigned(&at, 1 << (first - DW_CFA_advance_loc1));
+    } else if (first == DW_CFA_remember_state) {
+      remembered.push_back(rules.at_end);
+    } else if (first == DW_CFA_restore_state && !remembered.empty()) {
+      rules.at_end = std::move(remembered.back());
+      remembered.pop_back();
+    } else if (!follow(first, data, at, rules.at_end)) {
+      return std::nullopt;
     }
     rules.text = text.take_front(at);
   }
-  return remembered == 0 ? std::optional(rules) : std::nullopt;
+  return remembered.empty() ? std::optional(rules) : std::nullopt;
+}
+
+/// The rules that lead back to the CIE's. To remember those would be a little shorter, but LLVM's
+/// unwinder takes up to 1.5 KiB of its stack each time.
+std::string undoing(const State& now, const State& first) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  const bool other_base = now.base != first.base;
+  const bool other_offset = now.offset != first.offset;
+  if (other_base || other_offset) {
+    stream << static_cast<char>(!other_base ? DW_CFA_def_cfa_offset : (other_offset ? DW_CFA_def_cfa : DW_CFA_def_cfa_register));
+  }
+  if (other_base) llvm::encodeULEB128(first.base, stream);
+  if (other_offset) llvm::encodeULEB128(first.offset, stream);
+  for (const uint64_t number : now.registers) stream << static_cast<char>(DW_CFA_restore | number);
+  return text;
 }
 
 void add_advance(uint64_t steps, std::string& text) {
@@ -100,6 +117,7 @@ struct Record {
   uint64_t start = 0;
   uint64_t unit = 0;
   std::optional<Rules> rules{};
+  std::string undoing{};
 
   [[nodiscard]] uint64_t end() const { return start + read32le(&bytes[kRange]); }
 };
@@ -108,17 +126,12 @@ struct Record {
 void join(llvm::ArrayRef<Record*> all) {
   std::string text;
   uint64_t place = all[0]->start;
-  const Record* last = *llvm::find_if(llvm::reverse(all), [&](const Record* one) {
-    return one == all[0] || !one->rules.value().text.empty();
-  });
-  bool is_changed = false;
+  llvm::StringRef undo;
   for (const Record* one : all) {
     const Rules& rules = one->rules.value();
-    if (!is_changed && rules.text.empty()) continue;
+    if (undo.empty() && rules.text.empty()) continue;
     add_advance((one->start - place) / one->unit, text);
-    if (is_changed) text.push_back(DW_CFA_restore_state);
-    is_changed = !rules.text.empty();
-    if (is_changed && (one != last || last != all.back())) text.push_back(DW_CFA_remember_state);
+    text += std::exchange(undo, one->undoing);
     text += rules.text;
     place = one->start + rules.advance;
   }
@@ -130,26 +143,24 @@ void join(llvm::ArrayRef<Record*> all) {
   for (Record* one : all.drop_front()) one->bytes.clear();
 }
 
-void join_all(std::vector<Record>& records, size_t most_states) {
+void join_all(std::vector<Record>& records) {
   std::vector<Record*> group;
   size_t bytes = 0;
-  size_t states = 0;
   const auto end_group = [&] {
     if (group.size() > 1) join(group);
     group.clear();
-    bytes = states = 0;
+    bytes = 0;
   };
   for (Record& record : records) {
     // The functions of other sections lie elsewhere.
     if (record.unit == 0) continue;
-    if (!record.rules || bytes > kMostRules || states > most_states ||
+    if (!record.rules || bytes > kMostRules ||
         (!group.empty() &&
          (record.common != group[0]->common || record.start < group.back()->end())))
       end_group();
     if (!record.rules) continue;
     group.push_back(&record);
-    bytes += record.rules->text.size() + 4;
-    if (!record.rules->text.empty()) ++states;
+    bytes += record.rules->text.size() + record.undoing.size() + 2;
   }
   end_group();
 }
@@ -167,6 +178,24 @@ void pad(std::vector<Record>& records, uint64_t alignment) {
   write32le(last->data(), last->size() - kBack);
 }
 
+/// `common` is its CIE from the version on.
+void read_rules(llvm::StringRef common, llvm::StringRef own, Record& record) {
+  // The step, the alignment of data, the return address's column, a length, and how ranges are kept.
+  constexpr size_t kFields = 5;
+  record.unit = 1;
+  if (!common.consume_front(kPlainCommon) || common[kFields - 1] != (DW_EH_PE_pcrel | DW_EH_PE_sdata4)) return;
+  record.unit = static_cast<uint8_t>(common[0]);
+  const std::optional<Rules> first = rules_in(common.substr(kFields), record.unit, {});
+  if (!first) return;
+  auto rules = rules_in(own, record.unit, {first->at_end.base, first->at_end.offset});
+  // libgcc restores a register to having no rule, and not to the CIE's.
+  if (!rules || record.start + rules->advance > record.end() ||
+      llvm::any_of(first->at_end.registers, [&](uint64_t one) { return rules->at_end.registers.contains(one); }))
+    return;
+  record.undoing = undoing(rules->at_end, first->at_end);
+  record.rules = std::move(rules);
+}
+
 /// `starts` has, by the offset of each field that names the section, the place that it names.
 std::vector<Record> records_in(llvm::StringRef frames, const std::map<uint64_t, uint64_t>& starts) {
   std::vector<Record> records;
@@ -175,15 +204,9 @@ std::vector<Record> records_in(llvm::StringRef frames, const std::map<uint64_t, 
     Record& record = records.emplace_back(Record{at, bytes.str()});
     if (const uint64_t back = read32le(bytes.data() + kBack)) record.common = at + kBack - back;
     if (!record.common || !starts.contains(at + kStart)) continue;
-    const llvm::StringRef common = frames.substr(*record.common + kStart);
     record.start = starts.at(at + kStart);
-    const bool is_plain = common.starts_with(kPlainCommon);
-    record.unit = is_plain ? static_cast<uint8_t>(common[kPlainCommon.size()]) : 1;
-    // After the two alignments, the return address's column and a length, it says how they are
-    // kept.
-    if (is_plain && common[kPlainCommon.size() + 4] == (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
-      record.rules = rules_in(bytes.substr(kRules), record.unit);
-    if (record.rules && record.start + record.rules->advance > record.end()) record.rules.reset();
+    const char* common = frames.data() + *record.common;
+    read_rules(llvm::StringRef(common, kBack + read32le(common)).substr(kStart), bytes.substr(kRules), record);
   }
   return records;
 }
@@ -215,8 +238,7 @@ std::string with_joined_entries(std::string object) {
   }
   std::vector<Record> records =
       records_in(llvm::StringRef(object).substr(frames->sh_offset, frames->sh_size), starts);
-  join_all(records,
-           file.getHeader().e_machine == llvm::ELF::EM_X86_64 ? kMostStatesOnX86 : kMostStates);
+  join_all(records);
   pad(records, frames->sh_addralign);
 
   std::string bytes;

@@ -85,10 +85,11 @@ def test_joined_entries_leave_no_gap_that_would_end_the_table():
     assert [int(size, 16) % 8 for size in re.findall(r"\n \.eh_frame +\S+ +(\S+)", rows)] == [0, 0]
 
 
-def test_an_entry_remembers_few_states_as_each_takes_the_unwinders_stack():
+def test_an_entry_remembers_no_state_as_each_takes_the_unwinders_stack():
     optswarm("cc", "--quick", "--strict", *callers(20, "--target=aarch64-linux-gnu"))
-    entries = run("llvm-dwarfdump-22", "--eh-frame", "app").stdout.split(" FDE ")
-    assert max(entry.count("remember_state") for entry in entries) == 6
+    table = run("llvm-dwarfdump-22", "--eh-frame", "app").stdout
+    assert table.count(" FDE ") < 8
+    assert "remember_state" not in table
 
 
 def test_a_program_that_asks_the_unwinder_for_a_function_gets_that_function():
