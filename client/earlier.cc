@@ -23,7 +23,11 @@ pb::Program EarlierRun::same_program(const Input& input) const {
   pb::Program plain = input.loaded.program();
   auto& flags = *plain.mutable_llc_flags();
   flags.erase(std::remove(flags.begin(), flags.end(), "-addrsig"), flags.end());
+  // And earlier releases without a link's frames, which only save time.
+  pb::Program frameless = input.loaded.program();
+  if (frameless.has_link()) frameless.mutable_compiler_build()->clear_frames();
   const std::string& stored = entry_named(input.name).digest();
+  if (!stored.empty() && digest_of(canonical_bytes(frameless)) == stored) return frameless;
   return !stored.empty() && digest_of(canonical_bytes(plain)) == stored ? plain
                                                                         : input.loaded.program();
 }
