@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <llvm/Support/SaveAndRestore.h>
 
+#include <cmath>
+
 #include "compiler/checks/comparing.h"
 #include "compiler/checks/stack_bound.h"
 #include "compiler/choices/catalog.h"
@@ -30,6 +32,8 @@ namespace optswarm {
 namespace {
 
 constexpr size_t kCopiesPerContext = 32;
+/// The time of a link's baseline, over that of its passes. From Lua, Duktape and stb_image.
+constexpr double kBuildPerPasses = 2.5;
 
 /// `recipe` with the code-generator flags that the program's own compiler flags imply, which
 /// overrule the recipe's.
@@ -118,6 +122,7 @@ class LlvmEnvironment final : public Environment {
 
   pb::Build build(const pb::Recipe& recipe, bool with_object) override {
     // The stock link has made the baseline's file.
+    if (preparing_ && has_stock_code()) return baseline_from_stock_code();
     if (program().compiler_build().has_linked() && (preparing_ || recipe.compilers_own()))
       return builder_.compile(recipe, with_object, {});
     // Without a catalog, no search is under way, and the recipe comes from a file.
@@ -168,6 +173,12 @@ class LlvmEnvironment final : public Environment {
     preparing_ = true;
     pb::Prepared prepared = Environment::prepare();
     preparing_ = false;
+    if (took_stock_code_) {
+      pb::Survey& times = *prepared.mutable_survey();
+      times.set_build_ms(std::llround(kBuildPerPasses * static_cast<double>(times.build_ms())));
+      times.set_build_cpu_ms(
+          std::llround(kBuildPerPasses * static_cast<double>(times.build_cpu_ms())));
+    }
     pb::Verdict& baseline = *prepared.mutable_baseline();
     const Guards guards(tools_, baseline.build());
     *prepared.mutable_catalog()->mutable_baseline_functions() = guards.functions();
@@ -253,6 +264,37 @@ class LlvmEnvironment final : public Environment {
     return text;
   }
 
+  /// Whether the stock link has made one object of the program, and has told its frames.
+  [[nodiscard]] bool has_stock_code() const {
+    const pb::Link& link = program().link();
+    // Timings are planned by what a whole build has taken.
+    return !program().compiler_build().frames().empty() && link.objects_size() == 1 &&
+           !link.has_gcc() && options().run().empty();
+  }
+
+  /// Only the passes run again, since kept functions are held to what they give here.
+  pb::Build baseline_from_stock_code() {
+    pb::Build build;
+    build.set_bitcode(builder_.run_baseline());
+    const auto& frames = program().compiler_build().frames();
+    Context context;
+    const auto module = parse_bitcode(build.bitcode(), context);
+    for (const llvm::Function& function : *module) {
+      if (function.isDeclarationForLinker()) continue;
+      const auto frame = frames.find(valid_utf8(function.getName()));
+      // The link's options may steer its inliner, and they do not steer ours.
+      if (frame == frames.end())
+        return builder_.finish(build.bitcode(), tools_.flags(), /*with_object=*/true);
+      if (frame->second != 0) (*build.mutable_frames())[frame->first] = frame->second;
+    }
+    build.set_object(program().link().objects(0).content());
+    const ObjectSize size = measure_object(build.object(), tools_.profile);
+    build.set_score(size.total);
+    build.mutable_function_scores()->insert(size.functions.begin(), size.functions.end());
+    took_stock_code_ = true;
+    return build;
+  }
+
   /// Makes the file that the user's own command links the baseline.
   void take_usual_link(pb::Prepared& prepared) {
     pb::Build& build = *prepared.mutable_baseline()->mutable_build();
@@ -315,6 +357,7 @@ class LlvmEnvironment final : public Environment {
   RecipeBuilder builder_;
   std::string input_digest_;
   bool preparing_ = false;
+  bool took_stock_code_ = false;
   SessionMemory memory_;
   std::shared_ptr<SessionOrigin> origin_;
   std::unique_ptr<LlvmLab> lab_;

@@ -197,8 +197,8 @@ class LinkLoader {
     if (recipe_ != nullptr) {
       take_by_products(link(), usual_, run, stock());
       if (run.done.status == 0) stock().set_warned(run.done.err);
-      note_baseline();
     }
+    note_baseline();
     // The headers of sources that the command compiles are not known.
     if (fs::is_empty(scratch_ / "compiled")) note_files(run);
     Words names;
@@ -207,10 +207,12 @@ class LinkLoader {
     return names;
   }
 
-  /// Its module and frames save `cc --quick` from building the baseline a second time.
+  /// Its frames save a search from compiling the baseline a second time, and its module saves
+  /// `cc --quick` the passes too. A search sends its program to each worker, so it goes without.
   void note_baseline() {
     if (!fs::exists(usual_ / "frames") || !fs::exists(usual_ / "optimised")) return;
-    program().mutable_compiler_build()->set_bitcode(read_file(usual_ / "optimised", SIZE_MAX));
+    if (recipe_ != nullptr)
+      program().mutable_compiler_build()->set_bitcode(read_file(usual_ / "optimised", SIZE_MAX));
     for (const llvm::StringRef line : split(read_file(usual_ / "frames", SIZE_MAX), '\n')) {
       const auto [place, bytes] = line.rsplit('\t').first.rsplit('\t');
       int64_t frame = 0;
