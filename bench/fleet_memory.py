@@ -119,8 +119,9 @@ def time_holds(seconds: int = 120, units: int = 1000, *places: int) -> None:
     """Links on one core, and small units with 45 ms each on two. `places` choose the links."""
 
     def hold(what: str, result: Json, budget: float) -> None:
-        most = budget + max(2, budget / 20)
-        report(f"{what}, with {budget:g} s", result["seconds"], " s", most=most)
+        report(f"{what} takes", result["seconds"], " s")
+        miss = abs(result["seconds"] - budget)
+        report(f"  which misses {budget:g} s by", miss, " s", most=max(2, budget / 20))
 
     programs = linked.programs("m4", "x86")
     for program in [programs[place] for place in places] or programs:
@@ -142,17 +143,22 @@ def first_result(*places: int) -> None:
     programs = linked.programs("m4")
 
     def measure(program: linked.Linked) -> None:
+        results: list[Json] = []
         plain = cpu_seconds_of(lambda: run(*program.command))
-        first = cpu_seconds_of(lambda: program.search("--episodes", "1"))
+        first = cpu_seconds_of(lambda: results.append(program.search("--episodes", "1")))
+        print(f"{program.home.name}: {saved(results[0])} bytes in {first:.1f} s")
+        assert saved(results[0]) > 0, "without a gain, nothing was checked"
         report(f"{program.home.name}, against a plain link", first / plain, "x", most=3)
 
     for program in [programs[place] for place in places] or programs:
         measure(program)
 
 
-def time_to_result(seconds: int = 900, workers: int = 256, sooner: int = 40) -> None:
+def time_to_result(
+    seconds: int = 900, workers: int = 256, sooner: int = 40, count: int = 2
+) -> None:
     """What a simulated fleet saves of Lua and Duktape, in a part of the time of one core."""
-    for program in linked.programs("m4")[:2]:
+    for program in linked.programs("m4")[:count]:
         link = [*program.command, "-o", "app"]
         one = replayed(link, 1, DAY, seconds)[3]
         _, taken, _, many, _ = replayed(link, workers, DAY, seconds // sooner)

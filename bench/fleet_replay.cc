@@ -2,14 +2,19 @@
 //
 // A real search on a simulated fleet. The coordinator and its store are real, and each lease runs
 // in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
-// time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints the
-// seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's most
-// MiB. The search has a budget of SECONDS and goes without PART, if that is not empty. It is
+// CPU time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints
+// the seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's
+// most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty. It is
 // cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
 //
 // All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
+// With OPTSWARM_VERBOSE set, it also prints each round.
 #include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <fstream>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -19,6 +24,7 @@
 #include "coordinator/scheduler.h"
 #include "proto/digest.h"
 #include "search/strategies.h"
+#include "telemetry/log.h"
 #include "worker/host/slot.h"
 
 namespace optswarm {
@@ -30,6 +36,52 @@ constexpr Millis kTick = 20ms;
 constexpr int kTicksPerHeartbeat = 50;
 
 double carry(size_t bytes) { return kDelay + static_cast<double>(bytes) / kBytesPerSecond; }
+
+/// Of this process, its sandboxes and their linkers, whether they have ended or not.
+double cpu_seconds() {
+  rusage ended{};
+  getrusage(RUSAGE_CHILDREN, &ended);
+  const auto seconds_of = [](clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  };
+  double seconds = seconds_of(CLOCK_PROCESS_CPUTIME_ID);
+  for (const timeval time : {ended.ru_utime, ended.ru_stime})
+    seconds += static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_usec);
+  for (const auto& thread : fs::directory_iterator("/proc/self/task")) {
+    std::ifstream children(thread.path() / "children");
+    for (pid_t child = 0; children >> child;) {
+      if (clockid_t clock = 0; clock_getcpuclockid(child, &clock) == 0)
+        seconds += seconds_of(clock);
+      // The 16th and 17th fields are the ticks of the children that it has waited for.
+      std::ifstream status(fmt::format("/proc/{}/stat", child));
+      const std::vector<std::string> fields{std::istream_iterator<std::string>(status), {}};
+      seconds += (std::stod(fields.at(15)) + std::stod(fields.at(16))) /
+                 static_cast<double>(sysconf(_SC_CLK_TCK));
+    }
+  }
+  return seconds;
+}
+
+/// Runs a lease, and gives the times that it would have taken with a core to itself.
+pb::LeaseResult run_undisturbed(Slot& slot, const Assignment& assignment) {
+  const double before = cpu_seconds();
+  pb::LeaseResult result = slot.run(assignment);
+  const double share = std::clamp(
+      1e6 * (cpu_seconds() - before) / static_cast<double>(result.busy_us() + 1), 0.0, 1.0);
+  const auto scaled = [&](uint64_t time) {
+    return std::llround(share * static_cast<double>(time));
+  };
+  result.set_busy_us(scaled(result.busy_us()));
+  for (pb::Outcome& outcome : *result.mutable_outcomes())
+    outcome.set_busy_us(scaled(outcome.busy_us()));
+  if (result.has_prepared()) {
+    pb::Survey& survey = *result.mutable_prepared()->mutable_survey();
+    survey.set_build_ms(survey.build_cpu_ms());
+  }
+  return result;
+}
 
 class Fleet {
  public:
@@ -102,7 +154,9 @@ class Fleet {
   void send(WorkerId from, double when, const pb::ToCoordinator& message) {
     events_.emplace(when + carry(message.ByteSizeLong()), [this, from, message] {
       workers_[from].leases.erase(message.result().lease());
-      if (message.result().work().stage() == stage_ && firsts_.contains(message.result().lease()))
+      const uint64_t stage = message.result().work().stage();
+      if ((stage == stage_ || stage == Search::kSpareStage) &&
+          firsts_.contains(message.result().lease()))
         work_ += static_cast<double>(message.result().busy_us()) / 1e6;
       coordinate([&] { scheduler_.on_message(from, message); });
     });
@@ -125,7 +179,8 @@ class Fleet {
       blobs_[message.blob().digest()] = std::make_shared<pb::Blob>(message.blob());
     for (const uint64_t lease : message.recall().leases()) recalled_.insert(lease);
     if (!message.has_lease()) return;
-    stage_ = message.lease().work().stage();
+    if (const uint64_t stage = message.lease().work().stage(); stage != Search::kSpareStage)
+      stage_ = stage;
     Worker& worker = workers_[id];
     worker.leases.insert(message.lease().id());
     worker.heard_at = std::max(worker.heard_at, now_ + carry(message.ByteSizeLong()));
@@ -169,7 +224,8 @@ class Fleet {
       result = done_[key];
     } else {
       const bool on_functions = lease.has_episodes() && lease.episodes().tracks(0).has_function();
-      result = done_[key] = (on_functions ? for_functions_ : for_programs_).run(assignment);
+      result = done_[key] =
+          run_undisturbed(on_functions ? for_functions_ : for_programs_, assignment);
       firsts_.insert(lease.id());
       if (on_functions) memory_ = std::max(memory_, for_functions_.memory());
     }
@@ -206,6 +262,8 @@ int main(int argc, char** argv) {
   using namespace optswarm;
   const std::vector<std::string> words(argv, argv + argc);
   if (argc < 7) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
+  if (std::getenv("OPTSWARM_VERBOSE") != nullptr)
+    log::configure(log::Level::kTrace, log::Format::kPlain);
   pb::Source source;
   source.set_path(words[6]);
   if (argc > 7) source = gather_links({}, {words.begin() + 6, words.end()}, {}).at(0).source;

@@ -1,6 +1,7 @@
 // The checks do a fixed amount of work whatever the clock says, so their time has to be foreseen.
-// It is counted in builds of the baseline, which follow the machine's speed and load. The constants
-// are from the CPU time of the stages for Lua and stb_image, on Cortex-M4 and x86-64.
+// It is counted in builds, which follow the machine's speed and load: a link's in those of a
+// result, as its first surveys have measured them, and a unit's in those of its baseline. The
+// constants are from the CPU time of the stages for the linked benchmarks, on Cortex-M4 and x86-64.
 #include "coordinator/closing_time.h"
 
 #include <algorithm>
@@ -17,50 +18,88 @@ struct Cost {
   /// The limit is like that of building so many bytes of code.
   double most_bytes;
 };
-/// Few of a link's functions can be called from outside, and the others take more runs to reach.
-constexpr Cost kComparingLink{.builds = 7, .most_bytes = 340'000};
 constexpr Cost kComparingUnit{.builds = 1.5, .most_bytes = 340'000};
-constexpr Cost kEmulating{.builds = 3, .most_bytes = 100'000};
-/// The build that the machine code is run against has no passes on IR.
-constexpr double kReferenceBuild = 0.7;
-/// With our passes on machine code, the proof, the link and its audit.
-constexpr double kLinkBuild = 1.3;
+/// Few of a link's functions can be called from outside, and the others take more runs to reach.
+constexpr Cost kComparingLink{.builds = 2.5, .most_bytes = 520'000};
+/// The emulated targets have denser code, which takes longer to generate.
+constexpr Cost kComparingDenseLink{.builds = 2, .most_bytes = 190'000};
+constexpr Cost kEmulating{.builds = 1.1, .most_bytes = 60'000};
+/// The build that the machine code is run against has neither passes on IR nor ours.
+constexpr double kReferenceBuild = 0.45;
 /// Each function's passes run once more, to see which of them change it.
-constexpr double kVetting = 0.5;
+constexpr double kVettingUnit = 0.5;
+constexpr double kVettingLink = 0.2;
+/// A link of up to about so many bytes is also built without each of our passes.
+constexpr double kTrimmedBytes = 20'000;
+constexpr double kTrimming = 3;
+/// A result's build has our passes on machine code, and its functions' own passes.
+constexpr double kBuildPerBaseline = 1.5;
+/// The first survey has more passes than most results, and the second may find its sizes cached.
+constexpr double kBuildPerLongestSeed = 0.85;
 constexpr Millis kNewSandbox = 70ms;
 /// Small units are checked in copies of one sandbox, where they are enough for it to matter.
 constexpr Millis kCopiedSandbox = 15ms;
 constexpr uint64_t kSmallBuildMs = 200;
 
-double builds_for(Cost cost, const pb::Survey& survey) {
-  const auto bytes =
-      static_cast<double>(std::max<int64_t>(survey.baseline() - survey.outside(), 1));
-  return std::min(cost.builds, cost.most_bytes / bytes);
+Millis times(double factor, Millis time) {
+  return Millis(std::llround(factor * static_cast<double>(time.count())));
 }
 
-bool is_emulated(const std::string& target) {
-  return target.starts_with("thumb") || target.starts_with("riscv");
+double own_bytes(const pb::Survey& survey) {
+  return static_cast<double>(std::max<int64_t>(survey.baseline() - survey.outside(), 1));
+}
+
+double builds_for(Cost cost, const pb::Survey& survey) {
+  return std::min(cost.builds, cost.most_bytes / own_bytes(survey));
+}
+
+Millis time_to_close_link(const pb::Survey& survey, bool compares, bool at_once,
+                          const BuildTimes& builds) {
+  const bool is_emulated =
+      survey.target().starts_with("thumb") || survey.target().starts_with("riscv");
+  const double comparing = builds_for(is_emulated ? kComparingDenseLink : kComparingLink, survey);
+  const double emulating = is_emulated ? kReferenceBuild + builds_for(kEmulating, survey) : 0;
+  const double checks = at_once ? std::max(comparing, emulating) : comparing + emulating;
+  const double trimming = own_bytes(survey) <= kTrimmedBytes ? kTrimming : 0;
+  const Millis usual = builds.usual(survey);
+  return (at_once ? 1 : 2) * std::max(usual, builds.latest()) +
+         times(kVettingLink + trimming + (compares ? checks : 0), usual);
+}
+
+Millis time_to_close_unit(const pb::Survey& survey, bool compares, bool at_once,
+                          const BuildTimes& builds) {
+  const Millis usual(survey.build_ms());
+  return (at_once ? 1 : 2) * std::max(usual, usual / 2 + builds.latest()) +
+         times(kVettingUnit + (compares ? builds_for(kComparingUnit, survey) : 0), usual);
 }
 
 }  // namespace
 
+void BuildTimes::note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t busy_us) {
+  if (episode.kind() == pb::ModuleEpisode::BUILD) {
+    latest_ = Millis(busy_us / 1000 / (episode.trials() + (episode.only_edits() ? 0 : 1)));
+  } else if (episode.phase() == pb::FunctionScopeState::SEEDS) {
+    const Millis seed(std::exchange(open_us_[place], 0) / 1000);
+    ++seeds_;
+    all_seeds_ += seed;
+    longest_seed_ = std::max(longest_seed_, seed);
+  }
+}
+
+Millis BuildTimes::usual(const pb::Survey& survey) const {
+  return all_seeds_ > 0ms
+             ? std::max(all_seeds_ / seeds_, times(kBuildPerLongestSeed, longest_seed_))
+             : times(kBuildPerBaseline, Millis(survey.build_ms()));
+}
+
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,
-                     Millis latest_build) {
+                     const BuildTimes& builds) {
   const bool is_link = !survey.sections().empty();
-  const auto usual = static_cast<double>(survey.build_ms());
-  // The latest build had its functions' passes cached.
-  const double build = std::max((is_link ? kLinkBuild : 1) * usual,
-                                usual / 2 + static_cast<double>(latest_build.count()));
-  const double comparing = builds_for(is_link ? kComparingLink : kComparingUnit, survey);
-  const double emulating = is_link && is_emulated(survey.target())
-                               ? kReferenceBuild + builds_for(kEmulating, survey)
-                               : 0;
-  const double checks = at_once ? std::max(comparing, emulating) : comparing + emulating;
-  const double all =
-      (at_once ? 1 : 2) * build + (kVetting + (options.no_compare() ? 0 : checks)) * usual;
   const bool is_small = !is_link && !runs_commands(options) && survey.build_cpu_ms() != 0 &&
                         survey.build_cpu_ms() <= kSmallBuildMs;
-  return Millis(std::llround(all) + survey.check_ms()) + (is_small ? kCopiedSandbox : kNewSandbox);
+  const auto steps = is_link ? time_to_close_link : time_to_close_unit;
+  return steps(survey, !options.no_compare(), at_once, builds) + Millis(survey.check_ms()) +
+         (is_small ? kCopiedSandbox : kNewSandbox);
 }
 
 Millis tolerance_of(Millis budget) { return std::max<Millis>(2s, budget / 20); }

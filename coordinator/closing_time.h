@@ -1,16 +1,39 @@
 // How long before the end of its time a search has to stop.
 #pragma once
 
+#include <map>
+
 #include "proto/search.pb.h"
 #include "proto/versions.h"
 #include "system/units.h"
 
 namespace optswarm {
 
+/// What a search's steps on the whole program have taken, which tells how long a build will.
+class BuildTimes {
+ public:
+  /// A part of the first round's survey at `place`. Its parts do the work of one build.
+  void note_seed_work(uint64_t place, uint64_t busy_us) { open_us_[place] += busy_us; }
+  /// An episode that has run to its end.
+  void note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t busy_us);
+
+  /// Of a build of a result. Until there is a measure, it goes by the baseline's.
+  [[nodiscard]] Millis usual(const pb::Survey& survey) const;
+  /// Of one whose functions' passes were cached; 0 if there has been none.
+  [[nodiscard]] Millis latest() const { return latest_; }
+
+ private:
+  std::map<uint64_t, uint64_t> open_us_;
+  int64_t seeds_ = 0;
+  Millis all_seeds_{};
+  Millis longest_seed_{};
+  Millis latest_{};
+};
+
 /// From a search's last episode to its checked result, without the time for shortening. With
-/// `at_once`, the winner's two builds share the checks. `latest_build` is 0 if there has been none.
+/// `at_once`, the winner's two builds share the checks.
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,
-                     Millis latest_build);
+                     const BuildTimes& builds);
 
 /// By how much a job may miss its time.
 Millis tolerance_of(Millis budget);

@@ -173,6 +173,16 @@ Search* Job::next(bool suspects, std::optional<uint64_t> worker) const {
   return best;
 }
 
+Search* Job::next_spare(std::optional<uint64_t> worker) const {
+  Search* best = nullptr;
+  for (const auto& search : searches_) {
+    if (search->has_spare_work() && !(worker && search->shuns(*worker)) &&
+        (best == nullptr || search->share() < best->share()))
+      best = search.get();
+  }
+  return best;
+}
+
 Search* Job::find(const std::string& key) const {
   const auto found = std::ranges::find(searches_, key, &Search::key);
   return found != searches_.end() ? found->get() : nullptr;

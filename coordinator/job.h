@@ -43,6 +43,8 @@ class Job {
   /// The search whose turn it is, or null if none has work. `suspects` allows suspect tasks.
   /// Those that shun `worker` are passed over.
   [[nodiscard]] Search* next(bool suspects, std::optional<uint64_t> worker = {}) const;
+  /// The same for a slot that no search has other work for.
+  [[nodiscard]] Search* next_spare(std::optional<uint64_t> worker = {}) const;
   [[nodiscard]] Search* find(const std::string& key) const;
   [[nodiscard]] const std::vector<std::unique_ptr<Search>>& searches() const { return searches_; }
 

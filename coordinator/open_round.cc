@@ -84,15 +84,17 @@ pb::Episodes OpenRound::describe(const pb::SearchRecord& record, Range range,
     if (track.module().kind() == pb::ModuleEpisode::SURVEY)
       track.mutable_module()->set_may_spread(may_spread);
   }
-  const pb::RoundContext& context = record.round().context();
-  if (episodes.tracks(0).has_function()) {
-    *episodes.mutable_context()->mutable_incumbent()->mutable_module() =
-        context.incumbent().module();
-    *episodes.mutable_context()->mutable_set_aside() = context.set_aside();
-  } else {
-    *episodes.mutable_context() = context;
-  }
+  *episodes.mutable_context() = episodes.tracks(0).has_function()
+                                    ? context_for_functions(record.round())
+                                    : record.round().context();
   return episodes;
+}
+
+pb::RoundContext OpenRound::context_for_functions(const pb::Round& round) {
+  pb::RoundContext context;
+  *context.mutable_incumbent()->mutable_module() = round.context().incumbent().module();
+  *context.mutable_set_aside() = round.context().set_aside();
+  return context;
 }
 
 bool OpenRound::is_partial(uint64_t task, const pb::Outcome& outcome) {

@@ -36,6 +36,9 @@ class OpenRound {
   [[nodiscard]] pb::Episodes describe(const pb::SearchRecord& record, Range range,
                                       bool may_spread) const;
 
+  /// The part of a round's context that an episode on one function needs.
+  static pb::RoundContext context_for_functions(const pb::Round& round);
+
   /// Whether this outcome is only a part of an episode's: a survey's beginning, or a slice of it.
   static bool is_partial(uint64_t task, const pb::Outcome& outcome);
   /// Takes such a part. Returns the whole once it has all. Throws Error for a false one.

@@ -1,7 +1,5 @@
 #include "coordinator/preparation.h"
 
-#include <utility>
-
 namespace optswarm {
 namespace {
 
@@ -11,25 +9,31 @@ constexpr uint32_t kHeadStarts = 2;
 }  // namespace
 
 void Preparation::plan(bool with_head_starts, TaskQueue& tasks) {
-  head_starts_.emplace();
+  has_planned_ = true;
   for (uint32_t task = 1; with_head_starts && task <= kHeadStarts; ++task) tasks.add(task);
 }
 
-void Preparation::describe(uint64_t task, const pb::ProgramEntry* entry, TaskQueue& tasks,
-                           pb::Lease& lease) {
+void Preparation::describe(uint64_t task, const pb::ProgramEntry* entry, pb::Lease& lease) {
   lease.mutable_prepare()->set_head_start(task);
-  // Nothing waits for a head start, so it is never handed out again.
-  if (task != kBaseline) tasks.finish(task);
   if (entry != nullptr && entry->has_earlier())
     *lease.mutable_prepare()->mutable_earlier() = entry->earlier();
 }
 
-void Preparation::keep_head_start(const pb::LeaseResult& result) {
-  if (head_starts_ && head_starts_->size() < kHeadStarts) head_starts_->push_back(result);
+void Preparation::keep_baseline(const pb::LeaseResult& result, TaskQueue& tasks) {
+  baseline_ = result;
+  tasks.finish(kBaseline);
+  // Module passes treat kept functions otherwise, and only the baseline could tell which are.
+  const bool are_of_use = result.prepared().survey().kept().empty();
+  if (!are_of_use) head_starts_.clear();
+  for (uint32_t task = 1; task <= kHeadStarts; ++task) {
+    if (!are_of_use || tasks.is_ready(task)) tasks.finish(task);
+  }
 }
 
-std::vector<pb::LeaseResult> Preparation::take_head_starts() {
-  return std::exchange(head_starts_, {}).value_or(std::vector<pb::LeaseResult>());
+void Preparation::keep_head_start(const pb::LeaseResult& result, TaskQueue& tasks) {
+  if (!tasks.is_due(result.work().task())) return;
+  tasks.finish(result.work().task());
+  head_starts_.push_back(result);
 }
 
 }  // namespace optswarm

@@ -210,7 +210,9 @@ void Scheduler::recall_stale() {
   std::set<const Search*> awaited;
   for (auto& [id, lease] : leases_) {
     if (lease.search == nullptr) continue;
-    const bool current = lease.search->is_open() && lease.stage == lease.search->stage();
+    const bool current = lease.is_spare()
+                             ? lease.search->is_searching()
+                             : lease.search->is_open() && lease.stage == lease.search->stage();
     if (current && lease.search->is_stopping()) awaited.insert(lease.search);
     if (!current || lease.search->is_stopping()) recall(id, lease);
   }
@@ -242,15 +244,15 @@ void Scheduler::double_overdue() {
   std::set<WorkerId> idle;
   for (const WorkerId id : hungry_) {
     const Member& member = members_.at(id);
-    if (member.takes_work() && member.leases.size() < member.hello.slots()) idle.insert(id);
+    if (member.takes_work() && tasks_of(member) < member.hello.slots()) idle.insert(id);
   }
   if (idle.empty()) return;
   for (auto& [id, lease] : leases_) {
     // A worker with an idle slot is no straggler, unless it has fallen silent.
     const bool silent = now_ - members_.at(lease.worker).heard > timeout_ / 4;
     const bool others_wait = idle.size() > idle.count(lease.worker);
-    if (lease.search == nullptr || lease.doubled || lease.suspect || !others_wait ||
-        (now_ < lease.overdue && !silent))
+    if (lease.search == nullptr || lease.doubled || lease.suspect || lease.is_spare() ||
+        !others_wait || (now_ < lease.overdue && !silent))
       continue;
     lease.doubled = true;
     lease.search->give_back(lease.stage, lease.range);
@@ -321,7 +323,24 @@ void Scheduler::save() {
   }
 }
 
+size_t Scheduler::tasks_of(const Member& member) const {
+  return std::ranges::count_if(member.leases,
+                               [&](uint64_t id) { return !leases_.at(id).is_spare(); });
+}
+
 void Scheduler::dispatch() {
+  dispatch_tasks();
+  const auto has_spares = [](const auto& entry) { return entry.second->next_spare() != nullptr; };
+  if (slots_ < 2 || std::ranges::none_of(jobs_.running(), has_spares)) return;
+  for (const WorkerId id : hungry_) {
+    Member& member = members_.at(id);
+    while (member.takes_work() && member.leases.size() < member.hello.slots()) {
+      if (!grant_spare(id, member)) break;
+    }
+  }
+}
+
+void Scheduler::dispatch_tasks() {
   const auto has_work = [](const auto& entry) {
     return entry.second->next(/*suspects=*/true) != nullptr;
   };
@@ -376,21 +395,48 @@ bool Scheduler::grant(WorkerId id, Member& member) {
   const auto expected =
       std::chrono::ceil<Millis>(each.value_or(1s) * static_cast<int64_t>(range.end - range.begin)) +
       (search->is_searching() ? 0ms : job->shortening_time(slots).value_or(2s));
+  const Lease lease{.worker = id,
+                    .job = job,
+                    .search = search,
+                    .stage = search->stage(),
+                    .range = range,
+                    .deadline = now_ + timeout_,
+                    .overdue = now_ + 2 * expected + (in_advance ? 500ms : 250ms),
+                    .suspect = suspect,
+                    .slow = slow};
+  send_lease(member, lease, std::move(message));
+  return true;
+}
+
+bool Scheduler::grant_spare(WorkerId id, Member& member) {
+  Job* job = nullptr;
+  Search* search = nullptr;
+  for (const auto& [name, other] : jobs_.running()) {
+    if ((other->needs_exec() && !member.hello.allow_exec()) ||
+        (job != nullptr && other->busy_us >= job->busy_us))
+      continue;
+    if (Search* next = other->next_spare(id)) std::tie(job, search) = std::pair(other.get(), next);
+  }
+  if (job == nullptr) return false;
+  pb::ToWorker message;
+  const Lease lease{.worker = id,
+                    .job = job,
+                    .search = search,
+                    .stage = Search::kSpareStage,
+                    .range = search->take_spare(*message.mutable_lease()),
+                    .deadline = now_ + timeout_,
+                    .overdue = {}};
+  send_lease(member, lease, std::move(message));
+  return true;
+}
+
+void Scheduler::send_lease(Member& member, const Lease& lease, pb::ToWorker message) {
   message.mutable_lease()->set_id(next_lease_);
-  leases_[next_lease_] = {.worker = id,
-                          .job = job,
-                          .search = search,
-                          .stage = search->stage(),
-                          .range = range,
-                          .deadline = now_ + timeout_,
-                          .overdue = now_ + 2 * expected + (in_advance ? 500ms : 250ms),
-                          .suspect = suspect,
-                          .slow = slow};
-  member.jobs[job->record.spec().id()] = next_lease_;
+  leases_[next_lease_] = lease;
+  member.jobs[lease.job->record.spec().id()] = next_lease_;
   member.leases.insert(next_lease_++);
   ++stats_.leases_granted;
-  ports_.send(id, std::move(message));
-  return true;
+  ports_.send(lease.worker, std::move(message));
 }
 
 ClusterStats Scheduler::stats() const {
@@ -398,6 +444,7 @@ ClusterStats Scheduler::stats() const {
   stats.workers = members_.size();
   stats.slots = slots_;
   for (const auto& [id, member] : members_) {
+    stats.wanted_slots += std::min<size_t>(tasks_of(member), member.hello.slots());
     stats.busy_slots += std::min<size_t>(member.leases.size(), member.hello.slots());
     stats.workers_in_trouble += member.trouble.empty() ? 0 : 1;
   }
@@ -409,7 +456,7 @@ ClusterStats Scheduler::stats() const {
       wanted += slots_wanted_by(*search);
     }
   }
-  stats.wanted_slots = stats.busy_slots + std::llround(std::ceil(wanted));
+  stats.wanted_slots += std::llround(std::ceil(wanted));
   if (const auto& memory = jobs_.rules().memory) {
     const Memory::Summary summary = memory->summary();
     stats.memory.entries = summary.entries;

@@ -67,6 +67,8 @@ class Scheduler {
     bool slow = false;
     bool doubled = false;
     bool recalled = false;
+
+    [[nodiscard]] bool is_spare() const { return stage == Search::kSpareStage; }
   };
   struct Member {
     pb::Hello hello;
@@ -110,7 +112,12 @@ class Scheduler {
   /// Offers each search an equal share of the slots.
   void share_slots();
   void dispatch();
+  void dispatch_tasks();
   bool grant(WorkerId id, Member& member);
+  bool grant_spare(WorkerId id, Member& member);
+  void send_lease(Member& member, const Lease& lease, pb::ToWorker message);
+  /// Its leases without the spare ones, which only use time that would be idle.
+  [[nodiscard]] size_t tasks_of(const Member& member) const;
   [[nodiscard]] uint64_t slots_for(const Job& job) const {
     return job.needs_exec() ? exec_slots_ : slots_;
   }

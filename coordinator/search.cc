@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "coordinator/closing_time.h"
 #include "coordinator/soundness.h"
 #include "proto/digest.h"
 #include "proto/episode_range.h"
@@ -19,8 +18,6 @@ using Record = pb::SearchRecord;
 constexpr uint32_t kCrashesToSetAside = 2;
 constexpr int kMostCrashReports = 32;
 constexpr int kMostPoints = 512;
-/// From so many slots on, a search by the clock widens its rounds.
-constexpr uint64_t kFleet = 4;
 
 /// The check that took a choice back, by the stage that the judge names; nothing for a crash.
 std::optional<CheckKind> check_behind(const pb::Crash& crash) {
@@ -131,10 +128,12 @@ void Search::open_stage() {
 
 void Search::on_result(const pb::LeaseResult& result) {
   record_.set_busy_us(record_.busy_us() + result.busy_us());
+  if (result.work().stage() == kSpareStage) return on_spare_result(result);
   if (result.work().stage() != stage_.id || !is_open()) return;
-  if (auto* preparation = in<Preparation>();
-      preparation != nullptr && result.work().task() != Preparation::kBaseline) {
-    preparation->keep_head_start(result);
+  auto* preparation = in<Preparation>();
+  if (preparation != nullptr && result.work().task() != Preparation::kBaseline) {
+    preparation->keep_head_start(result, stage_.tasks);
+    if (stage_.tasks.is_done()) end_preparation(std::move(*preparation));
     return;
   }
   check_sound(result,
@@ -167,22 +166,23 @@ void Search::end_task(const pb::LeaseResult& result) {
   if (in<Deciding>() != nullptr) {
     finish(result.verdict());
   } else if (result.has_prepared()) {
-    const std::vector<pb::LeaseResult> early = in<Preparation>()->take_head_starts();
-    begin(result.prepared());
-    use_head_starts(early, result.busy_us());
+    in<Preparation>()->keep_baseline(result, stage_.tasks);
+    if (stage_.tasks.is_done()) end_preparation(std::move(*in<Preparation>()));
   }
 }
 
-void Search::use_head_starts(const std::vector<pb::LeaseResult>& results, uint64_t baseline_us) {
-  // Module passes treat kept functions otherwise, and only the baseline could tell which are.
-  if (!survey_.kept().empty()) return;
+void Search::end_preparation(Preparation done) {
+  begin(done.baseline().prepared());
   // They are of the presets, which a start from the memory has replaced.
   if (survey_.has_preset_score()) return;
-  for (const pb::LeaseResult& result : results) {
+  for (const pb::LeaseResult& result : done.take_head_starts()) {
     check_sound(result, brief().catalog);
+    const uint64_t beside_us = std::min(result.busy_us(), done.baseline().busy_us());
     for (pb::Outcome outcome : result.outcomes()) {
-      outcome.set_busy_us(result.busy_us() - std::min(result.busy_us(), baseline_us));
-      if (outcome.unfinished()) count(std::move(outcome));
+      if (!outcome.unfinished()) continue;
+      build_times_.note_seed_work(outcome.episode(), beside_us);
+      outcome.set_busy_us(result.busy_us() - beside_us);
+      count(std::move(outcome));
     }
   }
 }
@@ -229,9 +229,8 @@ void Search::check_again(const pb::Verdict& earlier) {
 
 void Search::next_round() {
   Brief known = brief();
-  if (budget().episodes() == 0 && slots_ >= kFleet &&
-      record_.state().incumbent().function_scope()) {
-    known.slots = slots_;
+  if (budget().episodes() == 0 && slots_ > 0 && record_.state().incumbent().function_scope()) {
+    add_means(known);
     record_.set_inexact(true);
   }
   for (const uint32_t action : known.set_aside) {
@@ -250,15 +249,19 @@ void Search::next_round() {
 }
 
 void Search::count(pb::Outcome outcome) {
-  const uint64_t place = outcome.episode() - record_.first();
+  uint64_t place = outcome.episode() - record_.first();
   auto* round = in<OpenRound>();
   if (round == nullptr || outcome.episode() < record_.first() || !stage_.tasks.is_due(place))
     return;
+  if (record_.state().function_scope().phase() == pb::FunctionScopeState::SEEDS)
+    build_times_.note_seed_work(SlicedSurveys::place_of(place), outcome.busy_us());
   if (OpenRound::is_partial(place, outcome)) {
     parts_.take(outcome);
-    if (std::optional<pb::Outcome> whole = round->gather(place, std::move(outcome), stage_.tasks))
-      count(std::move(*whole));
-    return;
+    std::optional<pb::Outcome> whole = round->gather(place, std::move(outcome), stage_.tasks);
+    if (!whole) return;
+    outcome = std::move(*whole);
+    place = outcome.episode() - record_.first();
+    if (!stage_.tasks.is_due(place)) return;
   }
   if (outcome.cut()) {
     // Half an episode counts only where the clock, not a seed, decides.
@@ -266,16 +269,11 @@ void Search::count(pb::Outcome outcome) {
     record_.set_inexact(true);
   }
   round->finish(record_, place, outcome.busy_us(), stage_.tasks);
-  note_time(*round->track_at(record_, place), outcome.busy_us());
-  parts_.take(outcome);
-  dirty = true;
-  record_.set_episodes(record_.episodes() + 1);
-  record_.set_steps(record_.steps() + outcome.steps());
-  record_.set_remembered_steps(record_.remembered_steps() + outcome.remembered());
-  ++home_.stats.episodes;
-  home_.stats.steps += outcome.steps();
-  home_.stats.remembered_steps += outcome.remembered();
-  if (outcome.has_crash()) note_crash(outcome.crash());
+  const pb::Track& done = *round->track_at(record_, place);
+  note_time(place, done, outcome);
+  if (done.has_function() && outcome.best().functions_size() == 1)
+    spares_.note(outcome.best().functions(0));
+  tally(outcome);
 
   const uint32_t track = round->chains().track_of(place);
   const auto rank = [](const pb::Outcome& o) {
@@ -285,6 +283,18 @@ void Search::count(pb::Outcome outcome) {
   if (held != record_.bests().end() && rank(held->second) < rank(outcome)) return;
   ((*record_.mutable_bests())[track] = outcome).clear_crash();
   if (outcome.best().built()) note_best(outcome.best().score());
+}
+
+void Search::tally(pb::Outcome& outcome) {
+  parts_.take(outcome);
+  dirty = true;
+  record_.set_episodes(record_.episodes() + 1);
+  record_.set_steps(record_.steps() + outcome.steps());
+  record_.set_remembered_steps(record_.remembered_steps() + outcome.remembered());
+  ++home_.stats.episodes;
+  home_.stats.steps += outcome.steps();
+  home_.stats.remembered_steps += outcome.remembered();
+  if (outcome.has_crash()) note_crash(outcome.crash());
 }
 
 void Search::note_crash(pb::Crash crash) {
@@ -330,7 +340,8 @@ void Search::close_round_if_done() {
     conclude();
     return;
   }
-  home_.planner.absorb(brief(), *record_.mutable_state(), record_.round(), record_.bests());
+  absorb_round(*record_.mutable_state());
+  spares_.forget_joined();
   note_best(home_.planner.estimate(record_.state()));
   trade();
   next_round();
@@ -338,8 +349,7 @@ void Search::close_round_if_done() {
 
 pb::StrategyState Search::state_with_open_round() {
   pb::StrategyState state = record_.state();
-  if (!record_.bests().empty())
-    home_.planner.absorb(brief(), state, record_.round(), record_.bests());
+  absorb_round(state);
   return state;
 }
 
@@ -348,6 +358,7 @@ void Search::advance(Millis elapsed, Millis reserve) {
   if (!record_.has_finished_under() && !stranded_for_)
     record_.set_elapsed_ms(record_.elapsed_ms() + elapsed.count());
   if (stage_.stopping) stage_.stopping_for += elapsed;
+  margin_ = std::max(0ms, reserve - closing_time());
   // A link's first result is worth all of the time by which a budget may be missed.
   if (!survey_.sections().empty() && record_.episodes() == 0)
     reserve -= std::min(reserve, tolerance_of(Millis(budget().time_ms())));
@@ -416,6 +427,7 @@ void Search::finish(const pb::Verdict& verdict) {
   if (home_.job.cancelled()) record_.clear_finished_under();
   catalog_.reset();
   parts_ = {};
+  spares_ = {};
   enter(Record::DONE);
 }
 

@@ -9,11 +9,13 @@
 
 #include "coordinator/blobs.h"
 #include "coordinator/closing.h"
+#include "coordinator/closing_time.h"
 #include "coordinator/deciding.h"
 #include "coordinator/open_round.h"
 #include "coordinator/parts.h"
 #include "coordinator/preparation.h"
 #include "proto/planner.h"
+#include "search/spare_chains.h"
 #include "system/units.h"
 #include "telemetry/coordinator_metrics.h"
 
@@ -64,6 +66,11 @@ class Search {
   /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
   /// With `may_spread`, other slots could help with a survey.
   Range take(uint64_t most, bool may_spread, std::optional<Millis> shortening, pb::Lease& lease);
+  /// Whether it has work for a slot that would be idle: see SpareChains. Such a lease is of
+  /// kSpareStage, and is wanted for as long as the search is searching.
+  [[nodiscard]] bool has_spare_work() const;
+  Range take_spare(pb::Lease& lease);
+  static constexpr uint64_t kSpareStage = 1;
   /// Queues again those of a lease's tasks that are not done.
   void give_back(uint64_t stage, Range range);
   /// Notes that a worker was lost while it held these tasks.
@@ -78,7 +85,7 @@ class Search {
   /// then stands still, and after `patience` it gives up.
   void wait_out(const std::string& obstacle, Millis elapsed, Millis patience);
 
-  /// Drops a result of any stage but the current one.
+  /// Drops a result of any stage but the current one and kSpareStage.
   void on_result(const pb::LeaseResult& result);
 
   /// Lets time pass. With less than `reserve` of a time budget left, or if the job is cancelled, it
@@ -152,21 +159,28 @@ class Search {
   /// Writes what all of its leases have.
   void head(pb::Lease& lease) const;
   void describe_task(uint64_t task, std::optional<Millis> shortening, pb::Lease& lease);
-  void note_time(const pb::Track& track, uint64_t busy_us);
+  void note_time(uint64_t place, const pb::Track& track, const pb::Outcome& outcome);
   Brief brief();
   void enter(pb::SearchRecord::Stage stage);
   void open_stage();
   /// Takes a result outside the rounds.
   void end_task(const pb::LeaseResult& result);
-  /// Counts the surveys that ran beside the baseline, which took `baseline_us`.
-  void use_head_starts(const std::vector<pb::LeaseResult>& results, uint64_t baseline_us);
+  /// Goes on to the first round, with the surveys that ran beside the baseline.
+  void end_preparation(Preparation done);
   void begin(const pb::Prepared& prepared);
   /// Names what a result has to pass.
   [[nodiscard]] std::string checks() const;
   /// Goes on after its baseline has passed other checks than before.
   void check_again(const pb::Verdict& earlier);
   void next_round();
+  /// Tells a planner by the clock what it has.
+  void add_means(Brief& known) const;
   void count(pb::Outcome outcome);
+  /// Adds an episode to the totals, and takes its parts and its crash.
+  void tally(pb::Outcome& outcome);
+  void on_spare_result(const pb::LeaseResult& result);
+  /// Has the planner take in the open round, with the spare episodes that ended during it.
+  void absorb_round(pb::StrategyState& state);
   void note_crash(pb::Crash crash);
   void note_best(int64_t score);
   void close_round_if_done();
@@ -202,8 +216,11 @@ class Search {
   std::optional<Millis> stranded_for_;
   /// What an episode lately took, by its ModuleEpisode.Kind; a function's come first.
   std::array<double, pb::ModuleEpisode::Kind_ARRAYSIZE> episode_us_{};
-  /// What a build of the incumbent lately took.
-  uint64_t build_ms_ = 0;
+  BuildTimes build_times_;
+  /// How much earlier it has to stop than its own last steps need.
+  Millis margin_{};
+  SpareChains spares_;
+  uint64_t next_spare_ = 0;
   /// See ProgramEntry.headroom.
   std::optional<int64_t> headroom_;
   bool waits_ = false;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "coordinator/closing_time.h"
 #include "coordinator/search.h"
 #include "search/objective.h"
 #include "system/text.h"
+#include "telemetry/log.h"
 
 namespace optswarm {
 namespace {
@@ -32,6 +32,7 @@ void Search::offer(uint64_t slots) {
 }
 
 void Search::give_back(uint64_t stage, Range range) {
+  if (stage == kSpareStage) spares_.abandon(range.begin);
   for (uint64_t task = range.begin; stage == stage_.id && task < range.end; ++task)
     stage_.tasks.give_back(task);
 }
@@ -95,7 +96,7 @@ void Search::describe_task(uint64_t task, std::optional<Millis> shortening, pb::
         record_.provisional() && budget().episodes() != 0 && !home_.job.cancelled();
     deciding->describe(record_, replaceable ? survey_.baseline() : record_.verdict_score(), lease);
   } else {
-    Preparation::describe(task, entry(), stage_.tasks, lease);
+    Preparation::describe(task, entry(), lease);
     lease.mutable_prepare()->set_for_memory(record_.has_memory());
   }
 }
@@ -141,12 +142,15 @@ void Search::wait_out(const std::string& obstacle, Millis elapsed, Millis patien
             "\n  no other worker can take over; once that is mended, the same command resumes");
 }
 
-void Search::note_time(const pb::Track& track, uint64_t busy_us) {
+void Search::note_time(uint64_t place, const pb::Track& track, const pb::Outcome& outcome) {
   const pb::ModuleEpisode& episode = track.module();
-  if (episode.kind() == pb::ModuleEpisode::BUILD)
-    build_ms_ = busy_us / 1000 / (episode.trials() + (episode.only_edits() ? 0 : 1));
+  if (!outcome.cut()) build_times_.note(place, episode, outcome.busy_us());
+  if (track.has_module()) {
+    log::trace("{}: {} for {} took {} ms", name_, pb::ModuleEpisode::Kind_Name(episode.kind()),
+               pb::FunctionScopeState::Phase_Name(episode.phase()), outcome.busy_us() / 1000);
+  }
   double& usual = episode_us_.at(episode.kind());
-  const auto each = static_cast<double>(busy_us + 1);
+  const auto each = static_cast<double>(outcome.busy_us() + 1);
   usual = usual == 0 ? each : (7 * usual + each) / 8;
 }
 
@@ -168,7 +172,16 @@ Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;
   const pb::SearchOptions& options = home_.job.spec().options();
   const bool at_once = slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options);
-  return time_to_close(survey_, options, at_once, Millis(build_ms_));
+  return time_to_close(survey_, options, at_once, build_times_);
+}
+
+void Search::add_means(Brief& known) const {
+  known.slots = slots_;
+  const Millis reserve = closing_time() + margin_;
+  const Millis left = Millis(budget().time_ms()) - Millis(record_.elapsed_ms()) - reserve;
+  known.builds_left = to_seconds(left) / to_seconds(build_times_.usual(survey_) + 1ms);
+  log::trace("{}: it has time for {:.1f} builds, and keeps {} ms for the last steps", name_,
+             *known.builds_left, reserve.count());
 }
 
 }  // namespace optswarm

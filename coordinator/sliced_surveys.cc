@@ -7,6 +7,10 @@
 
 namespace optswarm {
 
+uint64_t SlicedSurveys::place_of(uint64_t task) {
+  return is_slice(task) ? (task - kFirst) / kMostSlices : task;
+}
+
 void SlicedSurveys::open(uint64_t place, pb::Outcome outcome, TaskQueue& tasks) {
   const uint64_t first = kFirst + place * kMostSlices;
   Survey& survey = surveys_[first];

@@ -18,6 +18,8 @@ class SlicedSurveys {
   /// Slices have numbers of their own, above the places of a round's episodes.
   static constexpr uint64_t kFirst = uint64_t{1} << 48;
   static bool is_slice(uint64_t task) { return task >= kFirst; }
+  /// The place of the episode that a task is, or is a slice of.
+  static uint64_t place_of(uint64_t task);
 
   /// Takes the unfinished outcome of the survey at `place`, and adds its slices to `tasks`.
   void open(uint64_t place, pb::Outcome outcome, TaskQueue& tasks);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "proto/search.pb.h"
@@ -18,8 +19,10 @@ struct Brief {
   const pb::Survey& survey;
   /// Actions that crash on it.
   std::vector<uint32_t> set_aside;
-  /// The cores that a round should keep busy; 0 where the result must not depend on the cluster.
+  /// The cores that it has to itself; 0 where the result must not depend on the cluster.
   uint64_t slots = 0;
+  /// With slots: the time that is left for searching, in builds of the program.
+  std::optional<double> builds_left{};
 };
 
 /// The best outcome of each track, by the track's place in its round.

@@ -2,6 +2,7 @@
 #include "search/function_planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "search/call_trials.h"
@@ -27,6 +28,15 @@ constexpr double kLargeBuild = 20'000;
 constexpr int kEndingsPerTurn = 4;
 /// In whole compilations.
 constexpr double kMostRivalWork = 8;
+/// A large build takes twice as long as a sliced survey, so on a fleet only one in so many rounds
+/// has any.
+constexpr uint32_t kRoundsPerEndings = 4;
+/// The merge of a round's trials is measured in one or two surveys.
+constexpr double kMergeSurveys = 1.5;
+/// In builds.
+constexpr double kShortestRound = 0.5;
+/// Work takes up to a quarter longer than planned, and a round that ends late gets no merge.
+constexpr double kPlannedShare = 0.8;
 
 /// The first track that comes after so much of the functions' work.
 int first_after(const google::protobuf::RepeatedPtrField<pb::Track>& tracks, double work) {
@@ -69,8 +79,12 @@ class FunctionPlanner::Turn {
       *baseline.mutable_module()->mutable_head() = catalog_.baseline().actions();
       baseline.set_score(brief_.survey.baseline());
     }
+    // A link begins with the last, its baseline's own passes. They inline as the guards expect, so
+    // a budget that allows just one survey still gives a gain.
+    const int first = brief_.survey.sections().empty() ? 0 : catalog_.heads_size() - 1;
     for (int seed = 0; seed < catalog_.heads_size(); ++seed)
-      add_survey(round_, Scope::SEEDS, preset_plan(catalog_, seed));
+      add_survey(round_, Scope::SEEDS,
+                 preset_plan(catalog_, (first + seed) % catalog_.heads_size()));
     add_probes(brief_, round_);
     return std::move(round_);
   }
@@ -119,17 +133,53 @@ class FunctionPlanner::Turn {
     episode.set_phase(phase);
   }
 
+  [[nodiscard]] double lanes() const { return std::max(1.0, static_cast<double>(brief_.slots)); }
+
+  /// In builds. A fleet measures its functions in slices.
+  [[nodiscard]] double survey_time() const { return is_widened() ? 0.5 : 1; }
+
+  /// In builds: how long this round may take if another is to follow, which merges its trials.
+  [[nodiscard]] double time_for_trials() const {
+    const double merges = (scope_.has_merged() ? 1 : 0) + (scope_.has_simpler() ? 1 : 0);
+    return brief_.builds_left.value_or(HUGE_VAL) - kMergeSurveys * survey_time() -
+           (lanes() > 1 ? 0 : merges);
+  }
+
+  /// The last rounds are cut to fit, since the clock would leave out all of the small functions.
+  [[nodiscard]] double round_work() const {
+    const double time = time_for_trials() >= survey_time()
+                            ? kPlannedShare * time_for_trials()
+                            : std::max(brief_.builds_left.value_or(0), kShortestRound);
+    return std::min(shares_.round_work(), time * lanes() * whole());
+  }
+
+  [[nodiscard]] bool is_too_late_for(Phase phase) const {
+    if (phase == Scope::FUNCTIONS) return false;
+    // A turn of endings is several builds, which should not take most of the time that is left.
+    const double builds =
+        phase == Scope::TAIL ? std::max(1.0, 2 * (1 + kEndingsPerTurn) / lanes()) : survey_time();
+    return time_for_trials() < builds;
+  }
+
   void fill() {
     // Functions that are tuned first hide what flags would gain, and a fleet can tune
     // them all at once in the next round.
     const bool functions_wait = is_widened() && !shares_.has_begun() &&
                                 !knobs_where(catalog_.flags(), /*whole_module=*/false).empty();
-    for (double left = shares_.round_work(); left > 0;) {
+    for (double left = round_work(); left > 0;) {
       const std::optional<Phase> next =
           shares_.next(functions_wait ? Scope::FUNCTIONS : Scope::PHASE_UNSPECIFIED);
       if (!next && !trials_.tracks().empty()) break;
       const Phase phase = next.value_or(Scope::FUNCTIONS);
-      const double work = has_had_enough(phase) ? 0 : add_trial(phase);
+      if (phase == Scope::FUNCTIONS && is_widened() &&
+          shares_.charged(phase) >= kLeastRound * whole()) {
+        // Spare chains do the rest of its share, and the round does not wait for those.
+        shares_.pass_over(phase, whole());
+        left -= whole();
+        continue;
+      }
+      const double work =
+          is_too_late_for(phase) || has_had_enough(phase) ? 0 : add_trial(phase, left);
       if (work > 0) shares_.charge(phase, work);
       if (work == 0) shares_.close(phase);
       left -= work;
@@ -152,12 +202,15 @@ class FunctionPlanner::Turn {
 
   /// Only one head and one ending can win in a round, so a wide one gains little by more of them.
   [[nodiscard]] bool has_had_enough(Phase phase) const {
-    return is_widened() && (phase == Scope::HEAD || phase == Scope::TAIL) &&
+    if (!is_widened()) return false;
+    if (phase == Scope::TAIL && whole() >= kLargeBuild && state_.rounds() % kRoundsPerEndings != 0)
+      return true;
+    return (phase == Scope::HEAD || phase == Scope::TAIL) &&
            shares_.charged(phase) >= kMostRivalWork * whole();
   }
 
   /// Returns its work; 0 if the phase has nothing to try.
-  double add_trial(Phase phase) {
+  double add_trial(Phase phase, double left) {
     switch (phase) {
       case Scope::CALLS:
       case Scope::CONVENTIONS:
@@ -169,7 +222,7 @@ class FunctionPlanner::Turn {
       case Scope::TAIL:
         return add_endings();
       default:
-        return whole();
+        return brief_.builds_left ? std::min(left, whole()) : whole();
     }
   }
 

@@ -19,24 +19,12 @@ constexpr int kMostEdits = 32;
 constexpr double kStepWork = 30'000;
 /// A long round is cut into at least so many chains.
 constexpr double kChains = 256;
+/// On a fleet a survey is sliced, and takes this share of a whole compilation's time.
+constexpr double kSlicedStep = 0.25;
 /// Trials after which a function's old gains are forgotten.
 constexpr double kFunctionMemory = 40;
 /// A guess: a recipe does not tell how long its search was.
 constexpr double kEarlierTrials = 100;
-
-/// How keen to be on a function: its recent gain for each trial, as a share of its size. With no
-/// gain it sinks as trials go by, but never to nothing.
-double heat(const pb::FunctionPlan& function, const Known& known) {
-  const double trials = known.yield().work() / trial_work(function);
-  const double recent = known.yield().recent_work() / trial_work(function);
-  const double hope =
-      0.05 * std::min(1.0, function.instructions() / 60.0) / std::sqrt(1 + trials / 30);
-  // One that breaks a guard holds up all the others' gain.
-  const double urgency = function.score() >= kPenalty ? 1 : 0;
-  return (known.yield().recent_gain() / static_cast<double>(function.score() + 1) + hope +
-          urgency) /
-         (recent + 10);
-}
 
 /// Gives an episode the next of the trials that every function should get: the attributes, and
 /// the seeds. Returns false if none is left.
@@ -61,22 +49,6 @@ bool add_opening(const pb::Catalog& catalog, Known& known, pb::FunctionEpisode& 
   return false;
 }
 
-/// Gives an episode what is waiting to be tried, as far as its trials go. Only a function's first
-/// chain takes what has gained before, so that those gains add up.
-void add_waiting(const pb::Catalog& catalog, Known& known, bool first_chain,
-                 pb::FunctionEpisode& episode) {
-  const auto has_room = [&] {
-    return std::cmp_less(episode.genomes_size() + episode.edits_size(), episode.trials());
-  };
-  if (first_chain) episode.mutable_genomes()->Swap(known.mutable_genomes());
-  while (first_chain && has_room() && !known.edits().empty()) {
-    *episode.add_edits() = known.edits(0);
-    known.mutable_edits()->DeleteSubrange(0, 1);
-  }
-  while (has_room() && add_opening(catalog, known, episode)) {
-  }
-}
-
 struct Chain {
   const pb::FunctionPlan* function;
   bool first;
@@ -93,19 +65,20 @@ std::vector<Chain> chains_for(pb::StrategyState& state, double work, double slot
   double demand = 0;
   for (const pb::FunctionPlan& function : state.incumbent().functions()) {
     functions.push_back(&function);
-    demand += heat(function, (*scope.mutable_functions())[function.name()]) * trial_work(function);
+    demand +=
+        promise_of(function, (*scope.mutable_functions())[function.name()]) * trial_work(function);
   }
   std::ranges::stable_sort(functions, std::greater{}, &pb::FunctionPlan::instructions);
   // Several chains on one function waste a little, but let a round spread over many cores. Beside a
   // whole-program step, one that is no longer than that holds nothing up.
-  const double chain_work =
-      std::max({std::clamp(work / std::max(3.0, slots), 4000.0, 60000.0),
-                whole_work(state.incumbent()), work / std::max(kChains, slots)});
+  const double step_work = whole_work(state.incumbent()) * (slots > 0 ? kSlicedStep : 1);
+  const double chain_work = std::max({std::clamp(work / std::max(3.0, slots), 4000.0, 60000.0),
+                                      step_work, work / std::max(kChains, slots)});
   const std::set<std::string> changing(scope.changing().begin(), scope.changing().end());
   std::vector<Chain> chains;
   for (const pb::FunctionPlan* function : functions) {
     Known& known = (*scope.mutable_functions())[function->name()];
-    known.set_credit(known.credit() + work * heat(*function, known) / demand);
+    known.set_credit(known.credit() + work * promise_of(*function, known) / demand);
     if (known.credit() < 2 || changing.contains(function->name())) continue;
     const double trials = std::floor(known.credit());
     known.set_credit(known.credit() - trials);
@@ -127,6 +100,38 @@ std::vector<Chain> chains_for(pb::StrategyState& state, double work, double slot
 }
 
 }  // namespace
+
+double promise_of(const pb::FunctionPlan& function, const Known& known) {
+  const double trials = known.yield().work() / trial_work(function);
+  const double recent = known.yield().recent_work() / trial_work(function);
+  const double hope =
+      0.05 * std::min(1.0, function.instructions() / 60.0) / std::sqrt(1 + trials / 30);
+  // One that breaks a guard holds up all the others' gain.
+  const double urgency = function.score() >= kPenalty ? 1 : 0;
+  return (known.yield().recent_gain() / static_cast<double>(function.score() + 1) + hope +
+          urgency) /
+         (recent + 10);
+}
+
+void add_waiting(const pb::Catalog& catalog, Known& known, bool first_chain,
+                 pb::FunctionEpisode& episode) {
+  const auto has_room = [&] {
+    return std::cmp_less(episode.genomes_size() + episode.edits_size(), episode.trials());
+  };
+  if (first_chain) episode.mutable_genomes()->Swap(known.mutable_genomes());
+  while (first_chain && has_room() && !known.edits().empty()) {
+    *episode.add_edits() = known.edits(0);
+    known.mutable_edits()->DeleteSubrange(0, 1);
+  }
+  while (has_room() && add_opening(catalog, known, episode)) {
+  }
+}
+
+void keep_edits(const pb::Outcome& outcome, Known& known) {
+  for (const pb::Edit& edit : outcome.edits()) {
+    if (known.edits_size() < kMostEdits) *known.add_edits() = edit;
+  }
+}
 
 void add_function_tracks(const Brief& brief, pb::StrategyState& state, double work, Rng& /*rng*/,
                          pb::Round& round) {
@@ -223,9 +228,7 @@ pb::Candidate absorb_function_tracks(pb::StrategyState& state, const pb::Round& 
       winner = step.chain;
     }
     for (const Step& step : steps) {
-      for (const pb::Edit& edit : step.outcome->edits()) {
-        if (step.chain != winner && known.edits_size() < kMostEdits) *known.add_edits() = edit;
-      }
+      if (step.chain != winner) keep_edits(*step.outcome, known);
     }
     next.set_score(next.score() - (before - function.score()));
     // What another search has found says nothing of what more trials would.

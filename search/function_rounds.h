@@ -8,6 +8,18 @@
 
 namespace optswarm {
 
+/// In proportion to the trials that a function should get: its recent gain for each trial, as a
+/// share of its size. With no gain it sinks as trials go by, but never to nothing.
+double promise_of(const pb::FunctionPlan& function, const pb::FunctionScopeState::Function& known);
+
+/// Gives an episode what is waiting to be tried, as far as its trials go. Only a function's first
+/// chain takes what has gained before, so that those gains add up.
+void add_waiting(const pb::Catalog& catalog, pb::FunctionScopeState::Function& known,
+                 bool first_chain, pb::FunctionEpisode& episode);
+
+/// Has the edits that gained in an episode wait to be tried on top of another's result.
+void keep_edits(const pb::Outcome& outcome, pb::FunctionScopeState::Function& known);
+
 /// Adds chains worth about `work`, most of it for the functions that still gain. All first steps
 /// come before all second ones. A function that is about to change saves its share for later.
 void add_function_tracks(const Brief& brief, pb::StrategyState& state, double work, Rng& rng,

@@ -30,6 +30,8 @@ constexpr double kTrialOverhead = 25;
 /// Whole compilations after which a phase's old gains are forgotten.
 constexpr double kPhaseMemory = 12;
 constexpr int kFewAttributes = 12;
+/// From so many slots on, rounds are widened.
+constexpr uint64_t kFleet = 4;
 /// What a slot can do while a round waits for its longest step, in whole compilations.
 constexpr double kSlotWork = 1.5;
 
@@ -54,7 +56,7 @@ double whole_work(const pb::Candidate& candidate) {
 
 double slots_to_fill(const Brief& brief) {
   const bool widens = std::ranges::count(brief.options.without(), "widening") == 0;
-  return widens ? static_cast<double>(brief.slots) : 0;
+  return widens && brief.slots >= kFleet ? static_cast<double>(brief.slots) : 0;
 }
 
 Shares::Shares(const Brief& brief, pb::StrategyState& state)
@@ -99,14 +101,20 @@ Shares::Shares(const Brief& brief, pb::StrategyState& state)
 }
 
 double Shares::round_work() const {
-  // Each round waits for a whole-program step, so a large program has fewer, larger ones.
-  return std::max(
-      {4 * whole_, spent_ * std::clamp(whole_ / 80'000, 0.125, 0.5), slots_ * kSlotWork * whole_});
+  // Each round waits for a whole-program step, so a large program has fewer, larger ones. On a
+  // fleet, spare chains use that time.
+  return std::max(kLeastRound * whole_, slots_ > 0
+                                            ? slots_ * kSlotWork * whole_
+                                            : spent_ * std::clamp(whole_ / 80'000, 0.125, 0.5));
 }
 
 double Shares::charged(Phase phase) const {
   const auto found = charged_.find(phase);
   return found != charged_.end() ? found->second : 0;
+}
+
+void Shares::pass_over(Phase phase, double work) {
+  for (Claim& claim : claims_) claim.work += claim.phase == phase ? work : 0;
 }
 
 void Shares::close(Phase phase) {

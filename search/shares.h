@@ -11,6 +11,9 @@ namespace optswarm {
 using Yield = pb::FunctionScopeState::Yield;
 using Phase = pb::FunctionScopeState::Phase;
 
+/// The work of the shortest round, in whole compilations.
+inline constexpr double kLeastRound = 4;
+
 /// Books work and its gain. What is older than `memory` work fades.
 void book(Yield& yield, double work, double gain, double memory);
 
@@ -28,12 +31,14 @@ class Shares {
 
   [[nodiscard]] double whole() const { return whole_; }
   [[nodiscard]] bool has_begun() const { return spent_ > 0; }
-  /// Rounds grow with the search, and under a clock with the cluster, so that they keep it busy.
+  /// Rounds grow with the search, or under a clock with the cluster.
   [[nodiscard]] double round_work() const;
 
   /// The phase that is furthest behind its share, other than `except`.
   [[nodiscard]] std::optional<Phase> next(Phase except) const;
   void charge(Phase phase, double work) { charged_[phase] += work; }
+  /// Counts against its share of this round, but is not done in it.
+  void pass_over(Phase phase, double work);
   /// It has nothing more to try in this round.
   void close(Phase phase);
   [[nodiscard]] double charged(Phase phase) const;

@@ -7,10 +7,12 @@
 namespace optswarm {
 namespace {
 
-/// A link for Cortex-M, with the seconds that its baseline and its last steps were seen to take.
+/// A link for Cortex-M, with the seconds that its baseline, a first survey and its last steps were
+/// seen to take.
 struct Link {
   int64_t bytes;
   double build;
+  double survey;
   double closing;
 };
 
@@ -45,6 +47,10 @@ TEST_P(ClosingTime, LetsALinkEndWithinItsTime) {
       survey.set_build_ms(seconds(link.build).count());
       (*survey.mutable_sections())[".text"] = link.bytes;
     }
+    for (pb::Outcome& outcome : *result.mutable_outcomes()) {
+      if (lease->episodes().tracks(0).module().phase() == pb::FunctionScopeState::SEEDS)
+        outcome.set_busy_us(1000 * seconds(link.survey).count());
+    }
     const bool is_searching = sim.status().programs(0).status() == "searching";
     pass(lease->has_decide() ? seconds(link.closing) : (is_searching ? kEpisode : 0ms));
     if (lease->has_shortlist()) pass(Millis(lease->shortlist().time_ms()));
@@ -55,7 +61,9 @@ TEST_P(ClosingTime, LetsALinkEndWithinItsTime) {
 }
 
 INSTANTIATE_TEST_SUITE_P(SmallAndLarge, ClosingTime,
-                         testing::Values(Link{30'000, 0.85, 12}, Link{95'000, 2.3, 18}));
+                         testing::Values(Link{30'000, 1, 1.45, 8.2}, Link{105'000, 3.3, 5.8, 28}));
+INSTANTIATE_TEST_SUITE_P(WhateverItsBaselineTook, ClosingTime,
+                         testing::Values(Link{105'000, 1, 5.8, 28}, Link{105'000, 8, 5.8, 28}));
 
 }  // namespace
 }  // namespace optswarm

@@ -217,9 +217,11 @@ TEST_F(Scheduling, ASurveyThatRanBesideTheBaselineIsNotRunAgain) {
   for (const WorkerId worker : {1, 2}) join(worker);
   advance(1, {1, 2});
   const pb::Lease baseline = lease_to(1).value_or(pb::Lease());
-  work(2, 1);
-  sent.clear();
+  const pb::Lease head_start = lease_to(2).value_or(pb::Lease());
   hand_in(1, answer_to(baseline));
+  EXPECT_EQ(status().programs(0).status(), "queued");
+  for (const WorkerId worker : {1, 2}) work(worker);
+  hand_in(2, answer_to(head_start));
   const pb::Lease next = lease_to(1).value_or(pb::Lease());
   ASSERT_TRUE(next.has_episodes());
   EXPECT_EQ(next.episodes().tracks(0).module().kind(), pb::ModuleEpisode::SLICE);

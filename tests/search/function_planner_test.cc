@@ -161,9 +161,39 @@ TEST_F(FunctionScope, WidensARoundForAFleetUnlessToldNotTo) {
     pb::StrategyState state = state_;
     return planner_.plan(brief, state).tracks_size();
   };
-  EXPECT_GT(tracks_for(200), 10 * tracks_for(0));
+  EXPECT_GT(tracks_for(200), 2 * tracks_for(0));
   options_.add_without("widening");
   EXPECT_EQ(tracks_for(200), tracks_for(0));
+}
+
+TEST_F(FunctionScope, CutsTheLastRoundToFitAndStartsNoTrialThatItCouldNotMerge) {
+  play_round();
+  const auto round_with = [&](double builds) {
+    Brief brief = brief_;
+    brief.slots = 3;
+    brief.builds_left = builds;
+    pb::StrategyState state = state_;
+    return planner_.plan(brief, state);
+  };
+  const auto trials_in = [](const pb::Round& round) {
+    uint32_t trials = 0;
+    for (const pb::Track& track : round.tracks()) trials += track.function().trials();
+    return trials;
+  };
+  EXPECT_TRUE(std::ranges::any_of(round_with(100).tracks(), &pb::Track::has_module));
+  EXPECT_TRUE(std::ranges::none_of(round_with(2).tracks(), &pb::Track::has_module));
+  EXPECT_GT(trials_in(round_with(2)), trials_in(round_with(0.7)));
+  EXPECT_FALSE(round_with(-1).tracks().empty());
+}
+
+TEST_F(FunctionScope, BeginsALinkWithItsBaselinesPasses) {
+  program_.mutable_catalog()->add_heads();
+  program_.mutable_catalog()->add_function_seeds();
+  (*program_.mutable_survey()->mutable_sections())[".text"] = 1;
+  const pb::Round round = play_round();
+  ASSERT_EQ(round.tracks_size(), 2);
+  EXPECT_TRUE(round.tracks(0).module().plan().head().empty());
+  EXPECT_FALSE(round.tracks(1).module().plan().head().empty());
 }
 
 TEST_F(FunctionScope, OnAFleetTriesTheFlagsBeforeItTunesFunctions) {

@@ -10,6 +10,8 @@ std::optional<pb::Outcome> make_head_start(Judge& judge, const pb::Prepare& task
   if (environment.function_lab() == nullptr) return std::nullopt;
   pb::Survey survey;
   survey.set_has_function_scope(true);
+  // A planner knows a link by its sections.
+  if (environment.program().has_link()) (*survey.mutable_sections())[".text"] = 0;
   if (auto earlier = task.has_earlier() ? environment.candidate(task.earlier()) : std::nullopt)
     *survey.mutable_earlier() = std::move(*earlier);
   const Brief brief{.options = environment.options(),
