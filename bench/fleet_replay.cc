@@ -74,8 +74,6 @@ pb::LeaseResult run_undisturbed(Slot& slot, const Assignment& assignment) {
     return std::llround(share * static_cast<double>(time));
   };
   result.set_busy_us(scaled(result.busy_us()));
-  for (pb::Outcome& outcome : *result.mutable_outcomes())
-    outcome.set_busy_us(scaled(outcome.busy_us()));
   if (result.has_prepared()) {
     pb::Survey& survey = *result.mutable_prepared()->mutable_survey();
     survey.set_build_ms(survey.build_cpu_ms());

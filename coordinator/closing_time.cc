@@ -1,5 +1,5 @@
 // The checks do a fixed amount of work whatever the clock says, so their time has to be foreseen.
-// It is counted in builds, which follow the machine's speed and load: a link's in those of a
+// It is counted in builds, which follow the machine's speed: a link's in those of a
 // result, as its first surveys have measured them, and a unit's in those of its baseline. The
 // constants are from the CPU time of the stages for the linked benchmarks, on Cortex-M4 and x86-64.
 #include "coordinator/closing_time.h"
@@ -36,6 +36,9 @@ constexpr double kTrimming = 3;
 constexpr double kBuildPerBaseline = 1.5;
 /// The first survey has more passes than most results, and the second may find its sizes cached.
 constexpr double kBuildPerLongestSeed = 0.85;
+/// Load that is older than so much work fades. It is about as long as the steps to be foreseen.
+constexpr double kLoadMemoryUs = 15e6;
+constexpr double kMostLoad = 1000;
 constexpr Millis kNewSandbox = 70ms;
 /// Small units are checked in copies of one sandbox, where they are enough for it to matter.
 constexpr Millis kCopiedSandbox = 15ms;
@@ -75,6 +78,30 @@ Millis time_to_close_unit(const pb::Survey& survey, bool compares, bool at_once,
 
 }  // namespace
 
+void BuildTimes::note_load(const pb::LeaseResult& result) {
+  double cpu_us = 0;
+  for (const pb::Outcome& outcome : result.outcomes()) {
+    // One that crashed or was ended has not told its time.
+    if (outcome.busy_us() == 0 || result.handed_back()) return;
+    cpu_us += static_cast<double>(outcome.busy_us());
+  }
+  if (cpu_us == 0) return;
+  const auto wall_us = static_cast<double>(result.busy_us());
+  const double kept = std::exp(-wall_us / kLoadMemoryUs);
+  recent_wall_us_ = kept * recent_wall_us_ + wall_us;
+  recent_cpu_us_ = kept * recent_cpu_us_ + cpu_us;
+}
+
+double BuildTimes::load() const {
+  return recent_cpu_us_ > 0 ? std::clamp(recent_wall_us_ / recent_cpu_us_, 1.0, kMostLoad) : 1;
+}
+
+uint64_t BuildTimes::wall_us(uint64_t cpu_us) const {
+  return std::llround(load() * static_cast<double>(cpu_us));
+}
+
+Millis BuildTimes::latest() const { return times(load(), latest_); }
+
 void BuildTimes::note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t busy_us) {
   if (episode.kind() == pb::ModuleEpisode::BUILD) {
     latest_ = Millis(busy_us / 1000 / (episode.trials() + (episode.only_edits() ? 0 : 1)));
@@ -87,9 +114,9 @@ void BuildTimes::note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t
 }
 
 Millis BuildTimes::usual(const pb::Survey& survey) const {
-  return all_seeds_ > 0ms
-             ? std::max(all_seeds_ / seeds_, times(kBuildPerLongestSeed, longest_seed_))
-             : times(kBuildPerBaseline, Millis(survey.build_ms()));
+  return all_seeds_ > 0ms ? times(load(), std::max(all_seeds_ / seeds_,
+                                                   times(kBuildPerLongestSeed, longest_seed_)))
+                          : times(kBuildPerBaseline, Millis(survey.build_ms()));
 }
 
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,

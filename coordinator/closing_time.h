@@ -3,15 +3,21 @@
 
 #include <map>
 
-#include "proto/search.pb.h"
+#include "proto/cluster.pb.h"
 #include "proto/versions.h"
 #include "system/units.h"
 
 namespace optswarm {
 
 /// What a search's steps on the whole program have taken, which tells how long a build will.
+/// Episodes report their CPU time, so other load counts as it is now, and not as it was then.
 class BuildTimes {
  public:
+  /// Any lease of episodes.
+  void note_load(const pb::LeaseResult& result);
+  /// The wall time that so much CPU time has lately taken.
+  [[nodiscard]] uint64_t wall_us(uint64_t cpu_us) const;
+
   /// A part of the first round's survey at `place`. Its parts do the work of one build.
   void note_seed_work(uint64_t place, uint64_t busy_us) { open_us_[place] += busy_us; }
   /// An episode that has run to its end.
@@ -20,9 +26,13 @@ class BuildTimes {
   /// Of a build of a result. Until there is a measure, it goes by the baseline's.
   [[nodiscard]] Millis usual(const pb::Survey& survey) const;
   /// Of one whose functions' passes were cached; 0 if there has been none.
-  [[nodiscard]] Millis latest() const { return latest_; }
+  [[nodiscard]] Millis latest() const;
 
  private:
+  [[nodiscard]] double load() const;
+
+  double recent_wall_us_ = 0;
+  double recent_cpu_us_ = 0;
   std::map<uint64_t, uint64_t> open_us_;
   int64_t seeds_ = 0;
   Millis all_seeds_{};

@@ -141,6 +141,7 @@ void Search::on_result(const pb::LeaseResult& result) {
   if (!result.error().empty()) {
     give_up(result.error());
   } else if (is_searching()) {
+    build_times_.note_load(result);
     for (pb::Outcome outcome : result.outcomes()) {
       // One that crashed has no time of its own.
       if (outcome.busy_us() == 0) outcome.set_busy_us(result.busy_us() / result.outcomes_size());
@@ -268,7 +269,7 @@ void Search::count(pb::Outcome outcome) {
     if (!stage_.stopping || budget().episodes() != 0) return;
     record_.set_inexact(true);
   }
-  round->finish(record_, place, outcome.busy_us(), stage_.tasks);
+  round->finish(record_, place, build_times_.wall_us(outcome.busy_us()), stage_.tasks);
   const pb::Track& done = *round->track_at(record_, place);
   note_time(place, done, outcome);
   if (done.has_function() && outcome.best().functions_size() == 1)

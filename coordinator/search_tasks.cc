@@ -146,11 +146,12 @@ void Search::note_time(uint64_t place, const pb::Track& track, const pb::Outcome
   const pb::ModuleEpisode& episode = track.module();
   if (!outcome.cut()) build_times_.note(place, episode, outcome.busy_us());
   if (track.has_module()) {
-    log::trace("{}: {} for {} took {} ms", name_, pb::ModuleEpisode::Kind_Name(episode.kind()),
+    log::trace("{}: {} for {} took {} ms of CPU time", name_,
+               pb::ModuleEpisode::Kind_Name(episode.kind()),
                pb::FunctionScopeState::Phase_Name(episode.phase()), outcome.busy_us() / 1000);
   }
   double& usual = episode_us_.at(episode.kind());
-  const auto each = static_cast<double>(outcome.busy_us() + 1);
+  const auto each = static_cast<double>(build_times_.wall_us(outcome.busy_us()) + 1);
   usual = usual == 0 ? each : (7 * usual + each) / 8;
 }
 

@@ -14,6 +14,8 @@ struct Link {
   double build;
   double survey;
   double closing;
+  /// By how much other load slows its first survey, and nothing after it.
+  double early_load = 1;
 };
 
 class ClosingTime : public testing::TestWithParam<Link> {};
@@ -48,8 +50,11 @@ TEST_P(ClosingTime, LetsALinkEndWithinItsTime) {
       (*survey.mutable_sections())[".text"] = link.bytes;
     }
     for (pb::Outcome& outcome : *result.mutable_outcomes()) {
-      if (lease->episodes().tracks(0).module().phase() == pb::FunctionScopeState::SEEDS)
-        outcome.set_busy_us(1000 * seconds(link.survey).count());
+      const bool is_first =
+          lease->episodes().tracks(0).module().phase() == pb::FunctionScopeState::SEEDS;
+      const Millis cpu = is_first ? seconds(link.survey) : kEpisode;
+      outcome.set_busy_us(1000 * cpu.count() / result.outcomes_size());
+      result.set_busy_us(1000 * (is_first ? seconds(link.early_load * link.survey) : cpu).count());
     }
     const bool is_searching = sim.status().programs(0).status() == "searching";
     pass(lease->has_decide() ? seconds(link.closing) : (is_searching ? kEpisode : 0ms));
@@ -62,8 +67,9 @@ TEST_P(ClosingTime, LetsALinkEndWithinItsTime) {
 
 INSTANTIATE_TEST_SUITE_P(SmallAndLarge, ClosingTime,
                          testing::Values(Link{30'000, 1, 1.45, 8.2}, Link{105'000, 3.3, 5.8, 28}));
-INSTANTIATE_TEST_SUITE_P(WhateverItsBaselineTook, ClosingTime,
-                         testing::Values(Link{105'000, 1, 5.8, 28}, Link{105'000, 8, 5.8, 28}));
+INSTANTIATE_TEST_SUITE_P(WhateverTheLoadAtFirst, ClosingTime,
+                         testing::Values(Link{105'000, 1, 5.8, 28},
+                                         Link{105'000, 8, 5.8, 28, 2.5}));
 
 }  // namespace
 }  // namespace optswarm

@@ -31,6 +31,18 @@ constexpr Millis kUsageEvery = 200ms;
 /// A client whose last step came this soon is waited for awake.
 constexpr Millis kQuickClient = 1ms;
 
+/// Of this process, and of the commands that it has run.
+uint64_t cpu_us() {
+  uint64_t sum = 0;
+  for (const auto whose : {RUSAGE_SELF, RUSAGE_CHILDREN}) {
+    rusage usage{};
+    getrusage(whose, &usage);
+    for (const timeval time : {usage.ru_utime, usage.ru_stime})
+      sum += 1'000'000 * time.tv_sec + time.tv_usec;
+  }
+  return sum;
+}
+
 template <class Message>
 bool parse_blob(const pb::Task& task, const std::string& digest, Message& message) {
   const auto blob = std::ranges::find(task.blobs(), digest, &pb::Blob::digest);
@@ -87,7 +99,7 @@ void Host::run_episodes(Judge& judge, const pb::Episodes& episodes, const Emit& 
   for (const pb::Track& track : episodes.tracks()) {
     for (uint32_t i = 0; i < track.count() && !judge.monitor().stop_requested(); ++i, ++number) {
       pb::Reply reply;
-      const TimePoint begin = Clock::now();
+      const uint64_t begin = cpu_us();
       try {
         *reply.mutable_outcome() =
             run_episode(judge, episodes.context(), track, number, episodes.parts());
@@ -99,7 +111,8 @@ void Host::run_episodes(Judge& judge, const pb::Episodes& episodes, const Emit& 
         crash.set_cause("failed");
         crash.set_output(valid_utf8(error.what()));
       }
-      reply.mutable_outcome()->set_busy_us((Clock::now() - begin) / std::chrono::microseconds(1));
+      // Against its lease's wall time, this tells how much other load has slowed it.
+      reply.mutable_outcome()->set_busy_us(cpu_us() - begin + 1);
       emit(std::move(reply));
     }
   }
