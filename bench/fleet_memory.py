@@ -60,6 +60,12 @@ def alone(program: linked.Linked, seconds: int, *options: str) -> Json:
     return result
 
 
+def with_cpu_seconds(program: linked.Linked, *options: str) -> tuple[Json, float]:
+    results: list[Json] = []
+    seconds = cpu_seconds_of(lambda: results.append(program.search(*options)))
+    return results[0], seconds
+
+
 def boards(seconds: int = 120, count: int = 10, compared: int = 10, percent: int = 200) -> None:
     """One job of `count` boards on one core, with `percent` of the time that one has alone.
 
@@ -92,7 +98,8 @@ def warm_memory(seconds: int = 120) -> None:
             ("a commit that changes five functions", board(0, edited=True), first),
             ("a new board", board(9), alone(board(9), seconds)),
         ):
-            result = program.search(*warm)
+            result, cpu = with_cpu_seconds(program, *warm)
+            print(f"{program.home.name}: {saved(result)} bytes in {cpu:.1f} s of CPU time")
             report(f"{what}: its saved bytes", 100 * saved(result) / saved(lone), "%", least=97)
             report("  in this share of the time", 100 * result["seconds"] / seconds, "%", most=10)
 
@@ -143,11 +150,10 @@ def first_result(*places: int) -> None:
     programs = linked.programs("m4")
 
     def measure(program: linked.Linked) -> None:
-        results: list[Json] = []
         plain = cpu_seconds_of(lambda: run(*program.command))
-        first = cpu_seconds_of(lambda: results.append(program.search("--episodes", "1")))
-        print(f"{program.home.name}: {saved(results[0])} bytes in {first:.1f} s")
-        assert saved(results[0]) > 0, "without a gain, nothing was checked"
+        result, first = with_cpu_seconds(program, "--episodes", "1")
+        print(f"{program.home.name}: {saved(result)} bytes in {first:.1f} s")
+        assert saved(result) > 0, "without a gain, nothing was checked"
         report(f"{program.home.name}, against a plain link", first / plain, "x", most=3)
 
     for program in [programs[place] for place in places] or programs:
