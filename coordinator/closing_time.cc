@@ -114,9 +114,11 @@ void BuildTimes::note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t
 }
 
 Millis BuildTimes::usual(const pb::Survey& survey) const {
+  // A moment of other load must not keep a link from its first survey.
+  const Millis baseline(survey.build_cpu_ms() != 0 ? survey.build_cpu_ms() : survey.build_ms());
   return all_seeds_ > 0ms ? times(load(), std::max(all_seeds_ / seeds_,
                                                    times(kBuildPerLongestSeed, longest_seed_)))
-                          : times(kBuildPerBaseline, Millis(survey.build_ms()));
+                          : times(kBuildPerBaseline, baseline);
 }
 
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,
