@@ -60,6 +60,12 @@ def alone(program: linked.Linked, seconds: int, *options: str) -> Json:
     return result
 
 
+def with_cpu_seconds(program: linked.Linked, *options: str) -> tuple[Json, float]:
+    results: list[Json] = []
+    seconds = cpu_seconds_of(lambda: results.append(program.search(*options)))
+    return results[0], seconds
+
+
 def boards(seconds: int = 120, count: int = 10, compared: int = 10, percent: int = 200) -> None:
     """One job of `count` boards on one core, with `percent` of the time that one has alone.
 
@@ -92,7 +98,8 @@ def warm_memory(seconds: int = 120) -> None:
             ("a commit that changes five functions", board(0, edited=True), first),
             ("a new board", board(9), alone(board(9), seconds)),
         ):
-            result = program.search(*warm)
+            result, cpu = with_cpu_seconds(program, *warm)
+            print(f"{program.home.name}: {saved(result)} bytes in {cpu:.1f} s of CPU time")
             report(f"{what}: its saved bytes", 100 * saved(result) / saved(lone), "%", least=97)
             report("  in this share of the time", 100 * result["seconds"] / seconds, "%", most=10)
 
@@ -119,8 +126,9 @@ def time_holds(seconds: int = 120, units: int = 1000, *places: int) -> None:
     """Links on one core, and small units with 45 ms each on two. `places` choose the links."""
 
     def hold(what: str, result: Json, budget: float) -> None:
-        most = budget + max(2, budget / 20)
-        report(f"{what}, with {budget:g} s", result["seconds"], " s", most=most)
+        report(f"{what} takes", result["seconds"], " s")
+        miss = abs(result["seconds"] - budget)
+        report(f"  which misses {budget:g} s by", miss, " s", most=max(2, budget / 20))
 
     programs = linked.programs("m4", "x86")
     for program in [programs[place] for place in places] or programs:
@@ -143,16 +151,20 @@ def first_result(*places: int) -> None:
 
     def measure(program: linked.Linked) -> None:
         plain = cpu_seconds_of(lambda: run(*program.command))
-        first = cpu_seconds_of(lambda: program.search("--episodes", "1"))
+        result, first = with_cpu_seconds(program, "--episodes", "1")
+        print(f"{program.home.name}: {saved(result)} bytes in {first:.1f} s")
+        assert saved(result) > 0, "without a gain, nothing was checked"
         report(f"{program.home.name}, against a plain link", first / plain, "x", most=3)
 
     for program in [programs[place] for place in places] or programs:
         measure(program)
 
 
-def time_to_result(seconds: int = 900, workers: int = 256, sooner: int = 40) -> None:
+def time_to_result(
+    seconds: int = 900, workers: int = 256, sooner: int = 40, count: int = 2
+) -> None:
     """What a simulated fleet saves of Lua and Duktape, in a part of the time of one core."""
-    for program in linked.programs("m4")[:2]:
+    for program in linked.programs("m4")[:count]:
         link = [*program.command, "-o", "app"]
         one = replayed(link, 1, DAY, seconds)[3]
         _, taken, _, many, _ = replayed(link, workers, DAY, seconds // sooner)
