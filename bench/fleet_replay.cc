@@ -4,8 +4,8 @@
 // in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
 // CPU time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints
 // the seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's
-// most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty. It is
-// cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
+// most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty; or
+// if PART is "mine", that is its strategy. It is cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
 //
 // All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
 // With OPTSWARM_VERBOSE set, it also prints each round.
@@ -134,7 +134,6 @@ class Fleet {
     spec.set_id("replay");
     spec.set_compiler(llvm_backend().compiler);
     spec.mutable_options()->set_objective("size");
-    spec.mutable_options()->set_strategy("auto");
     spec.mutable_options()->set_scope("function");
     spec.add_programs()->set_name("program");
     spec.mutable_programs(0)->set_digest(digest);
@@ -268,6 +267,7 @@ int main(int argc, char** argv) {
   pb::JobSpec spec;
   spec.mutable_budget()->set_time_ms(1000 * std::stoul(words[3]));
   spec.mutable_options()->set_seed(std::stoul(words[4]));
-  if (!words[5].empty()) spec.mutable_options()->add_without(words[5]);
+  spec.mutable_options()->set_strategy(words[5] == "mine" ? "mine" : "auto");
+  if (!words[5].empty() && words[5] != "mine") spec.mutable_options()->add_without(words[5]);
   Fleet(std::stoul(words[1])).run(source, spec, std::stod(words[2]));
 }

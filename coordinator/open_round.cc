@@ -41,7 +41,7 @@ uint64_t OpenRound::next(const TaskQueue& tasks) {
 
 bool OpenRound::next_is_slow(const pb::SearchRecord& record, const TaskQueue& tasks) const {
   const pb::Track* track = track_at(record, next(tasks));
-  return track != nullptr && track->has_module() &&
+  return track != nullptr && track->has_module() && track->module().kind() != pb::ModuleEpisode::MINE &&
          whole_work(record.state().incumbent()) > kLeaseWork;
 }
 
@@ -84,6 +84,7 @@ pb::Episodes OpenRound::describe(const pb::SearchRecord& record, Range range,
     if (track.module().kind() == pb::ModuleEpisode::SURVEY)
       track.mutable_module()->set_may_spread(may_spread);
   }
+  if (episodes.tracks(0).module().kind() == pb::ModuleEpisode::MINE) return episodes;
   *episodes.mutable_context() = episodes.tracks(0).has_function()
                                     ? context_for_functions(record.round())
                                     : record.round().context();

@@ -20,6 +20,8 @@ constexpr double kEpisodeWork = 4'000;
 /// the memory's rules.
 constexpr double kMiningDelay = 50;
 constexpr double kOfferDelay = 8;
+/// With less time than this, the clock would end the round that a harvest is for.
+constexpr double kLeastBuildsLeft = 8;
 /// Of each later round of `auto`.
 constexpr double kMiningShare = 0.25;
 /// A round of `mine` gives each slot this, so that little of it is spent waiting for the last.
@@ -136,6 +138,7 @@ pb::Round MiningPlanner::plan(const Brief& brief, pb::StrategyState& state) cons
   if (state.function_scope().phase() != Scope::MIXED || round.tracks().empty() ||
       !has_rules(brief, state) || std::ranges::count(brief.options.without(), "mining") != 0)
     return round;
+  if (brief.builds_left.value_or(kLeastBuildsLeft) < kLeastBuildsLeft) return round;
   const double whole = whole_work(state.incumbent());
   if (before >= kMiningDelay * whole) {
     add_mining(state.mining(), kMiningShare * (work_spent(state) - before), round);

@@ -344,9 +344,13 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
         !environment_->options().no_compare())
       *verdict.mutable_comparison() = compare(build);
-    if (second || finalist.half() == pb::Finalist::COMMANDS) {
-      stage = kRunning;
-      if (!environment_->options().no_compare()) run_machine_code(finalist.recipe(), verdict);
+    const bool runs_commands = second || finalist.half() == pb::Finalist::COMMANDS;
+    // Without a catalog no search is under way, so there is no other half.
+    const bool is_alone = finalist.half() == pb::Finalist::COMPARISON && catalog().actions().empty();
+    stage = kRunning;
+    if ((runs_commands || is_alone) && !environment_->options().no_compare())
+      run_machine_code(finalist.recipe(), verdict);
+    if (runs_commands) {
       stage = "--check";
       if (build.linked().overflow().empty()) check(build);
       stage = "--run";
