@@ -1,19 +1,15 @@
 #include "machine/arguments.h"
 
-#include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 
 #include <algorithm>
 #include <map>
 #include <span>
 
-#include "machine/debug_info.h"
 #include "machine/runs.h"
 
 namespace optswarm::machine {
 namespace {
-
-using Place = llvm::MachineBasicBlock::iterator;
 
 constexpr size_t kMostBeforeCall = 10;
 
@@ -69,12 +65,7 @@ struct Window {
     const auto found = std::ranges::find(units, token, &Unit::token);
     if (found == units.end()) return false;
     const Unit& unit = **found;
-    llvm::MachineBasicBlock& block = *placed->getParent();
-    if (&unit != open.back()) {
-      block.splice(delay_variables(unit, *placed), &block, unit.first, std::next(Place(unit.last)));
-      // Its operands may no longer be marked as the last use of their registers.
-      block.getParent()->getRegInfo().invalidateLiveness();
-    }
+    if (&unit != open.back()) move_down(unit, *placed);
     placed = unit.first;
     std::erase(open, &unit);
     return true;

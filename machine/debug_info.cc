@@ -254,10 +254,6 @@ void end_variables_at_shared_epilogues(llvm::MachineFunction& function) {
   }
 }
 
-MachineInstr& delay_variables(const Unit& unit, MachineInstr& to) {
-  return *delay_variables(unit, Place(to));
-}
-
 Place delay_variables(const Unit& unit, Place to) {
   llvm::MachineBasicBlock& block = *unit.first->getParent();
   const Place end = std::next(Place(unit.last));

@@ -35,8 +35,6 @@ void end_variables_at_shared_epilogues(llvm::MachineFunction& function);
 
 /// For a unit that is about to move down to just before `to`. A variable that it sets is then
 /// nowhere until it has run. Returns the place before which the unit has to go.
-llvm::MachineInstr& delay_variables(const Unit& unit, llvm::MachineInstr& to);
-/// The same, where `to` may be the end of the block.
 llvm::MachineBasicBlock::iterator delay_variables(const Unit& unit,
                                                   llvm::MachineBasicBlock::iterator to);
 

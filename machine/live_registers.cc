@@ -147,8 +147,8 @@ Effect LiveRegisters::effect_of(const llvm::MachineInstr& instruction) const {
     for (const llvm::MachineOperand& operand : instruction.all_defs())
       restored |= file_.set_of(operand.getReg());
     effect.reads |= preserved_ & ~restored;
-    // A jump to a library's epilogue may not list the result.
-    if (instruction.isCall() || !architecture_.restores_link(instruction)) effect.reads |= results_;
+    // A jump to a library's epilogue may not list the result, and Zcmp's `cm.popret` never does.
+    if (instruction.isCall() || !instruction.isVariadic()) effect.reads |= results_;
     if (!architecture_.restores_link(instruction)) effect.reads |= link_;
   }
   // Some paths do not come to an instruction with a condition, or to one after a branch.

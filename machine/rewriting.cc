@@ -50,6 +50,13 @@ void mark_flags(const Instructions& made, bool are_live, const RegisterFile& fil
   }
 }
 
+/// An interrupt handler may count on one at any moment.
+bool writes_reserved(const llvm::MachineInstr* one) {
+  return llvm::any_of(one->all_defs(), [&](const llvm::MachineOperand& operand) {
+    return one->getMF()->getRegInfo().isReserved(operand.getReg());
+  });
+}
+
 /// Each access keeps what is known of its memory, and its line.
 void hand_over_accesses(const Instructions& old, const Instructions& made) {
   const auto accesses = [](const Instructions& all) {
@@ -120,7 +127,9 @@ struct Rewriting::Parts {
       if (added != nullptr) made.push_back(added);
       agrees = agrees && added != nullptr && windows.encoder.encode(*added) == one.code();
     }
-    if (agrees && bytes_of(made, shorter) < bytes_of(old, longer)) return made;
+    if (agrees && llvm::none_of(made, writes_reserved) &&
+        bytes_of(made, shorter) < bytes_of(old, longer))
+      return made;
     for (llvm::MachineInstr* one : made) one->eraseFromParent();
     return std::nullopt;
   }

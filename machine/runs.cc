@@ -60,6 +60,15 @@ bool is_movable(const Unit& unit) {
          !unit.first->getFlag(llvm::MachineInstr::FrameDestroy);
 }
 
+void move_down(const Unit& unit, Place to) {
+  llvm::MachineBasicBlock& block = *unit.first->getParent();
+  // This may replace what follows the unit, so it has to come first.
+  const Place before = delay_variables(unit, to);
+  block.splice(before, &block, unit.first, std::next(Place(unit.last)));
+  // Its operands may no longer be marked as the last use of their registers.
+  block.getParent()->getRegInfo().invalidateLiveness();
+}
+
 Run::Run(std::span<const Unit> units, bool has_end, const RegisterFile& file,
          const LiveRegisters& live)
     : file_(file),
@@ -294,15 +303,10 @@ std::optional<Run::Homes> Run::granted(const Order& order, Steps chosen,
 
 void Run::reorder(const Order& order) {
   if (order == order_) return;
-  llvm::MachineBasicBlock& block = *steps_[0].unit.first->getParent();
-  // Their operands may no longer be marked as the last use of their registers.
-  block.getParent()->getRegInfo().invalidateLiveness();
   // From the end on, each moves down past those that it is to follow.
   for (size_t place = order.size(); place-- > 0;) {
     if (order_[place] == order[place]) continue;
-    const Unit& unit = steps_[order[place]].unit;
-    const Place past = std::next(Place(steps_[order_[place]].unit.last));
-    block.splice(delay_variables(unit, past), &block, unit.first, std::next(Place(unit.last)));
+    move_down(steps_[order[place]].unit, std::next(Place(steps_[order_[place]].unit.last)));
     auto* old = llvm::find(order_, order[place]);
     std::rotate(old, old + 1, order_.begin() + place + 1);
   }

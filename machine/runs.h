@@ -12,6 +12,9 @@ namespace optswarm::machine {
 /// Whether nothing but its operands and the memory ties it to its neighbours.
 bool is_movable(const Unit& unit);
 
+/// Moves it to just before `to`, which comes later in its block or is the end of that.
+void move_down(const Unit& unit, llvm::MachineBasicBlock::iterator to);
+
 class Run {
  public:
   static constexpr size_t kLongest = 64;

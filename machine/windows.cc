@@ -16,6 +16,8 @@ bool is_branch(const Unit& unit) {
 /// A comparison stays out of stubs if LLVM may yet merge it with its branch.
 bool is_comparison(const Unit& unit) {
   return unit.first != nullptr && unit.first->isCompare() && !unit.first->mayRaiseFPException() &&
+         !unit.first->hasUnmodeledSideEffects() &&
+         !unit.first->getFlag(llvm::MachineInstr::FrameSetup) &&
          !unit.first->getMF()->getSubtarget().getInstrInfo()->isPredicated(*unit.first);
 }
 

@@ -39,6 +39,14 @@ Marks spread(const Code& code, bool forward, llvm::ArrayRef<llvm::StringRef> ope
 
 }  // namespace
 
+unsigned replaced_by(unsigned written, const Target& target) {
+  constexpr unsigned kClearingBits = 32;
+  const unsigned whole = target.whole(written);
+  if (whole == written) return written;
+  const unsigned part = target.info.getSubRegIndex(whole, written);
+  return target.info.getSubRegIdxSize(part) == kClearingBits ? whole : written;
+}
+
 Liveness::Liveness(const Code& code, std::optional<Units> kept)
     : code_(code),
       kept_(std::move(kept)),
@@ -91,7 +99,7 @@ void Liveness::step_back(const Instruction& instruction, Units& live) const {
   for (const Operand& operand : instruction.operands) {
     if (operand.kind == Operand::Kind::kMask && is_sure) live &= operand.preserved();
     if (!operand.writes()) continue;
-    if (is_sure) target.remove(live, operand.physical());
+    if (is_sure) target.remove(live, replaced_by(operand.physical(), target));
     if (!after_exit.empty()) target.remove(after_exit, operand.physical());
   }
   live |= after_exit;

@@ -8,6 +8,9 @@
 
 namespace optswarm::proof {
 
+/// The register that a write to this one replaces: one of 32 bits clears the rest of its own.
+unsigned replaced_by(unsigned written, const Target& target);
+
 class Liveness {
  public:
   /// For code that has its frame, `kept` is what the caller, or an unwinder, relies on: it is read

@@ -40,8 +40,9 @@ struct Cursor {
 
 class Prover {
  public:
-  Prover(const Code& code, const llvm::MachineFunction& function)
+  Prover(const Code& code, const llvm::MachineFunction& function, Units reserved)
       : code_(code),
+        reserved_(std::move(reserved)),
         target_(*code.target),
         function_(function),
         isa_(function.getTarget().getTargetTriple().isRISCV32() ? emulator::Isa::kRiscv32
@@ -57,7 +58,10 @@ class Prover {
       for (const Instruction* one : *piece) {
         encodings->push_back(encoding_of(*one));
         for (const Operand& operand : one->operands) {
-          if (operand.writes() && !target_.overlaps(live, operand.physical()))
+          if (!operand.writes()) continue;
+          if (piece == &now && target_.overlaps(reserved_, operand.physical()))
+            fail("\"{}\" writes a reserved register", code_.text_of(*one));
+          if (!target_.overlaps(live, operand.physical()))
             claim.live &= ~places_of(operand.physical());
         }
       }
@@ -120,6 +124,7 @@ class Prover {
   }
 
   const Code& code_;
+  const Units reserved_;
   const Target& target_;
   const llvm::MachineFunction& function_;
   emulator::Isa isa_;
@@ -137,10 +142,10 @@ void prove_rewriting(const Code& before, const Code& after, const Replaced& repl
   if (before.blocks.size() != after.blocks.size()) fail("its blocks have changed");
   Units always = before.reserved;
   always |= reserved;
+  const Prover prover(before, function, always);
   always |= before.unsaved;
   const Liveness liveness(before, before.preserved);
   const std::vector<std::vector<bool>> atomic = atomic_sequences(before);
-  const Prover prover(before, function);
   for (size_t place = 0; place < before.blocks.size(); ++place) {
     Cursor old{before.blocks[place], target};
     Cursor now{after.blocks[place], target};

@@ -1,5 +1,6 @@
 #include "check/proof/stretch.h"
 
+#include "check/proof/liveness.h"
 #include "system/error.h"
 
 namespace optswarm::proof {
@@ -34,6 +35,27 @@ unsigned follower_of(const Operand& added, const Instruction& original, const In
   return added.physical();
 }
 
+/// Whether two of its operands meet or part where that matters: `xor` of an unknown value with
+/// itself is zero, and results may be unpredictable in one register.
+bool changes_meaning(const Instruction& original, const Instruction& renamed,
+                     const Target& target) {
+  const auto meet = [&](const Instruction& one, unsigned a, unsigned b) {
+    return target.whole(one.operands[a].physical()) == target.whole(one.operands[b].physical());
+  };
+  for (unsigned b = 0; b < original.description->getNumOperands(); ++b) {
+    for (unsigned a = 0; a < b; ++a) {
+      if (meet(original, a, b) == meet(renamed, a, b)) continue;
+      const Operand& first = original.operands[a];
+      const Operand& second = original.operands[b];
+      if (meet(original, a, b)
+              ? first.is_undef && second.is_undef
+              : (first.is_def && second.is_def) || first.is_early || second.is_early)
+        return true;
+    }
+  }
+  return false;
+}
+
 /// `original` with the general registers that `found` names, if nothing else is different.
 std::optional<Instruction> renamed_as(const Instruction& original, const Instruction& found,
                                       const Code& code) {
@@ -52,7 +74,8 @@ std::optional<Instruction> renamed_as(const Instruction& original, const Instruc
         !target.overlaps(code.reserved, operand.physical()))
       operand.number = now;
   }
-  if (!renamed.is_spelled_as(found)) return std::nullopt;
+  if (!renamed.is_spelled_as(found) || changes_meaning(original, renamed, target))
+    return std::nullopt;
   for (Operand& operand : renamed.operands) {
     if (operand.is_implicit && target.is_general(operand.physical()))
       operand.number = follower_of(operand, original, renamed, target);
@@ -160,7 +183,8 @@ void Stretch::apply(size_t number, const Instruction& instruction, State& state)
   for (const auto& [operand, original] :
        llvm::zip_equal(instruction.operands, steps_[number].instruction->operands)) {
     if (operand.writes())
-      state.write(operand.physical(), values_.make(Values::Kind::kResult, number, original.reg()));
+      state.write(replaced_by(operand.physical(), target_),
+                  values_.make(Values::Kind::kResult, number, original.reg()));
   }
   if (is_ordered(instruction)) state.set_memory(values_.make(Values::Kind::kResult, number));
 }

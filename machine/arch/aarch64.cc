@@ -29,6 +29,10 @@ bool uses_offset_table(const llvm::MachineInstr& instruction) {
   return true;
 }
 
+bool adds_product(const llvm::MachineInstr& instruction) {
+  return name_of(instruction).contains("MADD") || name_of(instruction).contains("MSUB");
+}
+
 class AArch64 final : public Architecture {
   [[nodiscard]] Names names() const override {
     return {.opcodes =
@@ -148,10 +152,12 @@ class AArch64 final : public Architecture {
            uses_offset_table(instruction) ||
            (callee != nullptr && callee->hasExternalWeakLinkage());
   }
-  /// On an early Cortex-A53, these may not come to follow a load or a store.
+  /// On an early Cortex-A53, a sum with a product may not come to follow a load or a store. So it
+  /// stays, and so does what comes before it, which may be the end of a block.
   [[nodiscard]] bool has_hidden_state(const Instruction& instruction) const override {
-    const llvm::StringRef name = name_of(instruction);
-    return (name.contains("MADD") || name.contains("MSUB")) &&
+    const Instruction* next = instruction.getNextNode();
+    while (next != nullptr && next->isMetaInstruction()) next = next->getNextNode();
+    return (next == nullptr || adds_product(*next) || adds_product(instruction)) &&
            has_feature(instruction.getMF()->getSubtarget(), "fix-cortex-a53-835769");
   }
   [[nodiscard]] bool loads_literal(const Instruction& /*instruction*/) const override {
