@@ -5,7 +5,8 @@
 // CPU time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints
 // the seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's
 // most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty; or
-// if PART is "mine", that is its strategy. It is cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
+// if PART is "mine", that is its strategy. It is cancelled after CORE_SECONDS of work. Work that
+// comes too late for its round does not count.
 //
 // All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
 // With OPTSWARM_VERBOSE set, it also prints each round.

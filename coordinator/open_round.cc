@@ -41,7 +41,8 @@ uint64_t OpenRound::next(const TaskQueue& tasks) {
 
 bool OpenRound::next_is_slow(const pb::SearchRecord& record, const TaskQueue& tasks) const {
   const pb::Track* track = track_at(record, next(tasks));
-  return track != nullptr && track->has_module() && track->module().kind() != pb::ModuleEpisode::MINE &&
+  return track != nullptr && track->has_module() &&
+         track->module().kind() != pb::ModuleEpisode::MINE &&
          whole_work(record.state().incumbent()) > kLeaseWork;
 }
 

@@ -15,7 +15,8 @@ using Rules = std::map<int64_t, std::array<uint64_t, 2>>;
 /// By the offset in the code from which they hold.
 using RuleTable = std::map<uint64_t, Rules>;
 
-/// `program` begins with the CIE's rules, and `unit` is the bytes of code in a step. Nothing if it has an opcode that is not known here.
+/// `program` begins with the CIE's rules, and `unit` is the bytes of code in a step. Nothing if it
+/// has an opcode that is not known here.
 std::optional<RuleTable> table_of(std::string_view program, uint64_t unit);
 
 /// The part for `size` bytes of code, with its offsets counted from `start`. Each of its rows

@@ -250,7 +250,8 @@ void Unwinding::compare(const Section& section, uint64_t offset, const Record& r
 bool Unwinding::has_rules_of(std::string_view own, const Frame& frame, uint64_t skipped,
                              uint64_t size) {
   const auto table_for = [&](std::string_view entry) {
-    return table_of(std::string(frame.common_rules).append(part_of(entry, frame.first_rule)), frame.unit);
+    return table_of(std::string(frame.common_rules).append(part_of(entry, frame.first_rule)),
+                    frame.unit);
   };
   if (!frame.table) frame.table = table_for(frame.record.bytes);
   const std::optional<RuleTable> table = table_for(own);

@@ -50,7 +50,8 @@ bool follow(uint8_t first, const llvm::DataExtractor& data, uint64_t& at, State&
   if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_register) state.base = data.getULEB128(&at);
   if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset) state.offset = data.getULEB128(&at);
   if (code == DW_CFA_offset || code == DW_CFA_restore) {
-    code == DW_CFA_offset ? void(state.registers.insert(first & 0x3F)) : void(state.registers.erase(first & 0x3F));
+    code == DW_CFA_offset ? void(state.registers.insert(first & 0x3F))
+                          : void(state.registers.erase(first & 0x3F));
     if (code == DW_CFA_offset) data.getULEB128(&at);
     return true;
   }
@@ -90,7 +91,9 @@ std::string undoing(const State& now, const State& first) {
   const bool other_base = now.base != first.base;
   const bool other_offset = now.offset != first.offset;
   if (other_base || other_offset) {
-    stream << static_cast<char>(!other_base ? DW_CFA_def_cfa_offset : (other_offset ? DW_CFA_def_cfa : DW_CFA_def_cfa_register));
+    stream << static_cast<char>(!other_base
+                                    ? DW_CFA_def_cfa_offset
+                                    : (other_offset ? DW_CFA_def_cfa : DW_CFA_def_cfa_register));
   }
   if (other_base) llvm::encodeULEB128(first.base, stream);
   if (other_offset) llvm::encodeULEB128(first.offset, stream);
@@ -180,17 +183,21 @@ void pad(std::vector<Record>& records, uint64_t alignment) {
 
 /// `common` is its CIE from the version on.
 void read_rules(llvm::StringRef common, llvm::StringRef own, Record& record) {
-  // The step, the alignment of data, the return address's column, a length, and how ranges are kept.
+  // The step, the alignment of data, the return address's column, a length, and how ranges are
+  // kept.
   constexpr size_t kFields = 5;
   record.unit = 1;
-  if (!common.consume_front(kPlainCommon) || common[kFields - 1] != (DW_EH_PE_pcrel | DW_EH_PE_sdata4)) return;
+  if (!common.consume_front(kPlainCommon) ||
+      common[kFields - 1] != (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
+    return;
   record.unit = static_cast<uint8_t>(common[0]);
   const std::optional<Rules> first = rules_in(common.substr(kFields), record.unit, {});
   if (!first) return;
   auto rules = rules_in(own, record.unit, {first->at_end.base, first->at_end.offset});
   // libgcc restores a register to having no rule, and not to the CIE's.
   if (!rules || record.start + rules->advance > record.end() ||
-      llvm::any_of(first->at_end.registers, [&](uint64_t one) { return rules->at_end.registers.contains(one); }))
+      llvm::any_of(first->at_end.registers,
+                   [&](uint64_t one) { return rules->at_end.registers.contains(one); }))
     return;
   record.undoing = undoing(rules->at_end, first->at_end);
   record.rules = std::move(rules);
@@ -206,7 +213,8 @@ std::vector<Record> records_in(llvm::StringRef frames, const std::map<uint64_t, 
     if (!record.common || !starts.contains(at + kStart)) continue;
     record.start = starts.at(at + kStart);
     const char* common = frames.data() + *record.common;
-    read_rules(llvm::StringRef(common, kBack + read32le(common)).substr(kStart), bytes.substr(kRules), record);
+    read_rules(llvm::StringRef(common, kBack + read32le(common)).substr(kStart),
+               bytes.substr(kRules), record);
   }
   return records;
 }

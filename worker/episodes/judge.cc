@@ -346,7 +346,8 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       *verdict.mutable_comparison() = compare(build);
     const bool runs_commands = second || finalist.half() == pb::Finalist::COMMANDS;
     // Without a catalog no search is under way, so there is no other half.
-    const bool is_alone = finalist.half() == pb::Finalist::COMPARISON && catalog().actions().empty();
+    const bool is_alone =
+        finalist.half() == pb::Finalist::COMPARISON && catalog().actions().empty();
     stage = kRunning;
     if ((runs_commands || is_alone) && !environment_->options().no_compare())
       run_machine_code(finalist.recipe(), verdict);
