@@ -22,6 +22,7 @@ def test_mined_rules_shorten_code_and_serve_the_next_search():
     (mined,) = search(*words, "--out", "mined", "--", *link)["programs"]
     assert run("qemu-riscv32", mined["linked"]).stdout == expected
     assert mined["proof"]["share"] == 1
+    assert "% of the machine code" in optswarm("validate", "mined").stdout
     rules = Path("mined/rules.txt").read_text().splitlines()
     assert Path(mined["short_recipe"]).read_text().count("\nrules ") == len(rules) > 0
 

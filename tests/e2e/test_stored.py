@@ -106,11 +106,21 @@ def test_a_recipe_of_version_3_still_applies_with_what_its_audit_fenced():
 
 
 @pytest.mark.parametrize("name", ["firmware.recipe", "recipe.json"])
-def test_a_recipe_of_version_4_gives_the_checked_code_or_names_other_passes(name):
+@pytest.mark.parametrize("version", ["v4", "v5"])
+def test_a_recipe_since_version_4_gives_the_checked_code_or_names_other_passes(name, version):
     """If our passes now make other code of it, raise kPassesVersion."""
     run("tar", "-xf", ROOT / "tests/stored/v2/link.tar.xz")
     Path("recipes/firmware").mkdir(parents=True)
-    shutil.copy(ROOT / "tests/stored/v4" / name, "recipes/firmware")
+    shutil.copy(ROOT / "tests/stored" / version / name, "recipes/firmware")
     said = optswarm("cc", "--recipes", "recipes", *STORED_LINK).stderr
     assert said == "" or "searched with version 1 of optswarm's passes" in said
     assert size_of("firmware.elf") <= 746
+
+
+def test_a_search_from_a_recipe_of_version_4_gains_the_passes_that_came_later():
+    run("tar", "-xf", ROOT / "tests/stored/v2/link.tar.xz")
+    Path("recipes/firmware").mkdir(parents=True)
+    shutil.copy(ROOT / "tests/stored/v4/recipe.json", "recipes/firmware")
+    words = ("--link", "--from", "recipes", "--without", "trimming", "--episodes", 1)
+    (program,) = search(*words, "--", *STORED_LINK)["programs"]
+    assert "optswarm-rewrite" in Path(program["recipe"]).read_text()
