@@ -116,7 +116,7 @@ TEST_F(Scheduling, RefusesAnotherVersionByName) {
   other.set_protocol(9);
   join(2, other);
   EXPECT_EQ(sent.back().second.refusal().reason(),
-            "the worker speaks protocol 9, and the coordinator protocol 4");
+            "the worker speaks protocol 9, and the coordinator protocol 5");
   EXPECT_EQ(scheduler->stats().workers, 0U);
 }
 

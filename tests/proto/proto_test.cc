@@ -37,8 +37,8 @@ TEST(Recipe, RoundTripsAsReadableJson) {
 }
 
 TEST(Recipe, SaysWhyItIsNone) {
-  EXPECT_THAT([] { parse_recipe(R"({"version": 5, "novelty": 1})"); },
-              fails_with("version 5 recipe"));
+  EXPECT_THAT([] { parse_recipe(R"({"version": 99, "novelty": 1})"); },
+              fails_with("version 99 recipe"));
   EXPECT_THAT([] { parse_recipe(R"({"version": 1, "scope": "module", "pipelin": "x"})"); },
               fails_with("pipelin"));
   EXPECT_THAT([] { parse_recipe("{}"); }, fails_with("no \"version\""));
