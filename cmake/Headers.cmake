@@ -28,7 +28,7 @@ optswarm_install_headers(actors client gateway keys messages node tls_scribe)
 optswarm_install_headers(cli command_line flags progress recipe_audit replay shared_flags summary
   watch)
 optswarm_install_headers(client csv data_set earlier hot_code inputs load_cache regions report results)
-optswarm_install_headers(coordinator blobs closing database deciding followers job job_table memory
+optswarm_install_headers(coordinator blobs closing closing_time database deciding followers job job_table memory
   open_round parts preparation released_names scheduler search session_router sliced_surveys
   soundness store task_queue)
 optswarm_install_headers(launcher launch recipes)
@@ -41,7 +41,8 @@ optswarm_install_headers(project cargo compiler_args compilers database link_rec
 optswarm_install_headers(proto comparison digest episode_range frame options planner recipe_json
   versions)
 optswarm_install_headers(search call_trials chains edits function_planner function_rounds inlining
-  module_planners objective race rng scores shares slices speed_model speed_planner strategies)
+  module_planners objective race rng scores shares slices spare_chains speed_model speed_planner
+  strategies)
 optswarm_install_headers(system error files instrumented lru_cache name_set network process
   resources signals text trouble units)
 optswarm_install_headers(telemetry coordinator_metrics endpoint log registry worker_metrics)

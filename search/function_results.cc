@@ -127,7 +127,11 @@ class FunctionPlanner::Results {
 
   bool take_seed() {
     if (surveys_.empty()) return false;
-    const pb::Candidate& best = *surveys_[0].result;
+    // Among equals, a head that is spelt out as passes leaves the search more to change.
+    const auto rank = [](const Trial& trial) {
+      return std::pair(trial.result->score(), -trial.result->module().head_size());
+    };
+    const pb::Candidate& best = *std::ranges::min_element(surveys_, {}, rank)->result;
     if (!round_.context().incumbent().function_scope())
       scope_.set_preset_score(best.score() % kPenalty);
     if (before_.function_scope() && before_.score() <= best.score()) return false;

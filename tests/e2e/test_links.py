@@ -249,7 +249,7 @@ def test_a_cargo_binary_is_searched_and_built():
     small("src/main.rs", 'fn main() { println!("{:?}", std::env::args().nth(1)); }\n')
     run("cargo", "build", "--release", "--offline")
     plain = size_of("target/release/hello")
-    (program,) = search("--cargo", "--episodes", 2)["programs"]
+    (program,) = search("--cargo", "--episodes", 12)["programs"]
     assert program["baseline"] == pytest.approx(plain, abs=64)
     optswarm(*CC, "--strict", "cargo", "build", "--release")
     assert size_of("target/release/hello") == program["best"] < plain

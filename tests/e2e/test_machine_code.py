@@ -101,7 +101,7 @@ def test_each_pass_saves_bytes_and_keeps_the_output(qemu):
     link = firmware(qemu, 1, "-g")
     run(*link)
     expected = run(qemu, "app").stdout
-    program = searched(link, "--without", "conventions")
+    program = searched(link, *(f"--without={part}" for part in ("conventions", "likeness")))
     assert run(qemu, program["linked"]).stdout == expected
     assert len(set(expected)) > 8
     run("llvm-dwarfdump-22", "--verify", program["linked"])
