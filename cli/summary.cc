@@ -210,6 +210,9 @@ void print_checks_and_files(const JobResult& result) {
       std::cout << stack << '\n';
     if (!program.linked.empty()) std::cout << "Linked: " << shown(program.linked) << '\n';
   }
+  if (std::ranges::any_of(result.programs,
+                          [](const auto& program) { return !program.recipe.rules().empty(); }))
+    std::cout << fmt::format("Rules: {}\n", shown(result.folder / "rules.txt"));
   std::cout << fmt::format("Report: {}\n", shown(result.folder / "report.html"));
 }
 
@@ -241,9 +244,6 @@ void print_text(const JobResult& result, double seconds) {
                            job.episodes(), job.steps(), job.remembered_steps(), job.crashes(),
                            seconds);
   print_memory_use(result);
-  if (std::ranges::any_of(result.programs,
-                          [](const auto& one) { return !one.recipe.rules().empty(); }))
-    std::cout << fmt::format("Rules: {}\n", (result.folder / "rules.txt").string());
   if (std::ranges::all_of(result.programs, &ProgramResult::failed)) return;
   print_checks_and_files(result);
   std::cout << '\n';
