@@ -298,7 +298,13 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   const auto module = beginning != nullptr ? parse_bitcode(beginning->bitcode(), context)
                                            : input_for(recipe, context);
   for (const std::string& name : recipe.hot()) {
-    if (llvm::Function* function = module->getFunction(name)) function->addFnAttr("nooutline");
+    llvm::Function* function = module->getFunction(name);
+    if (function == nullptr) continue;
+    function->addFnAttr("nooutline");
+    // The module passes before this may have asked for them already.
+    for (const llvm::StringRef pass :
+         {machine::kOutline, machine::kShareFrames, machine::kMakeAlike})
+      function->removeFnAttr(pass);
   }
   std::set<std::string> stale;
   if (recipe.tweaks().empty()) {

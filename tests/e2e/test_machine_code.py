@@ -96,6 +96,22 @@ def relink(link, program, change):
     return size_of("app")
 
 
+def test_a_hot_function_calls_no_stub_wherever_the_recipe_asks_for_stubs():
+    link = firmware("qemu-x86_64", 1)
+    program = searched(link)
+
+    def stub_calls(hot):
+        def change(recipe):
+            recipe["pipeline"] += ",optswarm-share-frames,optswarm-outline"
+            recipe["hot"] = hot
+
+        relink(link, program, change)
+        return run("llvm-objdump-22", "--disassemble-symbols=f1", "app").stdout.count("OUTLINED")
+
+    assert stub_calls([]) > 0
+    assert stub_calls(["f1"]) == 0
+
+
 @pytest.mark.parametrize("qemu", TARGETS)
 def test_each_pass_saves_bytes_and_keeps_the_output(qemu):
     link = firmware(qemu, 1, "-g")
