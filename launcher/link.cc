@@ -22,8 +22,11 @@ namespace {
 /// What a recipe makes of a link, in files that wait to take the place of the plain link's.
 class Relink {
  public:
-  Relink(pb::Source source, fs::path output, const FoundRecipe& found)
-      : source_(std::move(source)), output_(std::move(output)), found_(found) {
+  Relink(pb::Source source, fs::path output, const FoundRecipe& found, bool with_stack_usage)
+      : source_(std::move(source)),
+        output_(std::move(output)),
+        found_(found),
+        with_stack_usage_(with_stack_usage) {
     source_.set_path(valid_utf8(output_.filename().native()));
     source_.set_objective(found.recipe.objective());
     *source_.mutable_fences() = found.recipe.fences();
@@ -37,13 +40,13 @@ class Relink {
     return applied.declined.empty() && fs::exists(scratch_ / "linked");
   }
 
-  void install(bool with_stack_usage) const {
+  void install() const {
     log::info("optswarm: {}: linked by {}", output_.string(), origin());
     pb::LinkedFile file;
     file.ParseFromString(read_file(scratch_ / "linked", SIZE_MAX));
     for (const pb::WrittenFile& written : file.by_products())
       write_file(link_directory_of(source_) / written.path(), written.content());
-    if (with_stack_usage)
+    if (with_stack_usage_)
       write_file(output_.string() + ".su", read_file(scratch_ / "usage", SIZE_MAX));
     // A build tool goes by its time, even if its content is the same.
     fs::remove(output_);
@@ -81,7 +84,7 @@ class Relink {
       stock->mutable_by_products()->MergeFrom(file.by_products());
       file.mutable_by_products()->Swap(stock->mutable_by_products());
     }
-    write_scratch(scratch_ / "usage", stack_usage(build));
+    if (with_stack_usage_) write_scratch(scratch_ / "usage", stack_usage(build));
     write_scratch(scratch_ / "linked", file.SerializeAsString());
     return done;
   }
@@ -89,6 +92,7 @@ class Relink {
   pb::Source source_;
   fs::path output_;
   const FoundRecipe& found_;
+  bool with_stack_usage_;
   TempFolder scratch_;
 };
 
@@ -104,10 +108,10 @@ Applied link_program(const Launch& call, const CompilerArgs& args, const FoundRe
   if (found.recipe.compilers_own()) return {.status = run_plain(call.words)};
   pb::Source source;
   set_link(call.words, ".", source);
-  const Relink relink(source, output_of(call.words, "."), found);
+  const Relink relink(source, output_of(call.words, "."), found, args.writes_stack_usage);
   Applied applied = relink.applied;
   if (relink.wins()) {
-    relink.install(args.writes_stack_usage);
+    relink.install();
     return applied;
   }
   applied.status = run_plain(call.words);
@@ -129,8 +133,8 @@ Applied build_cargo_binary(const Launch& call, fs::path& file) {
   if (found->recipe.compilers_own()) return {};
   pb::Source source;
   set_link(binary, source);
-  const Relink relink(source, file, *found);
-  if (relink.wins()) relink.install(/*with_stack_usage=*/false);
+  const Relink relink(source, file, *found, /*with_stack_usage=*/false);
+  if (relink.wins()) relink.install();
   return relink.applied;
 }
 

@@ -11,7 +11,7 @@
 //      pop  rbp                    push r14           pop rbp
 //      ret                         push rbx           ret
 //                                  push r11
-//                                  ret
+//                                  ret  0
 //
 // The frame is the same, and r11 is free on entry. The functions' unwind entries get shorter too,
 // and stay exact at every instruction.

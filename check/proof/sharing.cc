@@ -207,6 +207,8 @@ class Walk {
     if (way.name == rules_.linking_way_back && target_.name_of(way.operands[0].reg()) == "X0" &&
         way.operands[2] == Operand{.kind = Operand::Kind::kNumber}) {
       link = way.operands[1].reg();
+    } else if (way.name == rules_.freeing_way_back) {
+      if (way.operands[0] != Operand{.kind = Operand::Kind::kNumber}) return false;
     } else if (way.name != rules_.way_back) {
       return false;
     }

@@ -41,6 +41,8 @@ struct Rules {
   /// A return; and a jump that is one if its operands are the zero register, a register and 0.
   Name way_back;
   Name linking_way_back;
+  /// A return that then frees as many bytes of the stack as its operand says.
+  Name freeing_way_back{};
   /// Each call with the jump that takes the same operands, and perhaps a zero after them.
   std::vector<Pair> tail_forms;
   std::vector<Name> branches;

@@ -22,6 +22,7 @@
 #include "compiler/link/wasm_rewriting.h"
 #include "compiler/passes/touches.h"
 #include "machine/arch/attributes.h"
+#include "machine/arch/x86_frames.h"
 #include "machine/rewriting.h"
 #include "proto/digest.h"
 #include "proto/recipe_json.h"
@@ -323,6 +324,11 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   if (tools_.guards &&
       (beginning != nullptr || llvm::is_contained(recipe.llc_flags(), kOutlineEverywhere)))
     restrain_stock_outliner(*module);
+  const auto shares_frames = [](const auto& one) {
+    return one.hasFnAttribute(machine::kShareFrames);
+  };
+  if (recipe.version() < 5 && llvm::any_of(*module, shares_frames))
+    module->addModuleFlag(llvm::Module::Max, machine::kPlainReturns, 1);
   if (llvm::is_contained(recipe.llc_flags(), kPromoteAllConstants)) limit_promotion(*module);
   // The code generator would make them too, but then the behaviour check would not see them.
   touch_up(*module);

@@ -25,7 +25,7 @@ class X86 final : public Architecture {
     return {.opcodes =
                 "CFI_INSTRUCTION CALL64pcrel32 CALL64m CALL64r TAILJMPd64 TAILJMPm64 TAILJMPr64 "
                 "RET64 PUSH64r PUSH64i32 POP64r MOV64rr MOV64ri32 MOV32ri LEA64r LEA64_32r "
-                "LD_F80m FLDCW16m",
+                "RETI64 LD_F80m FLDCW16m",
             .registers = "RAX RBX RCX RDX RSI RDI RBP RSP R11 R14 R15 EFLAGS",
             .features = "retpoline harden-sls-ret lvi-cfi seses",
             .passes = "machine-outliner"};

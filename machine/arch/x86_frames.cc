@@ -4,6 +4,7 @@
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/CodeGen/TargetFrameLowering.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
+#include <llvm/IR/Module.h>
 
 #include <map>
 
@@ -179,7 +180,12 @@ class Frames {
     say(Directive::createDefCfaRegister(nullptr, kRbp));
     for (const unsigned saved : site.saved) append(pool, "PUSH64r").addReg(saved);
     append(pool, "PUSH64r").addReg(r11_);
-    append(pool, "RET64");
+    // At a plain `ret`, gdb passes over the rules, and takes the caller to have no frame yet.
+    if (any_.getFunction().getParent()->getModuleFlag(kPlainReturns) != nullptr) {
+      append(pool, "RET64");
+    } else {
+      append(pool, "RETI64").addImm(0);
+    }
     say(Directive::createRestoreState(nullptr));
     return stubs_.label(first);
   }

@@ -279,7 +279,7 @@ TEST(SharedFrames, TakeTheProloguesOfX86) {
   std::erase_if(stub, [](const std::string& line) { return line.starts_with("CFI"); });
   EXPECT_THAT(stub,
               ElementsAre("$r11 = POP64r", "PUSH64r $rbp", "$rbp = MOV64rr $rsp", "PUSH64r $r15",
-                          "PUSH64r $r14", "PUSH64r $rbx", "PUSH64r $r11", "RET64"));
+                          "PUSH64r $r14", "PUSH64r $rbx", "PUSH64r $r11", "RETI64 0"));
 }
 
 TEST(ReservedRegisters, BindEachFunctionWithAChoiceThoughAnotherUnitReservedThem) {

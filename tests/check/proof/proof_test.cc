@@ -342,6 +342,15 @@ TEST(Proof, AStubMayNotWriteOverTheRedZoneOrReadTheStackPointer) {
   EXPECT_THAT(verdict(8, true), HasSubstr("other values"));
 }
 
+TEST(Proof, AStubsReturnMayFreeNothing) {
+  Bench x86(machine::kX86);
+  const auto verdict = [&](const char* back) {
+    return x86.sharing({x86.first, x86.last}, {x86.to_stub, x86.last}, {x86.first, back});
+  };
+  EXPECT_EQ(verdict("RETI64 0"), kProved);
+  EXPECT_THAT(verdict("RETI64 8"), HasSubstr("cannot stand for"));
+}
+
 TEST(Proof, AStubThatPushesHasToTellTheUnwinder) {
   Bench x86(machine::kX86);
   const auto verdict = [&](const char* grown, const char* shrunk) {
