@@ -18,7 +18,7 @@ from shuffles import add_nudges, shuffle_attributes, shuffle_conventions
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
 # What a dynamic link needs whatever the code is.
 FOR_THE_LOADER = re.compile(r"\.(interp|note|gnu|dyn|plt|got|rela\.plt|hash)")
-TARGETS = {"m4": 1.07, "rv32": 1.07, "x86": 1.15, "wasm": 1.05}
+TARGETS = {"m4": 1.18, "rv32": 1.22, "x86": 1.27, "wasm": 1.05}
 LENIENT = ("-w", "-Wno-implicit-function-declaration", "-Wno-int-conversion")
 # Flags that make a file smaller on one target: for both compilers, and for clang alone.
 TUNED = {

@@ -9,7 +9,7 @@ from harness import geomean, object_size, on_each_core, report
 from linked import Linked, measure
 from linked_programs import Platform, applications, board
 
-TARGETS = {"m0": 1.13, "aarch64": 1.15, "m23": None, "aarch64-bare": None}
+TARGETS = {"m0": 1.16, "aarch64": 1.15, "m23": None, "aarch64-bare": None}
 
 
 def platform(target: str) -> Platform:

@@ -22,8 +22,10 @@ constexpr Cost kComparingUnit{.builds = 1.5, .most_bytes = 340'000};
 /// Few of a link's functions can be called from outside, and the others take more runs to reach.
 constexpr Cost kComparingLink{.builds = 2.5, .most_bytes = 520'000};
 /// The emulated targets have denser code, which takes longer to generate.
-constexpr Cost kComparingDenseLink{.builds = 2, .most_bytes = 190'000};
+constexpr Cost kComparingDenseLink{.builds = 2, .most_bytes = 230'000};
 constexpr Cost kEmulating{.builds = 1.1, .most_bytes = 60'000};
+/// A winner's builds have the proof, and the passes across functions that a survey goes without.
+constexpr double kProvedBuild = 1.1;
 /// The build that the machine code is run against has neither passes on IR nor ours.
 constexpr double kReferenceBuild = 0.45;
 /// Each function's passes run once more, to see which of them change it.
@@ -65,7 +67,7 @@ Millis time_to_close_link(const pb::Survey& survey, bool compares, bool at_once,
   const double checks = at_once ? std::max(comparing, emulating) : comparing + emulating;
   const double trimming = own_bytes(survey) <= kTrimmedBytes ? kTrimming : 0;
   const Millis usual = builds.usual(survey);
-  return (at_once ? 1 : 2) * std::max(usual, builds.latest()) +
+  return (at_once ? 1 : 2) * times(kProvedBuild, std::max(usual, builds.latest())) +
          times(kVettingLink + trimming + (compares ? checks : 0), usual);
 }
 

@@ -1,6 +1,7 @@
 #include "check/emulator/memory.h"
 
 #include <algorithm>
+#include <span>
 
 namespace optswarm::emulator {
 namespace {
@@ -94,7 +95,7 @@ void Memory::move_stack(const Value& pointer) {
     const uint64_t from = std::max(stack_pointer_, lowest_);
     for (uint64_t at = from; at < top; at += word_bytes_)
       frames_[(at - spaces_.stack) / word_bytes_] = blank_;
-    std::erase_if(fences_, [&](const Fence& fence) { return fence.address < top; });
+    while (!fences_.empty() && fences_.back().address < top) fences_.pop_back();
   }
   stack_pointer_ = top;
 }
@@ -140,6 +141,10 @@ void Memory::out_of_bounds(const Value& address) {
   run_.ask_repair(address, Role::kIndex);
 }
 
+std::vector<Memory::Fence>::iterator Memory::first_fence_below(uint64_t address) {
+  return std::ranges::upper_bound(fences_, address, std::greater{}, &Fence::address);
+}
+
 Memory::Place Memory::in_stack(const Value& address, int bytes) {
   if (address.area != Area::kStack) out_of_bounds(address);
   if (address.bits + kLargestPush < stack_pointer_)
@@ -148,7 +153,11 @@ Memory::Place Memory::in_stack(const Value& address, int bytes) {
   if (pairing_.kinship() != Kinship::kLayout &&
       (walked || (side_ == 0 && pairing_.kinship() == Kinship::kIr))) {
     const uint64_t anchor = walked ? address.anchor_address() : address.bits;
-    for (const auto [fence, is_marker] : fences_) {
+    // Only a fence that is hit, or lies on the way from the anchor, matters.
+    const uint64_t least = std::min(anchor, address.bits);
+    const auto nearest = first_fence_below(std::max<uint64_t>(anchor, address.bits + bytes));
+    for (const auto [fence, is_marker] : std::span(nearest, fences_.end())) {
+      if (fence + 4 <= least) break;
       const bool hits = fence < address.bits + bytes && address.bits < fence + 4;
       if (hits ? walked || is_marker
                : (anchor < fence && fence < address.bits) ||
@@ -344,13 +353,14 @@ void Memory::store(const Value& address, const Value& value, int bytes) {
     const bool is_marker = side_ == 0 && pairing_.kinship() == Kinship::kIr &&
                            (value.bits & ~3ULL) == kStackFence &&
                            address.distance != Distance::kWalked;
-    if (place.kind == Place::Kind::kFrame && is_marker) fences_.push_back({address.bits, true});
+    if (place.kind == Place::Kind::kFrame && is_marker)
+      fences_.insert(first_fence_below(address.bits), {address.bits, true});
   }
 }
 
 void Memory::note_saved(const Value& address) {
   if (address.area == Area::kStack && address.distance <= Distance::kWhole)
-    fences_.push_back({address.bits, false});
+    fences_.insert(first_fence_below(address.bits), {address.bits, false});
 }
 
 Value Memory::allocate(uint64_t size, bool zeroed) {

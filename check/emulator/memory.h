@@ -74,6 +74,7 @@ class Memory {
   };
 
   Place find(const Value& address, int bytes, bool writes);
+  std::vector<Fence>::iterator first_fence_below(uint64_t address);
   Place in_stack(const Value& address, int bytes);
   Place in_file(const Value& address, const Object& object, int bytes, bool writes);
   Place refuse(const Value& address, const char* why);
@@ -96,6 +97,7 @@ class Memory {
   uint64_t entry_;
   uint64_t stack_pointer_;
   uint64_t lowest_;
+  /// The highest first.
   std::vector<Fence> fences_;
   Table<Cell, 16> cells_;
   Table<uint32_t> device_reads_;
