@@ -12,10 +12,10 @@ import corpus
 import mine
 from daemons import OPTSWARM, ROOT, run
 from harness import Json, geomean, object_size, on_each_core, report, with_error
-from linked import TARGETS, Linked, programs
+from linked import TARGETS, Linked, least_gain, programs
 
 PARTS: tuple[str, ...] = ("sharing", "registers", "blocks", "order", "nudges", "conventions")
-PARTS += ("touches", "tables", "literals", "likeness", "rules", "mining", "unwinding", "switches")
+PARTS += ("touches", "tables", "literals", "likeness", "rules", "mining", "unwinding")
 # What other choices than the baseline's may come to call.
 HELPERS = ["memcpy", "memmove", "memset", "memcmp", "bcmp"]
 HELPERS += [f"__aeabi_mem{job}{n}" for job in ("cpy", "move", "set", "clr") for n in ("", 4, 8)]
@@ -157,7 +157,8 @@ def curve(place: int = 0) -> None:
     names = [program.application.name for program in chosen]
     curves = dict(zip(names, on_each_core(curve_of, chosen), strict=True))
     last = [gains[str(BUDGETS[-1])] for gains in curves.values()]
-    report(f"{target} in 15 minutes", geomean(last), "x", least=1.18 if target == "x86" else 1.10)
+    least = least_gain(target, BUDGETS[-1], TARGETS[target])
+    report(f"{target} in 15 minutes", geomean(last), "x", least=least)
     report("  the median", statistics.median(last), "x")
     more = curves["lua"]["1000"] - curves["lua"]["100"]
     report("Lua in 1,000 s, beyond 100 s", 100 * more, " points", least=2)

@@ -19,6 +19,9 @@ SECTIONS = ("-ffunction-sections", "-fdata-sections")
 # What a dynamic link needs whatever the code is.
 FOR_THE_LOADER = re.compile(r"\.(interp|note|gnu|dyn|plt|got|rela\.plt|hash)")
 TARGETS = {"m4": 1.18, "rv32": 1.22, "x86": 1.27, "wasm": 1.05}
+# Those for searches of LONG_SECONDS and more.
+LONG_TARGETS = {"m4": 1.21, "rv32": 1.25, "m0": 1.19}
+LONG_SECONDS = 900
 LENIENT = ("-w", "-Wno-implicit-function-declaration", "-Wno-int-conversion")
 # Flags that make a file smaller on one target: for both compilers, and for clang alone.
 TUNED = {
@@ -122,6 +125,10 @@ def programs(*targets: str) -> list[Linked]:
     return on_each_core(lambda pair: Linked(*pair), pairs)
 
 
+def least_gain(target: str, seconds: int, usual: float | None) -> float | None:
+    return LONG_TARGETS.get(target, usual) if seconds >= LONG_SECONDS else usual
+
+
 def seconds_of(*command: object) -> float:
     start = time.monotonic()
     run(*command)
@@ -194,7 +201,8 @@ def linked(seconds: int = 120, *places: int) -> None:
         )
         report("  with the presets alone", geomean(f["quick"] for f in own), "x")
         compiled = geomean(f["own"] for f in own)
-        report("  the code that we compiled", compiled, "x", least=TARGETS[target])
+        least = least_gain(target, seconds, TARGETS[target])
+        report("  the code that we compiled", compiled, "x", least=least)
         report("  its median", statistics.median(f["own"] for f in own), "x")
     report("programs whose output differs", sum(f["differs"] for f in figures), "", most=0)
     report("  with choices at random", sum(f["shuffled"] for f in figures), "", most=0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import corpus
 from daemons import OPTSWARM, run
 from harness import geomean, object_size, on_each_core, report
-from linked import Linked, measure
+from linked import Linked, least_gain, measure
 from linked_programs import Platform, applications, board
 
 TARGETS = {"m0": 1.16, "aarch64": 1.15, "m23": None, "aarch64-bare": None}
@@ -54,7 +54,12 @@ def small_chips(seconds: int = 120, *places: int) -> None:
     for target in [list(TARGETS)[place] for place in places or (0, 1)]:
         figures = on_each_core(lambda one: measure(one, seconds), programs(target))
         gain = geomean(one["own"] for one in figures)
-        report(f"{target} in {seconds} s", gain, "x", least=TARGETS[target])
+        report(
+            f"{target} in {seconds} s",
+            gain,
+            "x",
+            least=least_gain(target, seconds, TARGETS[target]),
+        )
         report("  the whole file", geomean(one["whole"] for one in figures), "x")
         for what, key in (
             ("programs whose output differs", "differs"),

@@ -62,11 +62,11 @@ std::string default_scope(const std::string& strategy, const std::string& object
 
 const std::vector<std::string>& optional_parts() {
   static const std::vector<std::string> parts{
-      "attributes",  "bandit",    "blocks",   "builtins",  "caches",   "calls",    "choices",
-      "conventions", "crossover", "detours",  "endings",   "estimate", "exits",    "flags",
-      "guards",      "head",      "leaps",    "learned",   "likeness", "literals", "mining",
-      "nudges",      "order",     "profile",  "registers", "rules",    "sharing",  "switches",
-      "tables",      "touches",   "trimming", "unwinding", "widening"};
+      "attributes",  "bandit",    "blocks",    "builtins",  "caches",   "calls",    "choices",
+      "conventions", "crossover", "detours",   "endings",   "estimate", "exits",    "flags",
+      "guards",      "head",      "leaps",     "learned",   "likeness", "literals", "mining",
+      "nudges",      "order",     "profile",   "registers", "rules",    "sharing",  "tables",
+      "touches",     "trimming",  "unwinding", "widening"};
   return parts;
 }
 

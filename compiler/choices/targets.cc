@@ -87,8 +87,6 @@ std::vector<TargetProfile> make_profiles() {
   const Knobs own_passes =
       touches + Knobs{own_pass(machine::kOrderBlocks, "blocks").needing(kBranch).set_at_first(),
                       own_pass(machine::kChooseRegisters, "registers").set_at_first()};
-  // Arm's code generators have tables of bytes of their own.
-  const Knobs switches{own_pass(kIndexSwitches, "switches").needing(kBranch).set_at_first()};
   const Knob outline = own_pass(machine::kOutline, "sharing").outlining();
   const Knob alike = own_pass(machine::kMakeAlike, "likeness");
   const Knob rewrite = own_pass(machine::kRewrite, "rules");
@@ -137,7 +135,7 @@ std::vector<TargetProfile> make_profiles() {
        .link_attributes = Knobs{skip("x86-fixup-leas").set_at_first(), skip("machine-scheduler")} +
                           for_any(false) +
                           Knobs{option("x86-br-merging-base-cost=-1").needing(kBranch)} +
-                          own_passes + switches,
+                          own_passes,
        .link_steps = {own_pass(machine::kShareFrames, "sharing").outlining(), outline, alike,
                       join}},
       {.name = "aarch64",
@@ -162,7 +160,7 @@ std::vector<TargetProfile> make_profiles() {
        .link_attributes = Knobs{feature("save-restore", "__riscv_save_12").set_at_first(),
                                 skip("machine-scheduler").set_at_first()} +
                           for_any(true) + Knobs{option("lsr-drop-solution=true").needing(kLoop)} +
-                          own_passes + switches,
+                          own_passes,
        .link_steps = {order, outline, alike, rewrite}},
       {.name = "wasm",
        .architectures = {Triple::wasm32, Triple::wasm64},

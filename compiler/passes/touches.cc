@@ -9,8 +9,6 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
-#include "compiler/passes/switches.h"
-
 namespace optswarm {
 namespace {
 
@@ -88,7 +86,6 @@ void touch_up(llvm::Module& module) {
     };
     if (asks_for(kOrderFrame)) order_frame(function);
     if (asks_for(kAlignFrame)) align_frame(function);
-    if (asks_for(kIndexSwitches)) index_switches(function);
     if (asks_for(kGatherConstants)) gather_constants(function);
   }
 }

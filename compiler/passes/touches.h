@@ -13,8 +13,6 @@ inline constexpr llvm::StringLiteral kAlignFrame = "optswarm-align-frame";
 /// Where several branches bring one constant to a join, as each `return -1` does, they go through
 /// one block that makes it. Otherwise it is made early, and takes a register or a slot till then.
 inline constexpr llvm::StringLiteral kGatherConstants = "optswarm-gather-constants";
-/// Does index_switches.
-inline constexpr llvm::StringLiteral kIndexSwitches = "optswarm-index-switches";
 
 /// Makes the touches that the functions ask for, and takes those attributes off.
 void touch_up(llvm::Module& module);
