@@ -10,7 +10,7 @@ from pathlib import Path
 
 import corpus
 import mine
-from daemons import OPTSWARM, ROOT, run
+from daemons import OPTSWARM, run
 from harness import Json, geomean, object_size, on_each_core, report, with_error
 from linked import TARGETS, Linked, least_gain, programs
 
@@ -133,8 +133,8 @@ def curve_of(program: Linked) -> dict[str, float]:
 def draw(curves: dict[str, dict[str, float]], target: str) -> None:
     import matplotlib.pyplot as plot
 
-    figure, panels = plot.subplots(
-        1, len(curves), figsize=(9, 3), sharey=True, layout="constrained"
+    figure, (panels,) = plot.subplots(
+        1, len(curves), figsize=(9, 3), sharey=True, squeeze=False, layout="constrained"
     )
     for panel, (name, gains) in zip(panels, curves.items(), strict=True):
         panel.plot(BUDGETS, [gains[str(at)] for at in BUDGETS], "o-", label="optswarm")
@@ -147,13 +147,13 @@ def draw(curves: dict[str, dict[str, float]], target: str) -> None:
     panels[0].set_ylabel("times smaller than clang's")
     panels[0].legend(loc="lower right")
     plot.rcParams["svg.fonttype"] = "none"
-    figure.savefig(ROOT / f"docs/curve-{target}.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(corpus.HOME / f"curve-{target}.svg", metadata={"Date": None, "Creator": None})
 
 
-def curve(place: int = 0) -> None:
-    """Fifteen core-minutes for each program of one target, and its picture."""
+def curve(place: int = 0, count: int = 4) -> None:
+    """Fifteen core-minutes for each of a target's first programs, and its picture."""
     target = list(TARGETS)[place]
-    chosen = programs(target)
+    chosen = programs(target)[:count]
     names = [program.application.name for program in chosen]
     curves = dict(zip(names, on_each_core(curve_of, chosen), strict=True))
     last = [gains[str(BUDGETS[-1])] for gains in curves.values()]
