@@ -302,7 +302,8 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
     llvm::Function* function = module->getFunction(name);
     if (function == nullptr) continue;
     function->addFnAttr("nooutline");
-    // The module passes before this may have asked for them already.
+    // The module passes before this may have asked for them already. Older recipes were checked so.
+    if (recipe.version() < 5) continue;
     for (const llvm::StringRef pass :
          {machine::kOutline, machine::kShareFrames, machine::kMakeAlike})
       function->removeFnAttr(pass);

@@ -100,16 +100,17 @@ def test_a_hot_function_calls_no_stub_wherever_the_recipe_asks_for_stubs():
     link = firmware("qemu-x86_64", 1)
     program = searched(link)
 
-    def stub_calls(hot):
+    def stub_calls(hot, version=5):
         def change(recipe):
             recipe["pipeline"] += ",optswarm-share-frames,optswarm-outline"
-            recipe["hot"] = hot
+            recipe |= {"hot": hot, "version": version}
 
         relink(link, program, change)
         return run("llvm-objdump-22", "--disassemble-symbols=f1", "app").stdout.count("OUTLINED")
 
     assert stub_calls([]) > 0
     assert stub_calls(["f1"]) == 0
+    assert stub_calls(["f1"], version=4) > 0, "a released recipe no longer gives its checked code"
 
 
 @pytest.mark.parametrize("qemu", TARGETS)
