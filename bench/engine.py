@@ -46,9 +46,11 @@ def replayed(
     seconds: int = DAY,
     seed: int = 0,
     without: str = "",
+    strategy: str = "auto",
 ) -> list[float]:
     """Takes a file or a link command. See fleet_replay.cc."""
-    command = (BUILD / "bench/fleet_replay", workers, core_seconds, seconds, seed, without, *what)
+    search = (workers, core_seconds, seconds, seed, strategy, without)
+    command = (BUILD / "bench/fleet_replay", *search, *what)
     return list(map(float, run(*command, timeout=None).stdout.split()))
 
 

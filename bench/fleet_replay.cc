@@ -1,12 +1,11 @@
-// fleet_replay WORKERS CORE_SECONDS SECONDS SEED PART (FILE | LINK COMMAND...)
+// fleet_replay WORKERS CORE_SECONDS SECONDS SEED STRATEGY PART (FILE | LINK COMMAND...)
 //
 // A real search on a simulated fleet. The coordinator and its store are real, and each lease runs
 // in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
 // CPU time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints
 // the seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's
-// most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty; or
-// if PART is "mine", that is its strategy. It is cancelled after CORE_SECONDS of work. Work that
-// comes too late for its round does not count.
+// most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty. It is
+// cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
 //
 // All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
 // With OPTSWARM_VERBOSE set, it also prints each round.
@@ -259,16 +258,16 @@ class Fleet {
 int main(int argc, char** argv) {
   using namespace optswarm;
   const std::vector<std::string> words(argv, argv + argc);
-  if (argc < 7) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
+  if (argc < 8) return run_command_line(argc, argv, llvm_backend());  // As a sandbox.
   if (std::getenv("OPTSWARM_VERBOSE") != nullptr)
     log::configure(log::Level::kTrace, log::Format::kPlain);
   pb::Source source;
-  source.set_path(words[6]);
-  if (argc > 7) source = gather_links({}, {words.begin() + 6, words.end()}, {}).at(0).source;
+  source.set_path(words[7]);
+  if (argc > 8) source = gather_links({}, {words.begin() + 7, words.end()}, {}).at(0).source;
   pb::JobSpec spec;
   spec.mutable_budget()->set_time_ms(1000 * std::stoul(words[3]));
   spec.mutable_options()->set_seed(std::stoul(words[4]));
-  spec.mutable_options()->set_strategy(words[5] == "mine" ? "mine" : "auto");
-  if (!words[5].empty() && words[5] != "mine") spec.mutable_options()->add_without(words[5]);
+  spec.mutable_options()->set_strategy(words[5]);
+  if (!words[6].empty()) spec.mutable_options()->add_without(words[6]);
   Fleet(std::stoul(words[1])).run(source, spec, std::stod(words[2]));
 }
