@@ -33,6 +33,8 @@ namespace {
 
 /// How long a watching client waits for a coordinator that has gone.
 constexpr Millis kWatchPatience = 30min;
+/// About how long it takes to fetch and write one program's result.
+constexpr auto kWritingEach = 1500us;
 
 std::string new_job_id() {
   std::random_device device;
@@ -48,28 +50,6 @@ double parse_percent(const std::string& text) {
       !(percent >= 0 && percent <= 1e4))
     refuse("\"{}\" is no percentage, such as 5%", text);
   return percent / 100;
-}
-
-/// About how long it will take to write so many programs' results. Each file waits for the disk, so
-/// a few are written to see how long that is.
-Clock::duration time_to_write(size_t programs, const fs::path& folder) {
-  constexpr size_t kWorthMeasuring = 50;
-  // As many as a program has, and one for its folder.
-  constexpr int kFiles = 5;
-  constexpr int kSamples = 3;
-  constexpr Millis kFetching = 2ms;
-  if (programs < kWorthMeasuring) return {};
-  const fs::path probe = folder / ".probe";
-  std::array<Clock::duration, kSamples> times{};
-  for (Clock::duration& time : times) {
-    const TimePoint begin = Clock::now();
-    for (int file = 0; file < kFiles; ++file) write_file(probe, std::to_string(file));
-    time = Clock::now() - begin;
-  }
-  std::error_code unused;
-  fs::remove(probe, unused);
-  std::ranges::sort(times);
-  return static_cast<int64_t>(programs) * (times[kSamples / 2] + kFetching);
 }
 
 uint64_t parse_snapshot(const std::string& text) {
@@ -425,7 +405,7 @@ class SearchCommand final : public Subcommand {
       input.loaded = {};
       ++entry;
     }
-    const Clock::duration writing = episodes_ || detach_ ? 0ms : time_to_write(inputs.size(), out_);
+    const Clock::duration writing = episodes_ || detach_ ? 0ms : std::ssize(inputs) * kWritingEach;
     spec.set_spent_ms(to_ms(Clock::now() - started_ + writing));
     pb::Request request;
     *request.mutable_submit() = spec;

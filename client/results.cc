@@ -16,6 +16,7 @@
 #include "proto/recipe_text.h"
 #include "search/mining.h"
 #include "search/objective.h"
+#include "system/file_batch.h"
 #include "system/text.h"
 #include "worker/sandbox/sandbox.h"
 
@@ -30,10 +31,11 @@ Message fetch(Client& client, const std::string& digest) {
   return message;
 }
 
-void write_or_remove(const fs::path& file, bool wanted, std::string_view content) {
+void write_or_remove(FileBatch& files, const fs::path& file, bool wanted,
+                     std::string_view content) {
   std::error_code unused;
   if (wanted) {
-    write_file(file, content);
+    files.write(file, content);
   } else {
     fs::remove(file, unused);
   }
@@ -127,7 +129,7 @@ fs::path write_doubt(const std::string& program, const pb::Doubt& doubt, const p
 }
 
 ProgramResult write_program(Client& client, const pb::ProgramStatus& status, const JobResult& job,
-                            const BackendInfo& backend) {
+                            const BackendInfo& backend, FileBatch& files) {
   const pb::ProgramEntry& entry = status.entry();
   if (entry.name().find('/') != std::string::npos || entry.name() == "..")
     fail("the coordinator names a program \"{}\"", entry.name());
@@ -170,17 +172,17 @@ ProgramResult write_program(Client& client, const pb::ProgramStatus& status, con
   // A time that is not surely shorter is no result.
   result.has_files = !objective_of(job.job.options()).is_timed() || status.status() == "improved";
   const std::optional<std::string> pipeline = result.pipeline();
-  write_file(result.folder / "input.bc", program.content());
+  files.write(result.folder / "input.bc", program.content());
   result.headroom = headroom_of(build.linked().content(), regions_of(program.link()));
   if (result.has_files && build.has_linked())
     write_linked(result, survey, build.linked(), program.link().output());
-  write_or_remove(result.folder / "best.bc", result.has_files, build.bitcode());
-  write_or_remove(result.folder / "best.o", result.has_files && !build.object().empty(),
+  write_or_remove(files, result.folder / "best.bc", result.has_files, build.bitcode());
+  write_or_remove(files, result.folder / "best.o", result.has_files && !build.object().empty(),
                   build.object());
-  write_or_remove(result.folder / "pipeline.txt", result.has_files && pipeline,
+  write_or_remove(files, result.folder / "pipeline.txt", result.has_files && pipeline,
                   pipeline.value_or("") + "\n");
-  write_or_remove(result.folder / "recipe.json", result.has_files, to_json(result.recipe));
-  write_or_remove(result.short_recipe(), result.has_files, to_text(result.recipe));
+  write_or_remove(files, result.folder / "recipe.json", result.has_files, to_json(result.recipe));
+  write_or_remove(files, result.short_recipe(), result.has_files, to_text(result.recipe));
   if (result.has_files && backend.compile_command) {
     const std::string compile =
         backend.compile_command(build.bitcode(), result.recipe, "best.bc") + " -o best.o";
@@ -315,8 +317,10 @@ JobResult write_results(Client& client, const std::string& job, const fs::path& 
   JobResult result{.job = client.job(job, /*details=*/true),
                    .folder = fs::absolute(folder).lexically_normal(),
                    .budget = budget};
+  FileBatch files;
   for (const pb::ProgramStatus& status : result.job.programs())
-    result.programs.push_back(write_program(client, status, result, backend));
+    result.programs.push_back(write_program(client, status, result, backend, files));
+  files.finish();
   make_folder(result.folder / "crashes");
   write_file(result.folder / "winners.csv", winners_csv(result));
   write_file(result.folder / "choices.csv", choices_csv(result));

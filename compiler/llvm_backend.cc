@@ -13,28 +13,49 @@
 #include "compiler/machine_runs.h"
 #include "compiler/source_files.h"
 #include "project/compilers.h"
+#include "proto/digest.h"
 #include "system/error.h"
+#include "system/lru_cache.h"
 
 namespace optswarm {
 namespace {
 
+constexpr size_t kCatalogs = 8;
+
+pb::Catalog catalog_of(const pb::Program& program, const pb::SearchOptions& options,
+                       Promise::Level strictest) {
+  const llvm::Triple triple = checked_triple(program.target(), "");
+  const auto machine = make_machine(triple, llvm::CodeGenOptLevel::None);
+  PassRunner runner(*machine);
+  return make_catalog(runner, profile_for(triple), options, program, strictest);
+}
+
 class LlvmBackend final : public Backend {
  public:
+  /// So that the forks of a sandbox need not each do it.
+  LlvmBackend() { initialize_llvm(); }
+
   pb::LoadedProgram load(const pb::Source& source) override {
     return source.link_command().empty() ? load_program(source) : load_link(source);
   }
 
   pb::Catalog catalog(const pb::Program& program, const pb::SearchOptions& options) override {
-    const llvm::Triple triple = checked_triple(program.target(), "");
-    const auto machine = make_machine(triple, llvm::CodeGenOptLevel::None);
-    PassRunner runner(*machine);
     Promise::Level strictest = Promise::kNone;
     if (!program.content().empty() && options.scope() == "module" &&
         !llvm::is_contained(options.without(), "guards")) {
       Context context;
       strictest = Promises(*parse_bitcode(program.content(), context)).strictest();
     }
-    return make_catalog(runner, profile_for(triple), options, program, strictest);
+    if (program.has_link()) return catalog_of(program, options, strictest);
+    // A build's units mostly have the same settings, and a catalog takes as long as a small one.
+    pb::Program settings = program;
+    settings.clear_content();
+    settings.clear_compiler_build();
+    const std::string key = fmt::format("{} {} {}", static_cast<int>(strictest),
+                                        digest_of(canonical_bytes(settings)),
+                                        digest_of(canonical_bytes(options)));
+    const pb::Catalog* known = catalogs_.find(key);
+    return known != nullptr ? *known : catalogs_.put(key, catalog_of(settings, options, strictest));
   }
 
   std::vector<pb::ObservationSpace> observation_spaces() override { return LlvmSession::spaces(); }
@@ -49,6 +70,9 @@ class LlvmBackend final : public Backend {
   std::unique_ptr<Environment> open(Subject subject, Monitor& monitor) override {
     return open_llvm(std::move(subject), monitor);
   }
+
+ private:
+  LruCache<std::string, pb::Catalog> catalogs_{kCatalogs};
 };
 
 std::string llc_command_for(std::string_view bitcode, const pb::Recipe& recipe,

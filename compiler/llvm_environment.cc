@@ -192,6 +192,9 @@ class LlvmEnvironment final : public Environment {
     const auto is_kept = [](const auto& one) { return !one.second.kept_because().empty(); };
     if (program().has_link()) take_usual_link(prepared, llvm::any_of(guards.functions(), is_kept));
     if (!program().compiler_pipeline().empty()) prefer_compiler(baseline);
+    if (!program().has_link() && objective_of(options()).counts_bytes())
+      prepared.mutable_survey()->set_outside(
+          measure_object(baseline.build().object(), tools_.profile).overhead);
     for (const std::string& name : guards.forbidden_imports())
       prepared.mutable_catalog()->add_forbidden_imports(name);
     pb::Survey& survey = *prepared.mutable_survey();

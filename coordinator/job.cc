@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "coordinator/memory.h"
 #include "proto/digest.h"
@@ -21,6 +20,20 @@ constexpr Millis kClosingSlack = 3s;
 /// A link that does not fit gets so many times the work of one that does. It does not get all,
 /// since it may never fit.
 constexpr double kUrgency = 16;
+
+/// The presets, and the first trials of other choices.
+constexpr uint32_t kOpeningRounds = 2;
+
+/// The least is served first.
+using Rank = std::tuple<bool, bool, double>;
+
+Rank rank_of(const Search& search) {
+  const uint32_t rounds = search.record().state().rounds();
+  // Each gets its chance of a first gain before any gets more.
+  const bool has_had_chance = rounds > kOpeningRounds || (rounds > 1 && search.has_gained());
+  const bool is_content = rounds > 1 && search.fits();
+  return {search.is_searching(), has_had_chance, search.share() * (is_content ? kUrgency : 1)};
+}
 
 /// What a search's episodes depend on. Release 0.1.0 also counted --check.
 std::string key_of(const pb::JobSpec& spec, const pb::ProgramEntry& entry, bool with_check) {
@@ -131,24 +144,31 @@ void Job::advance(Millis elapsed, uint64_t slots) {
   followers_.advance(searches_, Millis(record.spec().budget().time_ms()), slots);
   const auto lanes = static_cast<int64_t>(std::max<uint64_t>(slots, 1));
   const Millis shortening = shortening_time(slots).value_or(0ms);
-  const auto closing_of = [&](const Search& search) {
-    return search.is_open() ? search.closing_time() + shortening : 0ms;
-  };
   // One that gets no search has nothing to build, and only so many can begin at once.
   const auto has_begun = [](const Search& search) { return search.record().episodes() > 0; };
   int64_t beginners = lanes;
   Millis all{};
   Millis longest{};
+  struct Turn {
+    Search* search;
+    Millis closing;
+    std::pair<bool, Rank> order;
+  };
+  std::vector<Turn> turns;
   for (const auto& search : searches_) {
     if (!search->is_open()) continue;
-    const Millis closing = closing_of(*search);
+    const Millis closing = search->closing_time() + shortening;
     if (has_begun(*search) || beginners-- > 0) all += closing;
     longest = std::max(longest, closing);
+    const bool has_stopped = search->is_stopping() || !search->is_searching();
+    turns.push_back({search.get(), closing, {has_stopped, rank_of(*search)}});
   }
-  // They stop in turn, so that the later ones get the time that the earlier ones did not need.
+  // They stop in turn, the best served first, so that the others get the time that those did not
+  // need.
+  std::ranges::stable_sort(turns, {}, &Turn::order);
   Millis from_here{};
-  for (const auto& search : std::views::reverse(searches_)) {
-    if (has_begun(*search)) from_here += closing_of(*search);
+  for (const auto& [search, closing, order] : turns) {
+    if (has_begun(*search)) from_here += closing;
     const Millis own = (has_begun(*search) ? from_here / lanes : 0ms) + kClosingSlack;
     const Millis reserve = std::max(longest, std::min(all / lanes, own));
     // The budget is for searching, not for waiting for a worker.
@@ -157,18 +177,23 @@ void Job::advance(Millis elapsed, uint64_t slots) {
   }
 }
 
+bool Job::has_tasks() const {
+  return std::ranges::any_of(
+      searches_, [](const auto& search) { return search->is_open() && search->queued() != 0; });
+}
+
 Search* Job::next(bool suspects, std::optional<uint64_t> worker) const {
-  const auto rank = [](const Search& search) {
-    // Each gets a first result before any gets more than its share.
-    const bool is_content = search.fits() && search.record().state().rounds() > 1;
-    return std::pair(search.is_searching(), search.share() * (is_content ? kUrgency : 1));
-  };
   Search* best = nullptr;
+  Rank best_rank;
   for (const auto& search : searches_) {
-    if (search->queued() == 0 || !search->is_open() || (!suspects && search->next_is_suspect()) ||
-        (worker && search->shuns(*worker)))
+    if (!search->is_open()) continue;
+    // The rank is the cheapest to ask for, and rules most out.
+    const Rank own = rank_of(*search);
+    if ((best != nullptr && own >= best_rank) || search->queued() == 0 ||
+        (!suspects && search->next_is_suspect()) || (worker && search->shuns(*worker)))
       continue;
-    if (best == nullptr || rank(*search) < rank(*best)) best = search.get();
+    best = search.get();
+    best_rank = own;
   }
   return best;
 }

@@ -40,6 +40,7 @@ class Job {
   /// How long one shortlist may spend on shortening, if there is a clock.
   [[nodiscard]] std::optional<Millis> shortening_time(uint64_t slots) const;
 
+  [[nodiscard]] bool has_tasks() const;
   /// The search whose turn it is, or null if none has work. `suspects` allows suspect tasks.
   /// Those that shun `worker` are passed over.
   [[nodiscard]] Search* next(bool suspects, std::optional<uint64_t> worker = {}) const;

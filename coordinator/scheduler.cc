@@ -264,9 +264,9 @@ void Scheduler::share_slots() {
   for (const auto& [id, job] : jobs_.running())
     open += std::ranges::count_if(job->searches(),
                                   [](const auto& one) { return one->is_open() && !one->waits(); });
+  open_searches_ = std::max<uint64_t>(open, 1);
   for (const auto& [id, job] : jobs_.running()) {
-    for (const auto& search : job->searches())
-      search->offer(slots_for(*job) / std::max<uint64_t>(open, 1));
+    for (const auto& search : job->searches()) search->offer(slots_for(*job) / open_searches_);
   }
 }
 
@@ -330,8 +330,13 @@ size_t Scheduler::tasks_of(const Member& member) const {
 
 void Scheduler::dispatch() {
   dispatch_tasks();
+  const auto has_idle_slot = [&](WorkerId id) {
+    return members_.at(id).leases.size() < members_.at(id).hello.slots();
+  };
   const auto has_spares = [](const auto& entry) { return entry.second->next_spare() != nullptr; };
-  if (slots_ < 2 || std::ranges::none_of(jobs_.running(), has_spares)) return;
+  if (slots_ < 2 || std::ranges::none_of(hungry_, has_idle_slot) ||
+      std::ranges::none_of(jobs_.running(), has_spares))
+    return;
   for (const WorkerId id : hungry_) {
     Member& member = members_.at(id);
     while (member.takes_work() && member.leases.size() < member.hello.slots()) {
@@ -341,9 +346,7 @@ void Scheduler::dispatch() {
 }
 
 void Scheduler::dispatch_tasks() {
-  const auto has_work = [](const auto& entry) {
-    return entry.second->next(/*suspects=*/true) != nullptr;
-  };
+  const auto has_work = [](const auto& entry) { return entry.second->has_tasks(); };
   // Every idle slot gets a lease before any gets one in advance.
   for (size_t depth = 1; depth <= kLeasesPerSlot; ++depth) {
     for (auto next = hungry_.begin(); next != hungry_.end();) {
@@ -381,12 +384,13 @@ bool Scheduler::grant(WorkerId id, Member& member) {
       (search->queued() < slots / 2 + 1 || std::ranges::all_of(member.leases, is_slow)))
     return false;
 
-  // Leases shrink towards a round's end, so that all slots finish together.
+  // Leases shrink towards a round's end, so that all slots finish together. The more other
+  // searches there are to fill them, the less they need to.
   const auto each = search->task_time();
   const uint64_t for_a_second =
       each ? static_cast<uint64_t>(kLeaseTime / std::max<Clock::duration>(*each, 1us)) : 1;
-  const uint64_t most = std::clamp<uint64_t>(std::min(for_a_second, search->queued() / (2 * slots)),
-                                             1, kLargestLease);
+  const uint64_t even = search->queued() * open_searches_ / (2 * slots);
+  const uint64_t most = std::clamp<uint64_t>(std::min(for_a_second, even), 1, kLargestLease);
   pb::ToWorker message;
   const bool suspect = search->next_is_suspect();
   const bool slow = search->next_is_slow();

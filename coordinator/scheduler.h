@@ -136,6 +136,8 @@ class Scheduler {
   std::set<WorkerId> hungry_;
   uint64_t slots_ = 0;
   uint64_t exec_slots_ = 0;
+  /// Of all jobs, at the last tick; at least 1.
+  uint64_t open_searches_ = 1;
   std::map<uint64_t, Lease> leases_;
   uint64_t next_lease_ = 1;
 };

@@ -31,7 +31,11 @@ std::optional<CheckKind> check_behind(const pb::Crash& crash) {
 }  // namespace
 
 Search::Search(Home home, std::string name, std::string key, pb::SearchRecord record)
-    : home_(home), name_(std::move(name)), key_(std::move(key)), record_(std::move(record)) {
+    : home_(home),
+      is_timed_(objective_of(home.job.spec().options()).is_timed()),
+      name_(std::move(name)),
+      key_(std::move(key)),
+      record_(std::move(record)) {
   if (!record_.survey().empty()) survey_ = home_.blobs.get<pb::Survey>(record_.survey());
   if (const pb::ProgramEntry* listed = entry(); listed != nullptr && listed->has_headroom())
     headroom_ = listed->headroom();
@@ -440,9 +444,8 @@ void Search::give_up(const std::string& error) {
 }
 
 double Search::share() const {
-  const bool by_size = !objective_of(home_.job.spec().options()).is_timed();
   return static_cast<double>(record_.busy_us()) /
-         (by_size ? static_cast<double>(survey_.baseline() + 200) : 1);
+         (is_timed_ ? 1 : static_cast<double>(survey_.baseline() + 200));
 }
 
 void Search::describe(pb::ProgramStatus& status, bool details) const {

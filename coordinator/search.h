@@ -119,6 +119,8 @@ class Search {
   [[nodiscard]] Millis closing_time() const;
   /// And how long a first round from the memory will.
   [[nodiscard]] Millis opening_time() const;
+  /// By its estimate.
+  [[nodiscard]] bool has_gained() const { return record_.best() < survey_.baseline(); }
   /// The work that it has had, for its size. The least is next.
   [[nodiscard]] double share() const;
 
@@ -203,6 +205,7 @@ class Search {
   void remember(const pb::Verdict& verdict);
 
   Home home_;
+  bool is_timed_;
   std::string name_;
   std::string key_;
   pb::SearchRecord record_;

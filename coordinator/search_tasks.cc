@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "coordinator/search.h"
-#include "search/objective.h"
 #include "system/text.h"
 #include "telemetry/log.h"
 
@@ -16,6 +15,8 @@ using Record = pb::SearchRecord;
 constexpr int kSuspectLosses = 2;
 /// From so many bytes on, a program gets head starts.
 constexpr size_t kWorthHeadStart = 50'000;
+/// A program that builds so soon takes about as long to open, so its first surveys go together.
+constexpr Millis kTinyBuild = 50ms;
 
 }  // namespace
 
@@ -24,8 +25,7 @@ void Search::offer(uint64_t slots) {
   auto* preparation = in<Preparation>();
   if (slots < 2 || preparation == nullptr || !is_open() || preparation->has_planned()) return;
   const pb::SearchOptions& options = home_.job.spec().options();
-  preparation->plan(record_.survey().empty() && options.scope() == "function" &&
-                        !objective_of(options).is_timed() &&
+  preparation->plan(record_.survey().empty() && options.scope() == "function" && !is_timed_ &&
                         home_.blobs.stored_size(record_.program()) >= kWorthHeadStart &&
                         !expects_to_recall(),
                     stage_.tasks);
@@ -73,8 +73,7 @@ Range Search::take(uint64_t most, bool may_spread, std::optional<Millis> shorten
     range = round->take(record_, most, stage_.losses, stage_.tasks);
     *lease.mutable_episodes() = round->describe(record_, range, may_spread);
     const pb::Track* first = round->track_at(record_, range.begin);
-    lease.set_quiet(first != nullptr && first->module().kind() != pb::ModuleEpisode::LINK &&
-                    objective_of(lease.options()).is_timed());
+    lease.set_quiet(first != nullptr && first->module().kind() != pb::ModuleEpisode::LINK && is_timed_);
   } else {
     stage_.tasks.take(range.begin);
     describe_task(range.begin, shortening, lease);
@@ -160,6 +159,9 @@ std::optional<Clock::duration> Search::task_time() const {
     const pb::Track* track = round->track_at(record_, next());
     const double usual = track != nullptr ? episode_us_.at(track->module().kind()) : 0;
     if (usual != 0) return std::chrono::microseconds(std::llround(usual));
+    if (track != nullptr && track->module().kind() == pb::ModuleEpisode::SURVEY &&
+        Millis(survey_.build_ms()) <= kTinyBuild)
+      return kTinyBuild;
     // It goes alone until that is known.
     return survey_.build_ms() > 1000 ? std::optional(Millis(survey_.build_ms())) : std::nullopt;
   }

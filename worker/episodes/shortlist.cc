@@ -79,6 +79,7 @@ class Shortener {
     std::vector<pb::FunctionPlan*> functions;
     for (pb::FunctionPlan& function : *candidate.mutable_functions()) {
       if (!may_go_on()) break;
+      if (function.genome().actions().empty()) continue;
       const Monitor::Uncounted uncounted(judge_.monitor());
       const std::vector<bool> changed =
           select(function).run(function.name(), function.genome()).changed;
