@@ -21,6 +21,7 @@ constexpr Millis kClosingSlack = 3s;
 /// since it may never fit.
 constexpr double kUrgency = 16;
 
+constexpr int kClosingPerBuild = 3;
 /// The presets, and the first trials of other choices.
 constexpr uint32_t kOpeningRounds = 2;
 
@@ -146,6 +147,7 @@ void Job::advance(Millis elapsed, uint64_t slots) {
   const Millis shortening = shortening_time(slots).value_or(0ms);
   // One that gets no search has nothing to build, and only so many can begin at once.
   const auto has_begun = [](const Search& search) { return search.record().episodes() > 0; };
+  const bool is_timed = objective_of(record.spec().options()).is_timed();
   int64_t beginners = lanes;
   Millis all{};
   Millis longest{};
@@ -157,9 +159,11 @@ void Job::advance(Millis elapsed, uint64_t slots) {
   std::vector<Turn> turns;
   for (const auto& search : searches_) {
     if (!search->is_open()) continue;
-    const Millis closing = search->closing_time() + shortening;
-    if (has_begun(*search) || beginners-- > 0) all += closing;
+    Millis closing = search->closing_time() + shortening;
     longest = std::max(longest, closing);
+    // Without a gain, one build will show that there is nothing to check.
+    if (has_begun(*search) && !search->has_gained() && !is_timed) closing /= kClosingPerBuild;
+    if (has_begun(*search) || beginners-- > 0) all += closing;
     const bool has_stopped = search->is_stopping() || !search->is_searching();
     turns.push_back({search.get(), closing, {has_stopped, rank_of(*search)}});
   }

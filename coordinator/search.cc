@@ -287,7 +287,12 @@ void Search::count(pb::Outcome outcome) {
   const auto held = record_.bests().find(track);
   if (held != record_.bests().end() && rank(held->second) < rank(outcome)) return;
   ((*record_.mutable_bests())[track] = outcome).clear_crash();
-  if (outcome.best().built()) note_best(outcome.best().score());
+  if (outcome.best().built()) {
+    note_best(outcome.best().score());
+  } else if (done.has_module() && outcome.best().function_scope()) {
+    const int64_t change = outcome.best().score() - record_.state().incumbent().score();
+    stage_.has_gained |= home_.planner.estimate(record_.state()) + change < survey_.baseline();
+  }
 }
 
 void Search::tally(pb::Outcome& outcome) {

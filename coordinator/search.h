@@ -119,8 +119,10 @@ class Search {
   [[nodiscard]] Millis closing_time() const;
   /// And how long a first round from the memory will.
   [[nodiscard]] Millis opening_time() const;
-  /// By its estimate.
-  [[nodiscard]] bool has_gained() const { return record_.best() < survey_.baseline(); }
+  /// By its estimate, which counts the open round's surveys too.
+  [[nodiscard]] bool has_gained() const {
+    return stage_.has_gained || record_.best() < survey_.baseline();
+  }
   /// The work that it has had, for its size. The least is next.
   [[nodiscard]] double share() const;
 
@@ -140,6 +142,7 @@ class Search {
     std::variant<std::monostate, Preparation, OpenRound, Closing, Deciding> state{};
     Losses losses{};
     std::map<uint64_t, Setback> setbacks{};
+    bool has_gained = false;
     bool stopping = false;
     Millis stopping_for{};
   };
