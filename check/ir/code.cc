@@ -89,10 +89,10 @@ void Code::add_leaves(llvm::Type* type, uint64_t offset, Shape& shape) const {
 }
 
 const Shape& Code::shape_of(llvm::Type* type) {
-  if (const auto known = shapes_.find(type); known != shapes_.end()) return known->second;
-  Shape shape;
-  add_leaves(type, 0, shape);
-  return shapes_[type] = std::move(shape);
+  if (const auto known = shapes_.find(type); known != shapes_.end()) return *known->second;
+  auto shape = std::make_unique<Shape>();
+  add_leaves(type, 0, *shape);
+  return *(shapes_[type] = std::move(shape));
 }
 
 uint64_t Code::label_of(const llvm::BasicBlock& block) {

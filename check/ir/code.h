@@ -109,7 +109,7 @@ class Code {
 
   std::unordered_map<const llvm::Function*, Plan> plans_;
   std::unordered_map<const llvm::Function*, std::vector<Bits>> dictionaries_;
-  std::unordered_map<const llvm::Type*, Shape> shapes_;
+  llvm::DenseMap<const llvm::Type*, std::unique_ptr<Shape>> shapes_;
   std::unordered_map<const llvm::GlobalVariable*, std::vector<InitialByte>> images_;
   llvm::DenseMap<const llvm::BasicBlock*, uint64_t> labels_;
   std::vector<llvm::AAMDNodes> tags_{llvm::AAMDNodes()};

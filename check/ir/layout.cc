@@ -93,14 +93,11 @@ Layout::Layout(const llvm::Module& first, const llvm::Module& second, bool lone)
       span_bits(pointer_width > 32 ? 32 : (pointer_width > 16 ? 18 : 7)),
       needs_constructors(constructors_of(first).size() != constructors_of(second).size()),
       lone_(lone),
+      sixteenth_(uint64_t{1} << (std::min(pointer_width, 48U) - 4)),
+      skew_(pointer_width > 16 ? 0x137 * (sixteenth_ >> 8) : 0),
       next_(sixteenth(8)) {
   for (const llvm::GlobalObject& object : first.global_objects()) place_first(object);
   for (const llvm::GlobalObject& object : second.global_objects()) place_second(object);
-}
-
-uint64_t Layout::sixteenth(unsigned number) const {
-  const unsigned width = std::min(pointer_width, 48U);
-  return (uint64_t{number} << (width - 4)) + (width > 16 ? uint64_t{0x137} << (width - 12) : 0);
 }
 
 size_t Layout::add(const llvm::GlobalObject& object, int side) {

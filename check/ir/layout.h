@@ -43,7 +43,7 @@ class Layout {
   /// The global that `address` is in or just past, or null.
   [[nodiscard]] const Global* at(uint64_t address) const;
   /// So many sixteenths into the address space, and a little further: round addresses are devices'.
-  [[nodiscard]] uint64_t sixteenth(unsigned number) const;
+  [[nodiscard]] uint64_t sixteenth(unsigned number) const { return number * sixteenth_ + skew_; }
 
   const std::array<const llvm::Module*, 2> modules;
   const llvm::DataLayout& data;
@@ -59,6 +59,8 @@ class Layout {
   void place_second(const llvm::GlobalObject& object);
 
   bool lone_;
+  uint64_t sixteenth_;
+  uint64_t skew_;
   std::vector<Global> globals_;
   llvm::DenseMap<const llvm::GlobalObject*, size_t> places_;
   /// Plain constants by their content, since passes merge and rename them.

@@ -86,6 +86,7 @@ Cells Machine::run(const llvm::Function& function, llvm::ArrayRef<Cell> argument
 }
 
 void Machine::take_phis(Frame& frame, const Plan::Block& block, uint32_t from) {
+  if (block.phis.empty()) return;
   llvm::SmallVector<Cell, 8> values;
   for (const Step& phi : block.phis) {
     if (phi.shape == nullptr) unsupported("a value of an unusual type");

@@ -5,12 +5,11 @@
 namespace optswarm::check {
 namespace {
 
-constexpr uint64_t kAddressMask = (uint64_t{1} << 60) - 1;
 /// What undefined memory holds, for the second version, which is not told that it is undefined.
 constexpr Byte kUndefinedByte{.value = 0xA5, .vague = 0xFF};
 
 Byte scrambled_byte(uint64_t key, uint64_t offset) {
-  return {.identity = (kAddressMask + 1) + key + offset, .pending = true, .written = true};
+  return {.identity = (Memory::kAddressMask + 1) + key + offset, .pending = true, .written = true};
 }
 
 [[noreturn]] void undefined() { throw Stop{Stop::kUndefined}; }
@@ -153,25 +152,21 @@ void Memory::fill(Chunk& chunk, uint64_t base) {
   }
 }
 
-Byte& Memory::at(uint64_t address) {
-  address &= kAddressMask;
-  if (const uint64_t index = address / kChunk; index != last_index_) {
-    Chunk*& chunk = chunks_[index];
-    if (chunk == nullptr) fill(*(chunk = new (storage_.Allocate<Chunk>()) Chunk), index * kChunk);
-    last_index_ = index;
-    last_ = chunk;
-  }
-  return (*last_)[address % kChunk];
+void Memory::turn_to(uint64_t index) {
+  Chunk*& chunk = chunks_[index];
+  if (chunk == nullptr) fill(*(chunk = new (storage_.Allocate<Chunk>()) Chunk), index * kChunk);
+  last_index_ = index;
+  last_ = chunk;
 }
 
-Byte& Memory::change(uint64_t address) {
+inline Byte& Memory::change(uint64_t address) {
   if (side_ == 0 &&
       address - layout_.sixteenth(10) >= layout_.sixteenth(11) - layout_.sixteenth(10))
     recent_.push_back(address);
   return at(address);
 }
 
-void Memory::note_tag(Byte& byte, uint16_t tag, bool writes) {
+inline void Memory::note_tag(Byte& byte, uint16_t tag, bool writes) {
   if (side_ == 0 && tag != 0 && byte.tag != 0 && tag != byte.tag &&
       code_.exclude_each_other(tag, byte.tag)) {
     // Two generated pointers have met, and may do better apart.
@@ -185,15 +180,14 @@ void Memory::note_tag(Byte& byte, uint16_t tag, bool writes) {
 
 uint8_t Memory::value_of(const Byte& byte) const {
   if (!byte.pending) return byte.value;
-  const auto known = world_.bytes.find(byte.identity);
-  return known != world_.bytes.end() ? known->second.value
-                                     : static_cast<uint8_t>(mix(byte.identity, 0));
+  const World::KnownByte known = world_.byte(byte.identity);
+  return known.is_set ? known.value : static_cast<uint8_t>(mix(byte.identity, 0));
 }
 
 void Memory::draw(Byte& byte, const Leaf& leaf, const Demand& demand, unsigned lane,
                   uint64_t address, std::optional<Cell>& drawn) {
-  auto known = world_.bytes.find(byte.identity);
-  if (known == world_.bytes.end()) {
+  World::KnownByte& known = world_.byte(byte.identity);
+  if (!known.is_set) {
     if (!drawn) {
       if (const Span* span = world_.span_at(byte.identity); span != nullptr && span->sealed) {
         world_.has_read_sealed = true;
@@ -201,13 +195,14 @@ void Memory::draw(Byte& byte, const Leaf& leaf, const Demand& demand, unsigned l
       }
       drawn = world_.draw(world_.next_key(), leaf, demand, nullptr, address);
     }
-    const World::KnownByte fresh{static_cast<uint8_t>(drawn->bits >> 8 * lane),
-                                 static_cast<uint8_t>(lane), drawn->origin};
-    known = world_.bytes.try_emplace(byte.identity, fresh).first;
+    known = {.value = static_cast<uint8_t>(drawn->bits >> 8 * lane),
+             .lane = static_cast<uint8_t>(lane),
+             .is_set = true,
+             .origin = drawn->origin};
   }
-  byte.value = known->second.value;
-  byte.origin = known->second.origin;
-  byte.lane = known->second.lane;
+  byte.value = known.value;
+  byte.origin = known.origin;
+  byte.lane = known.lane;
   byte.pending = false;
 }
 
@@ -251,7 +246,7 @@ Cell Memory::read(uint64_t address, const Leaf& leaf, uint16_t tag, const Demand
     const unsigned shift = 8 * lane;
     if (byte.pending && side_ == 0) draw(byte, leaf, demand, lane, address, drawn);
     note_tag(byte, tag, /*writes=*/false);
-    cell.bits |= Bits{value_of(byte)} << shift;
+    cell.bits |= Bits{byte.pending ? value_of(byte) : byte.value} << shift;
     if (byte.vague != 0) cell.vague |= Bits{byte.vague} << shift;
     cell.poison |= byte.poison;
     own += byte.own ? 1 : 0;

@@ -39,6 +39,7 @@ struct Local {
 class Memory {
  public:
   static constexpr uint64_t kChunk = 16;
+  static constexpr uint64_t kAddressMask = (uint64_t{1} << 60) - 1;
 
   /// Only the first version, `side` 0, is held to the rules: an access that breaks one throws Stop.
   Memory(Code& code, World& world, int side)
@@ -87,7 +88,13 @@ class Memory {
  private:
   using Chunk = std::array<Byte, kChunk>;
 
-  Byte& at(uint64_t address);
+  Byte& at(uint64_t address) {
+    if (const uint64_t index = (address & kAddressMask) / kChunk; index != last_index_)
+      turn_to(index);
+    return (*last_)[address % kChunk];
+  }
+  /// Makes a chunk the last one.
+  void turn_to(uint64_t index);
   Byte& change(uint64_t address);
   void fill(Chunk& chunk, uint64_t base);
   void check_access(const Cell& pointer, uint64_t size, uint64_t alignment, bool writes);

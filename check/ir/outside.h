@@ -77,7 +77,8 @@ struct Match {
 };
 
 struct Trace {
-  std::vector<Event> events;
+  /// Not a std::vector, which would copy them to grow.
+  llvm::SmallVector<Event, 0> events;
   /// The events up to the last that need not return. Whatever goes wrong later, these did happen.
   size_t certain = 0;
   /// The run came to its end, so no other event may follow.

@@ -52,6 +52,7 @@ Trial try_input(Pairing& pairing, const Counterpart& root, const Cuts& cuts, con
   Trial trial;
   Code& code = pairing.code;
   World world(code.layout, input, code.dictionary_of(*root.first, *root.second));
+  world.make_room();
   Trace& trace = trial.trace;
   const Stage stage{pairing, cuts, world, trace, trial.path};
   Machine original(stage, 0, fuel);

@@ -53,6 +53,13 @@ bool is_wild(uint64_t seed, uint64_t roll) {
 
 }  // namespace
 
+void World::make_room() {
+  constexpr size_t kUsualDraws = 32;
+  draws.reserve(kUsualDraws);
+  tape.terms.reserve(2 * kUsualDraws);
+  tape.guards.reserve(2 * kUsualDraws);
+}
+
 Bits World::fresh_pointer(uint64_t key, bool unshared) {
   // In the middle half, so that the distance of two pointers, added to a third, stays within.
   const uint64_t start = layout_.sixteenth(6) >> layout_.span_bits;

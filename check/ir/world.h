@@ -68,6 +68,9 @@ class World {
   World(const Layout& layout, const Input& given, const std::vector<Bits>& dictionary)
       : input(given), layout_(layout), dictionary_(dictionary) {}
 
+  /// For a run, whose lists would else spend much of its time on growing.
+  void make_room();
+
   /// A key for the next value that the instruction at `site` needs. Values keep their keys when an
   /// address changes, so that a run with other pointers can still go the same way.
   uint64_t next_key() { return mix(site, keys_at_[site]++); }
@@ -90,10 +93,13 @@ class World {
   [[nodiscard]] std::string describe_input() const;
 
   struct KnownByte {
-    uint8_t value;
-    uint8_t lane;
-    uint16_t origin;
+    uint8_t value = 0;
+    uint8_t lane : 4 = 0;
+    bool is_set : 1 = false;
+    uint16_t origin = 0;
   };
+  /// A byte of generated memory, by Byte.identity. It is not set before it has been made up.
+  KnownByte& byte(uint64_t identity) { return bytes_[identity / kRow][identity % kRow]; }
 
   const Input& input;
   std::vector<Draw> draws;
@@ -104,12 +110,12 @@ class World {
   bool has_read_sealed = false;
   bool has_freed = false;
   bool has_crossed_spans = false;
-  /// The bytes of generated memory, by Byte.identity.
-  llvm::DenseMap<uint64_t, KnownByte> bytes;
   /// How many bytes a call wrote through a pointer.
   llvm::DenseMap<uint64_t, uint64_t> extents;
 
  private:
+  static constexpr uint64_t kRow = 8;
+
   Bits fresh_pointer(uint64_t key, bool unshared);
   Bits pointer(uint64_t key, uint64_t roll, const Demand& demand);
   Bits integer(uint64_t key, uint64_t roll, unsigned width);
@@ -120,6 +126,7 @@ class World {
   llvm::DenseMap<uint64_t, std::pair<uint32_t, uint16_t>> values_;
   llvm::DenseMap<uint64_t, uint32_t> keys_at_;
   llvm::DenseMap<uint64_t, Span> spans_;
+  llvm::DenseMap<uint64_t, std::array<KnownByte, kRow>> bytes_;
   uint64_t last_pointer_ = 0;
 };
 
