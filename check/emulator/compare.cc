@@ -15,8 +15,10 @@ constexpr uint64_t kStepsForEachInstruction = 40;
 /// In a small file the first turn is longer, so that its verdicts hardly depend on the clock.
 constexpr uint64_t kStepsOfFirstTurn = 100'000;
 constexpr uint64_t kStepsOfFirstTurns = 1'000'000;
-/// The fixed amount of work, of which a program of 150 KB uses all in about two seconds.
+/// The fixed amount of work, of which a program of 150 KB uses all in about two seconds. Two builds
+/// of one IR waste fewer steps, and get further with half of it.
 constexpr uint64_t kMostSteps = 30'000'000;
+constexpr uint64_t kMostStepsOfIr = kMostSteps / 2;
 /// A function is done with when so many of its turns bring nothing new: if all of it has run, and
 /// if not. While a deadline leaves time, those numbers grow, up to the last.
 constexpr uint64_t kIdleTurnsIfCovered = 2;
@@ -144,7 +146,8 @@ class Comparer {
   }
 
   [[nodiscard]] bool is_over() const {
-    return options_.deadline ? Clock::now() >= *options_.deadline : steps_ >= kMostSteps;
+    if (options_.deadline) return Clock::now() >= *options_.deadline;
+    return steps_ >= (pairing_.kinship() == Kinship::kIr ? kMostStepsOfIr : kMostSteps);
   }
 
   bool is_open(const Task& task, uint64_t patience) {

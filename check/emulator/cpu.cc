@@ -259,6 +259,8 @@ const Run& Cpu::run(const Subject& subject, uint32_t most_steps, const Run* lead
   begin(subject);
   leader_ = leader;
   const Registers flags = pairing_.isa() == Isa::kThumb ? kThumbFlags : 0;
+  // Nothing after a doubt can be compared, but all up to the last call before it can.
+  const bool ends_at_doubt = side_ == 0 && pairing_.kinship() == Kinship::kIr;
   Site* site = code_.at(subject.versions[side_]->start, 0);
   if (site == nullptr) run_.end(Ending::kInvalid, "has no code");
   while (site != nullptr && run_.ending == Ending::kNone) {
@@ -275,6 +277,7 @@ const Run& Cpu::run(const Subject& subject, uint32_t most_steps, const Run* lead
                : run_.end(Ending::kInvalid, "jumps into an instruction");
     }
     if (++run_.steps > most_steps) run_.end(Ending::kTooLong);
+    if (ends_at_doubt && run_.doubted != nullptr) run_.end(Ending::kInvalid, run_.doubted);
     if (run_.ending != Ending::kNone) break;
     const bool jumped = execute(*site);
     ++site->counts[jumped ? 1 : 0];

@@ -11,6 +11,8 @@ using Role = World::Role;
 
 /// Enough to fill a table of 16,384 words, as the benchmark's compressor does before all else.
 constexpr uint32_t kMostSteps = 250'000;
+/// Where every function has runs of its own, short ones find more in the same time.
+constexpr uint32_t kFirstStepsOfIr = 600;
 /// A branch that goes one way so much more often than the other holds a run up.
 constexpr uint32_t kLongLoop = 24;
 
@@ -25,7 +27,7 @@ Input Explorer::fresh_input() {
   Input input{.slots = {}, .seed = chance(), .choice = static_cast<uint16_t>(chance())};
   constexpr std::array<uint16_t, 4> kSkipped{256, 256, 192, 0};
   input.skipped = kSkipped[entries_.empty() ? 0 : chance() % kSkipped.size()];
-  input.most_steps = kUsualSteps;
+  input.most_steps = bench_.pairing.kinship() == Kinship::kIr ? kFirstStepsOfIr : kUsualSteps;
   input.as_loaded = one_in(4);
   return input;
 }
@@ -205,7 +207,7 @@ bool Explorer::repair(const Run::Repair& repair, Input& input) {
 }
 
 /// Steers a loop that went on for long to an early end. One that the input has no say in gets more
-/// steps instead, as long as such runs have had less than half of all.
+/// steps instead, as long as such runs have had less than their share of all.
 bool Explorer::shorten(const Run& run, Input& input) {
   const Hint* chosen = nullptr;
   uint64_t seen = 0;
@@ -224,7 +226,8 @@ bool Explorer::shorten(const Run& run, Input& input) {
     follow(*chosen, one_in(2) ? kEqual : static_cast<int>(chance() % kWays), input);
     return true;
   }
-  if (run.steps <= input.most_steps || input.most_steps >= kMostSteps || 2 * long_steps_ > steps_)
+  const uint64_t share = steps_ / (bench_.pairing.kinship() == Kinship::kIr ? 4 : 2);
+  if (run.steps <= input.most_steps || input.most_steps >= kMostSteps || long_steps_ > share)
     return false;
   input.most_steps *= 5;
   return true;
