@@ -58,7 +58,7 @@ def usable_cores(core_seconds: int = 600, count: int = 2, workers: int = 256) ->
     """All of a search's work, over the longest chain of tasks that waited for each other."""
     modules = [as_one_module(application) for application in applications()[:count]]
     results = on_each_core(lambda one: replayed([one.source], workers, core_seconds), modules)
-    for module, least, (work, fleet, chain, gain, _) in zip(
+    for module, least, (work, fleet, chain, gain, *_) in zip(
         modules, (200, 500), results, strict=False
     ):
         print(f"{module.name}: {gain:.3f}x; {work:.0f} s of work, {chain:.1f} s in a row")

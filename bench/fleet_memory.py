@@ -11,7 +11,7 @@ import corpus
 import linked
 from daemons import BUILD, OPTSWARM, ROOT, Cluster, run, until
 from engine import DAY, cpu_seconds_of, replayed
-from harness import Json, report
+from harness import Json, on_each_core, report
 from linked_programs import DRIVERS, Application, applications
 
 # Lua's libraries that a board may do without. Two of them are about a tenth of the code.
@@ -164,10 +164,15 @@ def time_to_result(
     seconds: int = 900, workers: int = 256, sooner: int = 40, count: int = 2
 ) -> None:
     """What a simulated fleet saves of Lua and Duktape, in a part of the time of one core."""
-    for program in linked.programs("m4")[:count]:
+
+    def both(program: linked.Linked) -> tuple[list[float], list[float]]:
         link = [*program.command, "-o", "app"]
-        one = replayed(link, 1, DAY, seconds)[3]
-        _, taken, _, many, _ = replayed(link, workers, DAY, seconds // sooner)
+        return replayed(link, 1, DAY, seconds), replayed(link, workers, DAY, seconds // sooner)
+
+    programs = linked.programs("m4")[:count]
+    for program, (lone, fleet) in zip(programs, on_each_core(both, programs), strict=True):
+        one, (work, taken, _, many, *_) = lone[3], fleet
+        print(f"{program.home.name}: {one:.4f}x; {many:.4f}x by {work:.0f} s of work in {taken:.1f} s")
         share = 100 * (1 - 1 / many) / (1 - 1 / one)
         report(f"{program.home.name}: of one core's saved bytes", share, "%", least=100)
         report("  sooner by", seconds / taken, "x", least=sooner)

@@ -3,11 +3,13 @@
 // A real search on a simulated fleet. The coordinator and its store are real, and each lease runs
 // in a real sandbox, one after the other. Only the clock is made up: a lease takes its worker the
 // CPU time that it really took, and a message 5 ms and its bytes at a gigabit a second. It prints
-// the seconds of work, of the fleet and of the longest chain, the gain, and a function sandbox's
-// most MiB. The search has a budget of SECONDS and goes without PART, if that is not empty. It is
-// cancelled after CORE_SECONDS of work. Work that comes too late for its round does not count.
+// the seconds of work, of the fleet and of the longest chain, the gain, a function sandbox's most
+// MiB, and the share of the fleet that mined from the first window to the last. The search has a
+// budget of SECONDS, loading included, and goes without PART, if that is not empty. It is cancelled
+// after CORE_SECONDS of work. Work that comes too late for its round does not count.
 //
-// All workers share two sandboxes' caches, which are therefore warmer than a real fleet's.
+// All workers share two sandboxes, which forget what they have cached whenever the worker changes.
+// So their caches are colder than a real fleet's.
 // With OPTSWARM_VERBOSE set, it also prints each round.
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -81,6 +83,35 @@ pb::LeaseResult run_undisturbed(Slot& slot, const Assignment& assignment) {
   return result;
 }
 
+/// A sandbox that stands for those of many workers.
+class SharedSlot {
+ public:
+  /// A worker's first lease includes the time to open the program.
+  pb::LeaseResult run(WorkerId worker, Assignment assignment) {
+    const bool has_changed = std::exchange(last_, worker) != worker;
+    // Each set of options has caches of its own, and without --check this one has no other effect.
+    assignment.lease.mutable_options()->set_check_timeout_ms(turn_ += has_changed ? 1 : 0);
+    uint64_t opening_us = 0;
+    if (has_changed && assignment.lease.has_episodes()) {
+      Assignment empty = assignment;
+      empty.lease.mutable_episodes()->Clear();
+      const double before = cpu_seconds();
+      slot.call({}, empty);
+      if (served_.insert(worker).second) opening_us = std::llround(1e6 * (cpu_seconds() - before));
+    }
+    pb::LeaseResult result = run_undisturbed(slot, assignment);
+    result.set_busy_us(result.busy_us() + opening_us);
+    return result;
+  }
+
+  Slot slot{{.memory_limit = default_memory_limit(2)}};
+
+ private:
+  std::optional<WorkerId> last_;
+  uint64_t turn_ = 0;
+  std::set<WorkerId> served_;
+};
+
 class Fleet {
  public:
   explicit Fleet(size_t workers) : workers_(workers) {}
@@ -107,9 +138,9 @@ class Fleet {
     pb::Request request;
     request.mutable_get_job()->set_id("replay");
     const pb::ProgramStatus end = scheduler_.answer(request).jobs(0).programs(0);
-    fmt::print("{} {} {} {} {}\n", work_, now_, static_cast<double>(end.chain_ms()) / 1000,
+    fmt::print("{} {} {} {} {} {}\n", work_, now_, static_cast<double>(end.chain_ms()) / 1000,
                static_cast<double>(end.baseline()) / static_cast<double>(end.best()),
-               memory_ >> 20);
+               memory_ >> 20, mining_share());
   }
 
  private:
@@ -127,10 +158,13 @@ class Fleet {
     load.mutable_load()->set_objective("size");
     pb::Request request;
     pb::Blob& blob = *request.mutable_put_blob();
-    blob.set_content(canonical_bytes(for_programs_.call(load).loaded().program()));
+    const double before = cpu_seconds();
+    blob.set_content(canonical_bytes(for_programs_.slot.call(load).loaded().program()));
     blob.set_digest(digest_of(blob.content()));
     const std::string digest = blob.digest();
     scheduler_.answer(request);
+    now_ = cpu_seconds() - before;
+    spec.set_spent_ms(std::llround(1000 * now_));
     spec.set_id("replay");
     spec.set_compiler(llvm_backend().compiler);
     spec.mutable_options()->set_objective("size");
@@ -139,6 +173,14 @@ class Fleet {
     spec.mutable_programs(0)->set_digest(digest);
     *request.mutable_submit() = std::move(spec);
     scheduler_.answer(request);
+  }
+
+  [[nodiscard]] double mining_share() const {
+    if (mines_.size() < 2) return 0;
+    const double end = mines_.back().first;
+    double busy = 0;
+    for (const auto& [begin, length] : mines_) busy += std::min(length, end - begin);
+    return busy / (end - mines_[0].first) / static_cast<double>(workers_.size());
   }
 
   /// The coordinator's own time counts too.
@@ -202,13 +244,13 @@ class Fleet {
         worker.free_at += kDelay + carry(blobs_[digest]->content().size());
     }
     pb::ToCoordinator answer;
-    *answer.mutable_result() = result_of(assignment);
+    *answer.mutable_result() = result_of(id, assignment);
     worker.free_at += static_cast<double>(answer.result().busy_us()) / 1e6;
     send(id, worker.free_at, answer);
   }
 
   /// A lease that doubles another takes as long, but its work is not done or counted twice.
-  pb::LeaseResult result_of(const Assignment& assignment) {
+  pb::LeaseResult result_of(WorkerId id, const Assignment& assignment) {
     const pb::Lease& lease = assignment.lease;
     const auto key =
         std::tuple(lease.work().stage(), lease.work().task() + lease.episodes().first(),
@@ -221,10 +263,12 @@ class Fleet {
       result = done_[key];
     } else {
       const bool on_functions = lease.has_episodes() && lease.episodes().tracks(0).has_function();
-      result = done_[key] =
-          run_undisturbed(on_functions ? for_functions_ : for_programs_, assignment);
+      const bool mines = lease.has_episodes() &&
+                         lease.episodes().tracks(0).module().kind() == pb::ModuleEpisode::MINE;
+      result = done_[key] = (on_functions ? for_functions_ : for_programs_).run(id, assignment);
       firsts_.insert(lease.id());
-      if (on_functions) memory_ = std::max(memory_, for_functions_.memory());
+      if (mines) mines_.emplace_back(now_, static_cast<double>(result.busy_us()) / 1e6);
+      if (on_functions) memory_ = std::max(memory_, for_functions_.slot.memory());
     }
     result.set_lease(lease.id());
     return result;
@@ -238,8 +282,10 @@ class Fleet {
       {.compiler = llvm_backend().compiler, .objectives = {"size"}, .planner_for = planner_for},
       {.send = [this](WorkerId id, const pb::ToWorker& message) { receive(id, message); },
        .drop = [](WorkerId id) { fail("worker {} was dropped", id); }}};
-  Slot for_functions_{{.memory_limit = default_memory_limit(2)}};
-  Slot for_programs_{{.memory_limit = default_memory_limit(2)}};
+  SharedSlot for_functions_;
+  SharedSlot for_programs_;
+  /// When each lease of mines began, and how long it took.
+  std::vector<std::pair<double, double>> mines_;
   std::multimap<double, std::function<void()>> events_;
   std::map<std::string, std::shared_ptr<const pb::Blob>> blobs_;
   std::map<std::tuple<uint64_t, uint64_t, int>, pb::LeaseResult> done_;

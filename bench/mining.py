@@ -99,6 +99,7 @@ def built_in_rules(episodes: int = 640) -> None:
 def mining_fleet(core_seconds: int = 1200, workers: int = 256) -> None:
     """Lua's rules on a simulated fleet."""
     link = [*linked.programs("m4")[0].command, "-o", "app"]
-    work, fleet, *_ = replayed(link, workers, core_seconds, DAY, strategy="mine")
+    work, fleet, *_, share = replayed(link, workers, core_seconds, DAY, strategy="mine")
     report(f"{work:.0f} s of work take {workers} simulated workers", fleet, " s")
     report("  their efficiency", 100 * work / fleet / workers, "%", least=90)
+    report("  from the first window to the last", 100 * share, "%", least=90)

@@ -115,6 +115,7 @@ void Search::open_stage() {
     if (is_open()) stage_.tasks.add(Preparation::kBaseline);
   } else if (is_searching()) {
     stage_.state.emplace<OpenRound>(record_, budget().episodes(), stage_.tasks);
+    spare_mines_.open(record_.round());
     identity += canonical_bytes(record_.round());
   } else if (record_.stage() == Record::SHORTLISTING) {
     pb::Shortlist shortlist;
@@ -243,6 +244,10 @@ void Search::next_round() {
     if (std::ranges::count(record_.set_aside(), name) == 0) record_.add_set_aside(name);
   }
   record_.set_first(record_.first() + episode_count(record_.round().tracks()));
+  spare_mines_.open({});
+  // Or a planner would take the last windows for done.
+  if (record_.state().mining().waiting().empty() && record_.state().mining().is_exhausted())
+    spare_mines_.abandon_all(*record_.mutable_state());
   *record_.mutable_round() = home_.planner.plan(known, *record_.mutable_state());
   parts_.keep_for(record_.round(), record_.state().incumbent());
   record_.clear_done();
@@ -383,6 +388,7 @@ bool Search::has_waited_enough() const {
 }
 
 void Search::conclude() {
+  spare_mines_.abandon_all(*record_.mutable_state());
   const pb::StrategyState state = state_with_open_round();
   note_best(home_.planner.estimate(state));
   record_.clear_finalists();

@@ -16,6 +16,7 @@
 #include "coordinator/preparation.h"
 #include "proto/planner.h"
 #include "search/spare_chains.h"
+#include "search/spare_mines.h"
 #include "system/units.h"
 #include "telemetry/coordinator_metrics.h"
 
@@ -66,8 +67,8 @@ class Search {
   /// Takes up to `most` of the queued tasks into `lease`. `shortening` is for a shortlist.
   /// With `may_spread`, other slots could help with a survey.
   Range take(uint64_t most, bool may_spread, std::optional<Millis> shortening, pb::Lease& lease);
-  /// Whether it has work for a slot that would be idle: see SpareChains. Such a lease is of
-  /// kSpareStage, and is wanted for as long as the search is searching.
+  /// Whether it has work for a slot that would be idle: see SpareChains and SpareMines. Such a
+  /// lease is of kSpareStage, and is wanted for as long as the search is searching.
   [[nodiscard]] bool has_spare_work() const;
   Range take_spare(pb::Lease& lease);
   static constexpr uint64_t kSpareStage = 1;
@@ -226,6 +227,7 @@ class Search {
   /// How much earlier it has to stop than its own last steps need.
   Millis margin_{};
   SpareChains spares_;
+  SpareMines spare_mines_;
   uint64_t next_spare_ = 0;
   /// See ProgramEntry.headroom.
   std::optional<int64_t> headroom_;

@@ -32,7 +32,10 @@ void Search::offer(uint64_t slots) {
 }
 
 void Search::give_back(uint64_t stage, Range range) {
-  if (stage == kSpareStage) spares_.abandon(range.begin);
+  if (stage == kSpareStage) {
+    spares_.abandon(range.begin);
+    spare_mines_.abandon(range.begin, *record_.mutable_state());
+  }
   for (uint64_t task = range.begin; stage == stage_.id && task < range.end; ++task)
     stage_.tasks.give_back(task);
 }

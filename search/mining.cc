@@ -12,20 +12,19 @@ namespace {
 using Scope = pb::FunctionScopeState;
 using Kind = pb::ModuleEpisode;
 
-/// The work of a window at each level, in instructions compiled. Most of the first end early.
-constexpr std::array kWindowWork{100.0, 8'000.0, 64'000.0};
-/// So much goes into one episode, and takes about a fifth of a second.
-constexpr double kEpisodeWork = 4'000;
 /// In whole compilations: what `auto` spends on other choices before it mines, and before it tries
 /// the memory's rules.
 constexpr double kMiningDelay = 50;
 constexpr double kOfferDelay = 8;
 /// With less time than this, the clock would end the round that a harvest is for.
 constexpr double kLeastBuildsLeft = 8;
+constexpr double kLeastBuildsLeftOnFleet = 2.5;
 /// Of each later round of `auto`.
 constexpr double kMiningShare = 0.25;
 /// A round of `mine` gives each slot this, so that little of it is spent waiting for the last.
 constexpr double kSlotWork = 100'000;
+/// A fleet gets new windows before it is down to so much work for each slot.
+constexpr double kSlotSupply = 50'000;
 constexpr int kLeastHarvest = 1'000;
 constexpr int kMostWaiting = 20'000;
 constexpr int kMostHarvested = 100'000;
@@ -100,7 +99,7 @@ void MiningPlanner::add_mines(const pb::Mining& mining, double work, pb::Round& 
   for (const pb::Window* window : taken) {
     if (room <= 0) {
       (episode = &add_track(round, Kind::MINE))->set_phase(Scope::RULES);
-      room = kEpisodeWork;
+      room = kMineWork;
     }
     *episode->mutable_mining()->add_waiting() = *window;
     room -= kWindowWork.at(window->level());
@@ -122,15 +121,38 @@ void MiningPlanner::add_mining(const pb::Mining& mining, double work, pb::Round&
   add_mines(mining, work, round);
 }
 
+void MiningPlanner::add_supply(const pb::Mining& mining, double slots, pb::Round& round) {
+  const bool only_mines = round.tracks().empty();
+  double supply = 0;
+  for (const pb::Window& window : mining.waiting()) {
+    if (only_mines || window.level() + 1 < kWindowWork.size())
+      supply += kWindowWork.at(window.level());
+  }
+  // Beside other choices, a harvest holds its round up.
+  const double wanted = only_mines ? slots * kSlotSupply : 1;
+  const int room =
+      std::min(kMostWaiting - mining.waiting_size(), kMostHarvested - mining.harvested_size());
+  const double windows = std::max<double>(slots * kSlotSupply / kWindowWork[0], kLeastHarvest);
+  if (!mining.is_exhausted() && supply < wanted && room > 0)
+    add_harvest(mining, static_cast<int>(std::min<double>(windows, room)), round);
+  // A search ends with its first empty round.
+  if (round.tracks().empty()) add_mines(mining, kMineWork, round);
+}
+
 pb::Round MiningPlanner::plan(const Brief& brief, pb::StrategyState& state) const {
   if (state.rounds() == 0 && !brief.survey.earlier().rules().empty())
     add_rules(brief.survey.earlier().rules(), *state.mutable_mining()->mutable_rules());
+  const double fleet = slots_to_fill(brief);
   if (only_mines_ && state.rounds() > 0) {
     state.mutable_function_scope()->set_phase(Scope::RULES);
     pb::Round round = begin_round(brief, state);
-    if (has_rules(brief, state))
+    if (!has_rules(brief, state)) return round;
+    if (fleet > 0) {
+      add_supply(state.mining(), fleet, round);
+    } else {
       add_mining(state.mining(), kSlotWork * std::max(1.0, static_cast<double>(brief.slots)),
                  round);
+    }
     return round;
   }
   const double before = work_spent(state);
@@ -138,9 +160,14 @@ pb::Round MiningPlanner::plan(const Brief& brief, pb::StrategyState& state) cons
   if (state.function_scope().phase() != Scope::MIXED || round.tracks().empty() ||
       !has_rules(brief, state) || std::ranges::count(brief.options.without(), "mining") != 0)
     return round;
-  if (brief.builds_left.value_or(kLeastBuildsLeft) < kLeastBuildsLeft) return round;
+  if (brief.builds_left.value_or(HUGE_VAL) < (fleet > 0 ? kLeastBuildsLeftOnFleet : kLeastBuildsLeft))
+    return round;
   const double whole = whole_work(state.incumbent());
-  if (before >= kMiningDelay * whole) {
+  // By the end of a harvest, each slot will have done the work of a build.
+  const bool is_due = before + fleet * whole >= kMiningDelay * whole;
+  if (is_due && fleet > 0) {
+    add_supply(state.mining(), fleet, round);
+  } else if (is_due) {
     add_mining(state.mining(), kMiningShare * (work_spent(state) - before), round);
   } else if (before >= kOfferDelay * whole && !state.mining().offered().empty()) {
     add_harvest(state.mining(), 0, round);

@@ -2,12 +2,18 @@
 // ranks its windows, and MINE episodes take a few each. Those need nothing of each other.
 #pragma once
 
+#include <array>
+
 #include "search/function_planner.h"
 
 namespace optswarm {
 
 /// Of one program, and of --rules.
 inline constexpr int kMostRules = 2000;
+/// The work of a window at each level, in instructions compiled. Most of the first end early.
+inline constexpr std::array kWindowWork{100.0, 8'000.0, 64'000.0};
+/// So much goes into one episode, and takes about a fifth of a second.
+inline constexpr double kMineWork = 4'000;
 
 /// Adds those of `more` that say something new, up to kMostRules. Returns how many.
 int add_rules(const google::protobuf::RepeatedPtrField<std::string>& more,
@@ -31,6 +37,8 @@ class MiningPlanner final : public ClimbingPlanner {
   static void add_harvest(const pb::Mining& mining, int windows, pb::Round& round);
   static void add_mines(const pb::Mining& mining, double work, pb::Round& round);
   static void add_mining(const pb::Mining& mining, double work, pb::Round& round);
+  /// For a fleet, whose spare slots do the mining: see SpareMines.
+  static void add_supply(const pb::Mining& mining, double slots, pb::Round& round);
 
   bool only_mines_;
   FunctionPlanner others_;
