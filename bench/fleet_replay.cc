@@ -88,16 +88,19 @@ class SharedSlot {
  public:
   /// A worker's first lease includes the time to open the program.
   pb::LeaseResult run(WorkerId worker, Assignment assignment) {
-    const bool has_changed = std::exchange(last_, worker) != worker;
+    const bool was_bare = std::exchange(is_bare_, false);
+    const bool has_changed = std::exchange(last_, worker) != worker || was_bare;
     // Each set of options has caches of its own, and without --check this one has no other effect.
     assignment.lease.mutable_options()->set_check_timeout_ms(turn_ += has_changed ? 1 : 0);
     uint64_t opening_us = 0;
     if (has_changed && assignment.lease.has_episodes()) {
+      const bool is_new = served_.insert(worker).second;
+      if (!is_new && !may_link(assignment.lease)) drop_linkers_files(assignment);
       Assignment empty = assignment;
       empty.lease.mutable_episodes()->Clear();
       const double before = cpu_seconds();
       slot.call({}, empty);
-      if (served_.insert(worker).second) opening_us = std::llround(1e6 * (cpu_seconds() - before));
+      if (is_new) opening_us = std::llround(1e6 * (cpu_seconds() - before));
     }
     pb::LeaseResult result = run_undisturbed(slot, assignment);
     result.set_busy_us(result.busy_us() + opening_us);
@@ -107,6 +110,26 @@ class SharedSlot {
   Slot slot{{.memory_limit = default_memory_limit(2)}};
 
  private:
+  static bool may_link(const pb::Lease& lease) {
+    return lease.episodes().tracks(0).module().kind() == pb::ModuleEpisode::BUILD;
+  }
+
+  /// They are most of the time to open a program, which only the replay would spend again.
+  void drop_linkers_files(Assignment& assignment) {
+    if (!bare_) {
+      pb::Program program;
+      if (!program.ParseFromString(assignment.blobs[0]->content())) fail("a damaged program");
+      if (program.has_link()) program.mutable_link()->clear_contents();
+      bare_ = std::make_shared<pb::Blob>();
+      bare_->set_digest(assignment.blobs[0]->digest());
+      bare_->set_content(program.SerializeAsString());
+    }
+    assignment.blobs[0] = bare_;
+    is_bare_ = true;
+  }
+
+  std::shared_ptr<pb::Blob> bare_;
+  bool is_bare_ = false;
   std::optional<WorkerId> last_;
   uint64_t turn_ = 0;
   std::set<WorkerId> served_;
@@ -137,10 +160,12 @@ class Fleet {
     }
     pb::Request request;
     request.mutable_get_job()->set_id("replay");
+    request.mutable_get_job()->set_details(true);
     const pb::ProgramStatus end = scheduler_.answer(request).jobs(0).programs(0);
+    for (const pb::Crash& crash : end.crash_reports()) log::warning("{}", describe(crash));
     fmt::print("{} {} {} {} {} {}\n", work_, now_, static_cast<double>(end.chain_ms()) / 1000,
-               static_cast<double>(end.baseline()) / static_cast<double>(end.best()),
-               memory_ >> 20, mining_share());
+               static_cast<double>(end.baseline()) / static_cast<double>(end.best()), memory_ >> 20,
+               mining_share());
   }
 
  private:

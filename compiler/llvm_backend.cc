@@ -51,9 +51,9 @@ class LlvmBackend final : public Backend {
     pb::Program settings = program;
     settings.clear_content();
     settings.clear_compiler_build();
-    const std::string key = fmt::format("{} {} {}", static_cast<int>(strictest),
-                                        digest_of(canonical_bytes(settings)),
-                                        digest_of(canonical_bytes(options)));
+    const std::string key =
+        fmt::format("{} {} {}", static_cast<int>(strictest), digest_of(canonical_bytes(settings)),
+                    digest_of(canonical_bytes(options)));
     const pb::Catalog* known = catalogs_.find(key);
     return known != nullptr ? *known : catalogs_.put(key, catalog_of(settings, options, strictest));
   }

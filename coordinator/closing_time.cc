@@ -22,8 +22,8 @@ constexpr Cost kComparingUnit{.builds = 1.5, .most_bytes = 340'000};
 /// Few of a link's functions can be called from outside, and the others take more runs to reach.
 constexpr Cost kComparingLink{.builds = 2.5, .most_bytes = 520'000};
 /// The emulated targets have denser code, which takes longer to generate.
-constexpr Cost kComparingDenseLink{.builds = 2, .most_bytes = 230'000};
-constexpr Cost kEmulating{.builds = 1.1, .most_bytes = 60'000};
+constexpr Cost kComparingDenseLink{.builds = 1.8, .most_bytes = 210'000};
+constexpr Cost kEmulating{.builds = 1, .most_bytes = 30'000};
 /// A winner's builds have the proof, and the passes across functions that a survey goes without.
 constexpr double kProvedBuild = 1.1;
 /// The build that the machine code is run against has neither passes on IR nor ours.
@@ -38,8 +38,12 @@ constexpr double kTrimming = 3;
 constexpr double kBuildPerBaseline = 1.5;
 /// The first survey has more passes than most results, and the second may find its sizes cached.
 constexpr double kBuildPerLongestSeed = 0.85;
+/// The rest of a slice's time goes to reading its functions and to filling cold caches.
+constexpr double kWarmShare = 0.8;
 /// Load that is older than so much work fades. It is about as long as the steps to be foreseen.
 constexpr double kLoadMemoryUs = 15e6;
+/// A slot's first lease also starts a sandbox and opens the program, which is no load.
+constexpr double kOpeningUs = 250e3;
 constexpr double kMostLoad = 1000;
 constexpr Millis kNewSandbox = 70ms;
 /// Small units are checked in copies of one sandbox, where they are enough for it to matter.
@@ -80,7 +84,7 @@ Millis time_to_close_unit(const pb::Survey& survey, bool compares, bool at_once,
 
 }  // namespace
 
-void BuildTimes::note_load(const pb::LeaseResult& result) {
+void BuildTimes::note_load(const pb::LeaseResult& result, uint64_t slots) {
   double cpu_us = 0;
   for (const pb::Outcome& outcome : result.outcomes()) {
     // One that crashed or was ended has not told its time.
@@ -88,7 +92,8 @@ void BuildTimes::note_load(const pb::LeaseResult& result) {
     cpu_us += static_cast<double>(outcome.busy_us());
   }
   if (cpu_us == 0) return;
-  const auto wall_us = static_cast<double>(result.busy_us());
+  auto wall_us = static_cast<double>(result.busy_us());
+  if (leases_++ < slots) wall_us = std::max(cpu_us, wall_us - kOpeningUs);
   const double kept = std::exp(-wall_us / kLoadMemoryUs);
   recent_wall_us_ = kept * recent_wall_us_ + wall_us;
   recent_cpu_us_ = kept * recent_cpu_us_ + cpu_us;
@@ -104,6 +109,10 @@ uint64_t BuildTimes::wall_us(uint64_t cpu_us) const {
 
 Millis BuildTimes::latest() const { return times(load(), latest_); }
 
+void BuildTimes::note_seed_work(uint64_t place, uint64_t busy_us, bool is_slice) {
+  open_us_[place] += is_slice ? std::llround(kWarmShare * static_cast<double>(busy_us)) : busy_us;
+}
+
 void BuildTimes::note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t busy_us) {
   if (episode.kind() == pb::ModuleEpisode::BUILD) {
     latest_ = Millis(busy_us / 1000 / (episode.trials() + (episode.only_edits() ? 0 : 1)));
@@ -118,9 +127,8 @@ void BuildTimes::note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t
 Millis BuildTimes::usual(const pb::Survey& survey) const {
   // A moment of other load must not keep a link from its first survey.
   const Millis baseline(survey.build_cpu_ms() != 0 ? survey.build_cpu_ms() : survey.build_ms());
-  return all_seeds_ > 0ms ? times(load(), std::max(all_seeds_ / seeds_,
-                                                   times(kBuildPerLongestSeed, longest_seed_)))
-                          : times(kBuildPerBaseline, baseline);
+  if (all_seeds_ == 0ms) return times(kBuildPerBaseline, baseline);
+  return times(load(), std::max(all_seeds_ / seeds_, times(kBuildPerLongestSeed, longest_seed_)));
 }
 
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,

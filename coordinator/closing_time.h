@@ -13,13 +13,13 @@ namespace optswarm {
 /// Episodes report their CPU time, so other load counts as it is now, and not as it was then.
 class BuildTimes {
  public:
-  /// Any lease of episodes.
-  void note_load(const pb::LeaseResult& result);
+  /// Any lease of episodes, of a search that has so many slots.
+  void note_load(const pb::LeaseResult& result, uint64_t slots);
   /// The wall time that so much CPU time has lately taken.
   [[nodiscard]] uint64_t wall_us(uint64_t cpu_us) const;
 
   /// A part of the first round's survey at `place`. Its parts do the work of one build.
-  void note_seed_work(uint64_t place, uint64_t busy_us) { open_us_[place] += busy_us; }
+  void note_seed_work(uint64_t place, uint64_t busy_us, bool is_slice = false);
   /// An episode that has run to its end.
   void note(uint64_t place, const pb::ModuleEpisode& episode, uint64_t busy_us);
 
@@ -31,6 +31,7 @@ class BuildTimes {
  private:
   [[nodiscard]] double load() const;
 
+  uint64_t leases_ = 0;
   double recent_wall_us_ = 0;
   double recent_cpu_us_ = 0;
   std::map<uint64_t, uint64_t> open_us_;

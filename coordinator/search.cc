@@ -146,7 +146,7 @@ void Search::on_result(const pb::LeaseResult& result) {
   if (!result.error().empty()) {
     give_up(result.error());
   } else if (is_searching()) {
-    build_times_.note_load(result);
+    build_times_.note_load(result, slots_);
     for (pb::Outcome outcome : result.outcomes()) {
       // One that crashed has no time of its own.
       if (outcome.busy_us() == 0) outcome.set_busy_us(result.busy_us() / result.outcomes_size());
@@ -264,7 +264,8 @@ void Search::count(pb::Outcome outcome) {
   if (round == nullptr || outcome.episode() < record_.first() || !stage_.tasks.is_due(place))
     return;
   if (record_.state().function_scope().phase() == pb::FunctionScopeState::SEEDS)
-    build_times_.note_seed_work(SlicedSurveys::place_of(place), outcome.busy_us());
+    build_times_.note_seed_work(SlicedSurveys::place_of(place), outcome.busy_us(),
+                                SlicedSurveys::is_slice(place));
   if (OpenRound::is_partial(place, outcome)) {
     parts_.take(outcome);
     std::optional<pb::Outcome> whole = round->gather(place, std::move(outcome), stage_.tasks);

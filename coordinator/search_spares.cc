@@ -43,7 +43,7 @@ Range Search::take_spare(pb::Lease& lease) {
 void Search::on_spare_result(const pb::LeaseResult& result) {
   if (!is_searching()) return;
   check_sound(result, brief().catalog);
-  build_times_.note_load(result);
+  build_times_.note_load(result, slots_);
   for (pb::Outcome outcome : result.outcomes()) {
     if (spares_.finish(outcome, *record_.mutable_state()) ||
         spare_mines_.finish(outcome, *record_.mutable_state()))

@@ -76,7 +76,8 @@ Range Search::take(uint64_t most, bool may_spread, std::optional<Millis> shorten
     range = round->take(record_, most, stage_.losses, stage_.tasks);
     *lease.mutable_episodes() = round->describe(record_, range, may_spread);
     const pb::Track* first = round->track_at(record_, range.begin);
-    lease.set_quiet(first != nullptr && first->module().kind() != pb::ModuleEpisode::LINK && is_timed_);
+    lease.set_quiet(first != nullptr && first->module().kind() != pb::ModuleEpisode::LINK &&
+                    is_timed_);
   } else {
     stage_.tasks.take(range.begin);
     describe_task(range.begin, shortening, lease);
@@ -177,7 +178,11 @@ Millis Search::opening_time() const { return Millis(2 * survey_.build_ms()); }
 Millis Search::closing_time() const {
   if (record_.survey().empty()) return 0ms;
   const pb::SearchOptions& options = home_.job.spec().options();
-  const bool at_once = slots_ > 1 && Closing::builds_at_once(record_.state().incumbent(), options);
+  const pb::Candidate& best = record_.state().incumbent();
+  // Before its first survey has ended, only a link is known to be large enough.
+  const bool at_once = slots_ > 1 && (best.function_scope() || survey_.sections().empty()
+                                          ? Closing::builds_at_once(best, options)
+                                          : options.run().empty() && options.scope() == "function");
   return time_to_close(survey_, options, at_once, build_times_);
 }
 

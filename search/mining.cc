@@ -160,7 +160,8 @@ pb::Round MiningPlanner::plan(const Brief& brief, pb::StrategyState& state) cons
   if (state.function_scope().phase() != Scope::MIXED || round.tracks().empty() ||
       !has_rules(brief, state) || std::ranges::count(brief.options.without(), "mining") != 0)
     return round;
-  if (brief.builds_left.value_or(HUGE_VAL) < (fleet > 0 ? kLeastBuildsLeftOnFleet : kLeastBuildsLeft))
+  if (brief.builds_left.value_or(HUGE_VAL) <
+      (fleet > 0 ? kLeastBuildsLeftOnFleet : kLeastBuildsLeft))
     return round;
   const double whole = whole_work(state.incumbent());
   // By the end of a harvest, each slot will have done the work of a build.

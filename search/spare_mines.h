@@ -7,8 +7,8 @@
 
 namespace optswarm {
 
-/// MINE episodes that belong to no round. Each takes its windows out of the state, and what it finds
-/// goes back there at once, so that no slot waits for a round's longest window.
+/// MINE episodes that belong to no round. Each takes its windows out of the state, and what it
+/// finds goes back there at once, so that no slot waits for a round's longest window.
 class SpareMines {
  public:
   /// The windows of this round are not for it.

@@ -65,6 +65,18 @@ TEST_F(Mining, SearchesEachWindowOnceAtEachLevelAndThenEnds) {
   EXPECT_THAT(planner.proposals(state_)[0].rules(), ElementsAre("0 | example", "1 | example"));
 }
 
+TEST_F(Mining, OnAFleetRoundsOnlyHarvestOrGoOnWithOneEpisode) {
+  brief_.slots = 256;
+  const MiningPlanner planner(/*only_mines=*/true);
+  play(planner);
+  play(planner);
+  EXPECT_EQ(state_.mining().waiting_size(), 100);
+  pb::StrategyState copy = state_;
+  EXPECT_EQ(planner.plan(brief_, copy).tracks_size(), 1);
+  for (int round = 0; play(planner); ++round) ASSERT_LT(round, 10);
+  EXPECT_EQ(searches_, 101);
+}
+
 TEST_F(Mining, AutoBeginsOnlyAfterItsOtherChoices) {
   const MiningPlanner planner(/*only_mines=*/false);
   for (int round = 0; round < 4; ++round) play(planner);
