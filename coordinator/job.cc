@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "coordinator/memory.h"
 #include "proto/digest.h"
@@ -21,6 +22,7 @@ constexpr Millis kClosingSlack = 3s;
 /// since it may never fit.
 constexpr double kUrgency = 16;
 
+/// A search's last steps are two builds, and checks that take at least as long as one.
 constexpr int kClosingPerBuild = 3;
 /// The presets, and the first trials of other choices.
 constexpr uint32_t kOpeningRounds = 2;
@@ -157,7 +159,7 @@ void Job::advance(Millis elapsed, uint64_t slots) {
     std::pair<bool, Rank> order;
   };
   std::vector<Turn> turns;
-  for (const auto& search : searches_) {
+  for (const auto& search : std::views::reverse(searches_)) {
     if (!search->is_open()) continue;
     Millis closing = search->closing_time() + shortening;
     longest = std::max(longest, closing);

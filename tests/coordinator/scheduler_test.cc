@@ -192,6 +192,26 @@ TEST_F(Scheduling, ManyProgramsAllGetASearchThoughTheirLastStepsMightFillTheBudg
   EXPECT_EQ(status().state(), "done");
 }
 
+TEST_F(Scheduling, TheProgramThatHasHadTheMostWorkStopsFirst) {
+  constexpr int kPrograms = 150;
+  pb::JobSpec job = spec("job", 0, kPrograms);
+  job.mutable_budget()->set_time_ms(10'000);
+  submit(job);
+  join(1);
+  work(1, kPrograms);  // The baselines.
+  scheduler->tick(100ms);
+  for (int turn = 0; turn < 5 * kPrograms; ++turn) {
+    const pb::Lease lease = lease_to(1).value_or(pb::Lease());
+    pb::LeaseResult result = answer_to(lease);
+    if (lease.name() == std::to_string(kPrograms - 1)) result.set_busy_us(60'000'000);
+    hand_in(1, result);
+  }
+  scheduler->tick(100ms);
+  work(1, 3 * kPrograms);
+  EXPECT_EQ(status().programs(kPrograms - 1).status(), "improved");
+  EXPECT_EQ(status().programs(kPrograms - 2).status(), "searching");
+}
+
 TEST_F(Scheduling, NothingWaitsBehindASlowStepWhileAnotherWorkerCouldTakeIt) {
   submit(spec("job", 400, 1, "auto", "function"));
   for (const WorkerId worker : {1, 2}) join(worker);
