@@ -41,8 +41,8 @@ optswarm_install_headers(project cargo compiler_args compilers database link_rec
 optswarm_install_headers(proto comparison digest episode_range frame options planner recipe_json
   versions)
 optswarm_install_headers(search call_trials chains edits function_planner function_rounds inlining
-  module_planners objective race rng scores shares slices spare_chains speed_model speed_planner
-  strategies)
+  module_planners objective race rng scores shares slices spare_chains spare_mines speed_model
+  speed_planner strategies)
 optswarm_install_headers(system error files instrumented lru_cache name_set network process
   resources signals text trouble units)
 optswarm_install_headers(telemetry coordinator_metrics endpoint log registry worker_metrics)

@@ -14,7 +14,7 @@ namespace optswarm {
 class BuildTimes {
  public:
   /// Any lease of episodes, of a search that has so many slots.
-  void note_load(const pb::LeaseResult& result, uint64_t slots);
+  void note_load(const pb::LeaseResult& result, uint64_t slots = 0);
   /// The wall time that so much CPU time has lately taken.
   [[nodiscard]] uint64_t wall_us(uint64_t cpu_us) const;
 

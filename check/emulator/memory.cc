@@ -194,8 +194,10 @@ Memory::Place Memory::in_file(const Value& address, const Object& object, int by
         out_of_bounds(address);
     }
   }
-  if (object.is_function && address.distance >= Distance::kWalked &&
-      !image_.is_marked_data(address.bits))
+  // A function's address may come to stand for an object's, and two builds have other bytes there.
+  const bool may_be_stray = address.distance >= Distance::kWalked ||
+                            (pairing_.kinship() == Kinship::kIr && run_.last->literal == 0);
+  if (object.is_function && may_be_stray && !image_.is_marked_data(address.bits))
     return refuse(address, "reads code as data");
   if (!object.section->writable) {
     if (writes) return refuse(address, "writes to a constant");

@@ -75,6 +75,15 @@ TEST(CompareImages, LeavesOutWhatTheReferenceMarksAsUndefined) {
   EXPECT_EQ(compare(unset, second).functions(0).verdict(), "same");
 }
 
+TEST(CompareImages, SetsARunAsideThatTakesAFunctionForAnObject) {
+  const auto reads_itself = [](int number) {
+    return fmt::format("ldr r1, =f; ldrb r0, [r1, #5]; bx lr; movs r2, #{}; .ltorg", number);
+  };
+  EXPECT_EQ(compare(reads_itself(1), reads_itself(2)).functions(0).verdict(), "unknown");
+  const auto literal = [](int number) { return fmt::format("ldr r0, ={}; bx lr; .ltorg", number); };
+  EXPECT_EQ(compare(literal(123456789), literal(123456788)).functions(0).verdict(), "differs");
+}
+
 TEST(CompareImages, RepeatsExactly) {
   const std::string second = "cmp r4, #99; it eq; moveq r4, #0; " + kUsual;
   EXPECT_EQ(compare(kUsual, second).SerializeAsString(),
