@@ -172,7 +172,9 @@ def time_to_result(
     programs = linked.programs("m4")[:count]
     for program, (lone, fleet) in zip(programs, on_each_core(both, programs), strict=True):
         one, (work, taken, _, many, *_) = lone[3], fleet
-        print(f"{program.home.name}: {one:.4f}x; {many:.4f}x by {work:.0f} s of work in {taken:.1f} s")
+        print(
+            f"{program.home.name}: {one:.4f}x; {many:.4f}x by {work:.0f} s of work in {taken:.1f} s"
+        )
         share = 100 * (1 - 1 / many) / (1 - 1 / one)
         report(f"{program.home.name}: of one core's saved bytes", share, "%", least=100)
         report("  sooner by", seconds / taken, "x", least=sooner)
