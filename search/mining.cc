@@ -125,8 +125,7 @@ void MiningPlanner::add_supply(const pb::Mining& mining, double slots, pb::Round
   const bool only_mines = round.tracks().empty();
   double supply = 0;
   for (const pb::Window& window : mining.waiting()) {
-    if (only_mines || window.level() + 1 < kWindowWork.size())
-      supply += kWindowWork.at(window.level());
+    if (suits_a_spare(window, only_mines)) supply += kWindowWork.at(window.level());
   }
   // Beside other choices, a harvest holds its round up.
   const double wanted = only_mines ? slots * kSlotSupply : 1;

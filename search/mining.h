@@ -15,6 +15,12 @@ inline constexpr std::array kWindowWork{100.0, 8'000.0, 64'000.0};
 /// So much goes into one episode, and takes about a fifth of a second.
 inline constexpr double kMineWork = 4'000;
 
+/// Whether an idle slot may take it. The last level takes seconds, for which a round's other tasks
+/// might have to wait.
+inline bool suits_a_spare(const pb::Window& window, bool only_mines) {
+  return only_mines || window.level() + 1 < kWindowWork.size();
+}
+
 /// Adds those of `more` that say something new, up to kMostRules. Returns how many.
 int add_rules(const google::protobuf::RepeatedPtrField<std::string>& more,
               google::protobuf::RepeatedPtrField<std::string>& rules);

@@ -26,11 +26,9 @@ void SpareMines::open(const pb::Round& round) {
 }
 
 bool SpareMines::has_work(const pb::StrategyState& state) const {
-  // A round's other tasks may have to wait behind one, and the last level takes seconds.
   const bool only_mines = state.function_scope().phase() == pb::FunctionScopeState::RULES;
   const auto& waiting = state.mining().waiting();
-  return in_round_ < waiting.size() &&
-         (only_mines || waiting[in_round_].level() + 1 < kWindowWork.size());
+  return in_round_ < waiting.size() && suits_a_spare(waiting[in_round_], only_mines);
 }
 
 pb::Track SpareMines::start(uint64_t number, pb::StrategyState& state) {

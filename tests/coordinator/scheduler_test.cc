@@ -171,14 +171,20 @@ TEST_F(Scheduling, AFirstEpisodeThatTheClockCutsIsNoSearch) {
   EXPECT_GT(status().programs(0).needs_ms(), 5000U);
 }
 
-TEST_F(Scheduling, ManyProgramsAllGetASearchThoughTheirLastStepsMightFillTheBudget) {
-  constexpr int kPrograms = 150;
-  pb::JobSpec job = spec("job", 0, kPrograms);
+constexpr int kPrograms = 150;
+
+/// A job by the clock, whose baselines worker 1 has built.
+void start_many_programs(Simulation& cluster) {
+  pb::JobSpec job = cluster.spec("job", 0, kPrograms);
   job.mutable_budget()->set_time_ms(10'000);
-  submit(job);
-  join(1);
-  work(1, kPrograms);  // The baselines.
-  scheduler->tick(100ms);
+  cluster.submit(job);
+  cluster.join(1);
+  cluster.work(1, kPrograms);
+  cluster.scheduler->tick(100ms);
+}
+
+TEST_F(Scheduling, ManyProgramsAllGetASearchThoughTheirLastStepsMightFillTheBudget) {
+  start_many_programs(*this);
   work(1, 3 * kPrograms);
   scheduler->tick(100ms);
   work(1, 3 * kPrograms);
@@ -193,13 +199,7 @@ TEST_F(Scheduling, ManyProgramsAllGetASearchThoughTheirLastStepsMightFillTheBudg
 }
 
 TEST_F(Scheduling, TheProgramThatHasHadTheMostWorkStopsFirst) {
-  constexpr int kPrograms = 150;
-  pb::JobSpec job = spec("job", 0, kPrograms);
-  job.mutable_budget()->set_time_ms(10'000);
-  submit(job);
-  join(1);
-  work(1, kPrograms);  // The baselines.
-  scheduler->tick(100ms);
+  start_many_programs(*this);
   for (int turn = 0; turn < 5 * kPrograms; ++turn) {
     const pb::Lease lease = lease_to(1).value_or(pb::Lease());
     pb::LeaseResult result = answer_to(lease);
