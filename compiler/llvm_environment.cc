@@ -159,6 +159,8 @@ class LlvmEnvironment final : public Environment {
     return build(recipe, /*with_object=*/true);
   }
 
+  pb::Build optimise(const pb::Recipe& recipe) override { return builder_.optimise(recipe); }
+
   pb::Comparison compare(const pb::Build& build) override {
     return compare_bitcode(program().content(), build.bitcode(), std::nullopt, tools_.monitor);
   }

@@ -16,6 +16,9 @@ namespace {
 constexpr double kWorthHalves = 2'000;
 constexpr Millis kLongestSlice = 500ms;
 
+/// The tasks that build and check a winner, by their number from the first.
+enum Check : uint8_t { kComparison, kCommands, kIr, kBuild };
+
 bool has_passes(const pb::FunctionPlan& function) { return !function.genome().actions().empty(); }
 
 /// The half that rejects, or else the one that ran the user's commands, with what only the other
@@ -31,6 +34,17 @@ pb::Verdict joined_verdict(const std::array<pb::Verdict, 2>& halves) {
   if (!whole.build().has_proof() && other.build().has_proof())
     *whole.mutable_build()->mutable_proof() = other.build().proof();
   return whole;
+}
+
+/// The COMPARISON half of its two parts. Nothing unless the bitcode that was built has been
+/// compared.
+std::optional<pb::Verdict> joined_parts(pb::Verdict built, const pb::Verdict& of_ir) {
+  if (built.has_comparison() || !built.rejected().empty()) return built;
+  if (of_ir.build().bitcode() != built.build().bitcode()) return std::nullopt;
+  if (!of_ir.rejected().empty()) return of_ir;
+  if (!of_ir.has_comparison()) return std::nullopt;
+  *built.mutable_comparison() = of_ir.comparison();
+  return built;
 }
 
 }  // namespace
@@ -51,11 +65,18 @@ bool Closing::builds_at_once(const pb::Candidate& candidate, const pb::SearchOpt
          whole_work(candidate) >= kWorthHalves;
 }
 
+bool Closing::compares_apart(const pb::SearchOptions& options, uint64_t slots) {
+  // A build that is held to --max-stack departs from its recipe without saying so.
+  return slots > 2 && !options.no_compare() && !options.has_max_stack();
+}
+
 void Closing::describe(uint64_t task, uint64_t slots, std::optional<Millis> shortening,
                        pb::Lease& lease) const {
   if (task > shortlist_task()) {
     pb::Finalist& half = *lease.mutable_decide()->add_finalists() = halved_.value();
-    half.set_half(task == first_half_ ? pb::Finalist::COMPARISON : pb::Finalist::COMMANDS);
+    const uint64_t check = task - first_half_;
+    half.set_half(check == kCommands ? pb::Finalist::COMMANDS : pb::Finalist::COMPARISON);
+    if (check >= kIr) half.set_part(check == kIr ? pb::Finalist::IR : pb::Finalist::BUILD);
   } else if (task == shortlist_task()) {
     pb::Shortlist& shortlist = *lease.mutable_shortlist() = shortlist_;
     shortlist.set_may_spread(slots > 1 && !shortlist.candidates().empty() &&
@@ -101,7 +122,8 @@ void Closing::finish(const pb::LeaseResult& result, const Brief& brief, TaskQueu
     return;
   }
   if (task > shortlist_task()) {
-    halves_.at(task - first_half_) = result.verdict();
+    const uint64_t check = task - first_half_;
+    (check == kIr ? of_ir_.emplace() : halves_.at(check == kCommands ? 1 : 0)) = result.verdict();
     return;
   }
   finalists_.assign(result.finalists().begin(), result.finalists().end());
@@ -110,8 +132,10 @@ void Closing::finish(const pb::LeaseResult& result, const Brief& brief, TaskQueu
   finalists_.pop_back();
   // A half from before a restart may be of another recipe, since a clock ends the shortening.
   first_half_ = shortlist_task() + 1 + (hash_of(canonical_bytes(halved_->recipe())) >> 2U);
-  tasks.add(first_half_);
-  tasks.add(first_half_ + 1);
+  for (const Check check : compares_apart(brief.options, brief.slots)
+                               ? std::vector{kCommands, kIr, kBuild}
+                               : std::vector{kComparison, kCommands})
+    tasks.add(first_half_ + check);
 }
 
 std::optional<pb::Finalist> Closing::joined() const {
@@ -132,7 +156,8 @@ std::optional<pb::Finalist> Closing::joined() const {
     finalist.set_score(half.build().score());
   }
   if (builds == 0) return std::nullopt;
-  if (builds == 2) *finalist.mutable_verdict() = joined_verdict(halves_);
+  const auto first = of_ir_ ? joined_parts(halves_[0], *of_ir_) : halves_[0];
+  if (builds == 2 && first) *finalist.mutable_verdict() = joined_verdict({*first, halves_[1]});
   return finalist;
 }
 

@@ -26,6 +26,8 @@ constexpr Cost kComparingDenseLink{.builds = 1.8, .most_bytes = 210'000};
 constexpr Cost kEmulating{.builds = 1, .most_bytes = 30'000};
 /// A winner's builds have the proof, and the passes across functions that a survey goes without.
 constexpr double kProvedBuild = 1.1;
+/// The passes on IR, without the code generator.
+constexpr double kPasses = 0.35;
 /// The build that the machine code is run against has neither passes on IR nor ours.
 constexpr double kReferenceBuild = 0.45;
 /// Each function's passes run once more, to see which of them change it.
@@ -62,24 +64,41 @@ double builds_for(Cost cost, const pb::Survey& survey) {
   return std::min(cost.builds, cost.most_bytes / own_bytes(survey));
 }
 
-Millis time_to_close_link(const pb::Survey& survey, bool compares, bool at_once,
-                          const BuildTimes& builds) {
+/// The parts of a search's last steps.
+struct Steps {
+  Millis vetting;
+  Millis build;
+  Millis passes;
+  Millis comparing;
+  Millis emulating{};
+};
+
+Steps steps_of_link(const pb::Survey& survey, const BuildTimes& builds) {
   const bool is_emulated =
       survey.target().starts_with("thumb") || survey.target().starts_with("riscv");
   const double comparing = builds_for(is_emulated ? kComparingDenseLink : kComparingLink, survey);
   const double emulating = is_emulated ? kReferenceBuild + builds_for(kEmulating, survey) : 0;
-  const double checks = at_once ? std::max(comparing, emulating) : comparing + emulating;
   const double trimming = own_bytes(survey) <= kTrimmedBytes ? kTrimming : 0;
   const Millis usual = builds.usual(survey);
-  return (at_once ? 1 : 2) * times(kProvedBuild, std::max(usual, builds.latest())) +
-         times(kVettingLink + trimming + (compares ? checks : 0), usual);
+  return {.vetting = times(kVettingLink + trimming, usual),
+          .build = times(kProvedBuild, std::max(usual, builds.latest())),
+          .passes = times(kPasses, usual),
+          .comparing = times(comparing, usual),
+          .emulating = times(emulating, usual)};
 }
 
-Millis time_to_close_unit(const pb::Survey& survey, bool compares, bool at_once,
-                          const BuildTimes& builds) {
+Steps steps_of_unit(const pb::Survey& survey, const BuildTimes& builds) {
   const Millis usual(survey.build_ms());
-  return (at_once ? 1 : 2) * std::max(usual, usual / 2 + builds.latest()) +
-         times(kVettingUnit + (compares ? builds_for(kComparingUnit, survey) : 0), usual);
+  return {.vetting = times(kVettingUnit, usual),
+          .build = std::max(usual, usual / 2 + builds.latest()),
+          .passes = usual / 2,
+          .comparing = times(builds_for(kComparingUnit, survey), usual)};
+}
+
+Millis longest_line(const Steps& steps, bool at_once, bool apart) {
+  if (!at_once) return 2 * steps.build + steps.comparing + steps.emulating;
+  return std::max((apart ? steps.passes : steps.build) + steps.comparing,
+                  steps.build + steps.emulating);
 }
 
 }  // namespace
@@ -132,12 +151,13 @@ Millis BuildTimes::usual(const pb::Survey& survey) const {
 }
 
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,
-                     const BuildTimes& builds) {
+                     const BuildTimes& builds, bool apart) {
   const bool is_link = !survey.sections().empty();
   const bool is_small = !is_link && !runs_commands(options) && survey.build_cpu_ms() != 0 &&
                         survey.build_cpu_ms() <= kSmallBuildMs;
-  const auto steps = is_link ? time_to_close_link : time_to_close_unit;
-  return steps(survey, !options.no_compare(), at_once, builds) + Millis(survey.check_ms()) +
+  Steps steps = is_link ? steps_of_link(survey, builds) : steps_of_unit(survey, builds);
+  if (options.no_compare()) steps.comparing = steps.emulating = 0ms;
+  return steps.vetting + longest_line(steps, at_once, apart) + Millis(survey.check_ms()) +
          (is_small ? kCopiedSandbox : kNewSandbox);
 }
 

@@ -42,9 +42,10 @@ class BuildTimes {
 };
 
 /// From a search's last episode to its checked result, without the time for shortening. With
-/// `at_once`, the winner's two builds share the checks.
+/// `at_once`, the winner's two builds share the checks. With `apart` too, the behaviour check
+/// runs beside both.
 Millis time_to_close(const pb::Survey& survey, const pb::SearchOptions& options, bool at_once,
-                     const BuildTimes& builds);
+                     const BuildTimes& builds, bool apart = false);
 
 /// By how much a job may miss its time.
 Millis tolerance_of(Millis budget);

@@ -161,7 +161,9 @@ void Search::on_result(const pb::LeaseResult& result) {
 void Search::end_task(const pb::LeaseResult& result) {
   if (!stage_.tasks.is_due(result.work().task())) return;
   if (auto* closing = in<Closing>()) {
-    closing->finish(result, brief(), stage_.tasks);
+    Brief known = brief();
+    known.slots = slots_;
+    closing->finish(result, known, stage_.tasks);
     if (!stage_.tasks.is_done()) return;
     record_.set_chain_us(record_.chain_us() + closing->longest_us());
     shortened_ = closing->shortened();

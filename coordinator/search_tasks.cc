@@ -183,7 +183,8 @@ Millis Search::closing_time() const {
   const bool at_once = slots_ > 1 && (best.function_scope() || survey_.sections().empty()
                                           ? Closing::builds_at_once(best, options)
                                           : options.run().empty() && options.scope() == "function");
-  return time_to_close(survey_, options, at_once, build_times_);
+  return time_to_close(survey_, options, at_once, build_times_,
+                       at_once && Closing::compares_apart(options, slots_));
 }
 
 void Search::add_means(Brief& known) const {

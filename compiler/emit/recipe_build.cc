@@ -293,6 +293,22 @@ void RecipeBuilder::watch(const pb::Recipe& recipe, machine::Observer& observer)
 
 pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
                                  const BaselineFunctions& baseline) {
+  return carry_out(recipe, baseline, [&](std::string bitcode) {
+    return finish(std::move(bitcode), {recipe.llc_flags().begin(), recipe.llc_flags().end()},
+                  with_object);
+  });
+}
+
+pb::Build RecipeBuilder::optimise(const pb::Recipe& recipe) {
+  return carry_out(recipe, {}, [](std::string bitcode) {
+    pb::Build build;
+    build.set_bitcode(std::move(bitcode));
+    return build;
+  });
+}
+
+pb::Build RecipeBuilder::carry_out(const pb::Recipe& recipe, const BaselineFunctions& baseline,
+                                   llvm::function_ref<pb::Build(std::string)> generate) {
   tools_.monitor.enter("reading the program");
   const pb::Build* beginning = recipe.scope() == "function" ? &through_functions(recipe) : nullptr;
   Context context;
@@ -340,8 +356,7 @@ pb::Build RecipeBuilder::compile(const pb::Recipe& recipe, bool with_object,
   }
   // What the IR already shows needs no run of the code generator.
   if (!recipe.unguarded()) hold_to_promises(*module, recipe, {}, baseline);
-  pb::Build result = finish(bitcode_of(*module),
-                            {recipe.llc_flags().begin(), recipe.llc_flags().end()}, with_object);
+  pb::Build result = generate(bitcode_of(*module));
   if (!recipe.unguarded()) hold_to_promises(*module, recipe, result, baseline);
   const pb::Program& program = tools_.environment.program();
   for (const std::string& flag : recipe.llc_flags()) {

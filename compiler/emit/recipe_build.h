@@ -9,19 +9,12 @@
 #include "machine/observer.h"
 #include "system/error.h"
 #include "system/lru_cache.h"
+#include "worker/session/broken_promise.h"
 
 namespace optswarm {
 
 /// The name of a FunctionRecipe for all functions that have none of their own.
 inline constexpr const char* kAnyFunction = "*";
-
-/// A result that is valid, but not within what its baseline holds it to.
-struct BrokenPromise : Error {
-  explicit BrokenPromise(const std::string& why, std::vector<std::string> at_fault = {})
-      : Error(Exit::kFailed, why), functions(std::move(at_fault)) {}
-  /// All whose use of the stack is at fault; none if the cause is another.
-  std::vector<std::string> functions;
-};
 
 /// Carries recipes out the way the stock tools would: each build parses the input into a new
 /// context, and the code generator gets the result by way of bitcode.
@@ -36,6 +29,8 @@ class RecipeBuilder {
   pb::Build build(pb::Recipe recipe, bool with_object, const BaselineFunctions& baseline);
   /// The same, short of the link.
   pb::Build compile(const pb::Recipe& recipe, bool with_object, const BaselineFunctions& baseline);
+  /// The same, short of the code generator.
+  pb::Build optimise(const pb::Recipe& recipe);
   /// Compiles it only to show our passes on machine code to `observer`.
   void watch(const pb::Recipe& recipe, machine::Observer& observer);
   /// The bitcode after the baseline's passes. Later builds that begin with those go on from it.
@@ -47,6 +42,9 @@ class RecipeBuilder {
   bool proves = false;
 
  private:
+  /// Runs the passes on IR, and hands their bitcode to `generate`.
+  pb::Build carry_out(const pb::Recipe& recipe, const BaselineFunctions& baseline,
+                      llvm::function_ref<pb::Build(std::string)> generate);
   /// The bitcode after a function-scope recipe's functions, and which of them it did not cover.
   const pb::Build& through_functions(const pb::Recipe& recipe);
   void run_module_steps(const pb::Recipe& recipe, const std::vector<std::string>& steps,

@@ -33,7 +33,8 @@ class ALargeProgram : public testing::Test {
                      {.options = options_,
                       .catalog = program_.catalog(),
                       .survey = program_.survey(),
-                      .set_aside = {}},
+                      .set_aside = {},
+                      .slots = slots},
                      tasks);
     }
     return closing.finalists();
@@ -43,6 +44,14 @@ class ALargeProgram : public testing::Test {
   static Alter in(pb::Finalist::Half half, const std::function<void(pb::Verdict&)>& change) {
     return [=](const pb::Lease& lease, pb::LeaseResult& result) {
       if (lease.has_decide() && lease.decide().finalists(0).half() == half)
+        change(*result.mutable_verdict());
+    };
+  }
+
+  /// Changes the verdict of one part of the first half.
+  static Alter in(pb::Finalist::Part part, const std::function<void(pb::Verdict&)>& change) {
+    return [=](const pb::Lease& lease, pb::LeaseResult& result) {
+      if (lease.has_decide() && lease.decide().finalists(0).part() == part)
         change(*result.mutable_verdict());
     };
   }
@@ -61,6 +70,37 @@ TEST_F(ALargeProgram, HasTheSameFinalistOnOneSlotAndOnTwo) {
   EXPECT_TRUE(spread[0].verdict().has_comparison());
   spread[0].clear_verdict();
   EXPECT_EQ(spread[0].DebugString(), alone[0].DebugString());
+}
+
+TEST_F(ALargeProgram, IsComparedBesideBothBuildsOnThreeSlots) {
+  std::vector<pb::Finalist::Part> parts;
+  const auto note = [&](const pb::Lease& lease, pb::LeaseResult& /*result*/) {
+    if (lease.has_decide()) parts.push_back(lease.decide().finalists(0).part());
+  };
+  EXPECT_EQ(close(3, note).at(0).DebugString(), close(2).at(0).DebugString());
+  EXPECT_THAT(parts, testing::ElementsAre(pb::Finalist::PART_UNSPECIFIED, pb::Finalist::IR,
+                                          pb::Finalist::BUILD));
+}
+
+TEST_F(ALargeProgram, IsRejectedIfEitherPartRejectsIt) {
+  for (const auto part : {pb::Finalist::IR, pb::Finalist::BUILD}) {
+    const auto reject = [](pb::Verdict& verdict) { verdict.add_rejected(); };
+    EXPECT_EQ(close(3, in(part, reject)).at(0).verdict().rejected_size(), 1) << part;
+  }
+}
+
+TEST_F(ALargeProgram, HasNoVerdictUnlessTheBitcodeThatShipsWasCompared) {
+  const auto differ = [](pb::Verdict& verdict) { verdict.mutable_build()->set_bitcode("other"); };
+  for (const Alter& alter :
+       {in(pb::Finalist::IR, differ), in(pb::Finalist::IR, &pb::Verdict::Clear),
+        in(pb::Finalist::IR, &pb::Verdict::clear_comparison)})
+    EXPECT_FALSE(close(3, alter).at(0).has_verdict());
+}
+
+TEST_F(ALargeProgram, TakesTheComparisonOfABuildThatDepartedFromItsRecipe) {
+  const auto compare = [](pb::Verdict& verdict) { verdict.mutable_comparison()->add_functions(); };
+  const pb::Finalist finalist = close(3, in(pb::Finalist::BUILD, compare)).at(0);
+  EXPECT_EQ(finalist.verdict().comparison().functions_size(), 1);
 }
 
 TEST_F(ALargeProgram, IsRejectedIfEitherHalfRejectsIt) {

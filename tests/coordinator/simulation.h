@@ -33,7 +33,8 @@ inline pb::Verdict toy_verdict(const pb::Finalist& finalist) {
   verdict.mutable_build()->set_bitcode(finalist.recipe().pipeline());
   verdict.mutable_build()->set_score(
       std::strtoll(finalist.recipe().pipeline().c_str(), nullptr, 10));
-  if (finalist.half() != pb::Finalist::COMMANDS) verdict.mutable_comparison();
+  if (finalist.half() != pb::Finalist::COMMANDS && finalist.part() != pb::Finalist::BUILD)
+    verdict.mutable_comparison();
   return verdict;
 }
 

@@ -1,5 +1,7 @@
 #include "worker/episodes/judge.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "proto/comparison.h"
@@ -8,6 +10,7 @@
 #include "system/text.h"
 #include "worker/episodes/narrowing.h"
 #include "worker/episodes/refining.h"
+#include "worker/session/broken_promise.h"
 #include "worker/session/failed_audit.h"
 
 namespace optswarm {
@@ -22,6 +25,7 @@ constexpr int kDecidingPercent = 8;
 constexpr int kMostDecidingPairs = 120;
 constexpr int kShortlistRuns = 2 * 3 * kFinalistPairs;
 constexpr Millis kCheckTimeout = 10min;
+constexpr const char* kBuilding = "the final build";
 constexpr const char* kAuditing = "the audit";
 constexpr const char* kComparing = "the behaviour check";
 constexpr const char* kRunning = "running the machine code";
@@ -45,6 +49,13 @@ struct TooSlow : Error {
 const std::string& tested_file(const pb::Build& build) {
   if (build.has_linked()) return build.linked().content();
   return build.object().empty() ? build.bitcode() : build.object();
+}
+
+/// Whether the behaviour check falls to this task of a winner's builds that run at once.
+bool has_comparison(const pb::Finalist& task, const pb::Build& build) {
+  const bool has_other_bitcode = !build.placed().empty() || !build.proof().taken_back().empty();
+  return task.half() == pb::Finalist::COMPARISON &&
+         (task.part() != pb::Finalist::BUILD || has_other_bitcode);
 }
 
 void take_back(const Culprit& culprit, pb::Verdict& verdict) {
@@ -297,7 +308,7 @@ void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdi
     } catch (const FailedAudit&) {
       return stage == kAuditing;
     } catch (const Error&) {
-      return build.has_value();
+      return build.has_value() || stage == kBuilding;
     }
   };
   const auto& flags = verdict.build().searched_flags();
@@ -321,13 +332,36 @@ void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdi
   }
 }
 
+void Judge::narrow_in_build(const pb::Recipe& recipe, const Error& error, pb::Verdict& verdict) {
+  const auto* broken = dynamic_cast<const BrokenPromise*>(&error);
+  if (broken == nullptr) return narrow(recipe, kBuilding, verdict);
+  if (catalog().tails().empty()) return;
+  std::vector<std::string> ending;
+  for (const uint32_t action : catalog().tails(0).actions())
+    ending.push_back(catalog().actions(static_cast<int>(action)).pipeline());
+  const auto builds = [&](const pb::Recipe& part) {
+    try {
+      environment_->build(part, /*with_object=*/true);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (const auto culprit = find_culprit_near(recipe, broken->functions,
+                                             fmt::format("{}", fmt::join(ending, ",")), builds))
+    take_back(*culprit, verdict);
+}
+
 pb::Verdict Judge::verify(const pb::Finalist& finalist) {
   pb::Verdict verdict;
   pb::Build& build = *verdict.mutable_build();
-  std::string stage = "the final build";
+  // Without a catalog the recipe comes from a file. It has no other half, and none takes its place.
+  const bool searches = !catalog().actions().empty();
+  std::string stage = kBuilding;
   const TimePoint begin = Clock::now();
   try {
-    build = environment_->build_to_ship(finalist.recipe());
+    build = finalist.part() == pb::Finalist::IR ? environment_->optimise(finalist.recipe())
+                                                : environment_->build_to_ship(finalist.recipe());
     // Without a digest, this build is only the first of two, or one of two that run at once.
     const bool second = !finalist.bitcode_digest().empty();
     stage = "the replay";
@@ -341,13 +375,10 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
     stage = "--run";
     if (runs_first) *verdict.mutable_timing() = time_winner(build);
     stage = kComparing;
-    if ((second || finalist.half() == pb::Finalist::COMPARISON) &&
-        !environment_->options().no_compare())
+    if ((second || has_comparison(finalist, build)) && !environment_->options().no_compare())
       *verdict.mutable_comparison() = compare(build);
     const bool runs_commands = second || finalist.half() == pb::Finalist::COMMANDS;
-    // Without a catalog no search is under way, so there is no other half.
-    const bool is_alone =
-        finalist.half() == pb::Finalist::COMPARISON && catalog().actions().empty();
+    const bool is_alone = finalist.half() == pb::Finalist::COMPARISON && !searches;
     stage = kRunning;
     if ((runs_commands || is_alone) && !environment_->options().no_compare())
       run_machine_code(finalist.recipe(), verdict);
@@ -371,8 +402,11 @@ pb::Verdict Judge::verify(const pb::Finalist& finalist) {
       crash.set_command(replace_all(environment_->options().check(), "{}", "candidate.o"));
     crash.set_miscompiled(stage == kComparing || stage == kRunning);
     if (stage == kRunning) narrow_in_code(finalist.recipe(), Clock::now() - begin, verdict);
+    // The decision has no use for a half that was not built.
+    if (stage == kBuilding && searches && finalist.half() == pb::Finalist::HALF_UNSPECIFIED)
+      narrow_in_build(finalist.recipe(), error, verdict);
     // Narrowing a check that hangs would take many times its limit.
-    if (stage == kComparing || (stage == kAuditing && !catalog().actions().empty()) ||
+    if (stage == kComparing || (stage == kAuditing && searches) ||
         (stage == "--check" && !check_hung_))
       narrow(finalist.recipe(), stage, verdict);
     crash.set_exhausted(check_hung_);

@@ -77,6 +77,8 @@ class Judge {
   void narrow_in_code(const pb::Recipe& recipe, Clock::duration trial, pb::Verdict& verdict);
   /// Names the choice at fault in a rejection, and gives the verdict the recipe without it.
   void narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdict& verdict);
+  /// As `narrow`, for a recipe whose build ended in `error`.
+  void narrow_in_build(const pb::Recipe& recipe, const Error& error, pb::Verdict& verdict);
 
   std::shared_ptr<Environment> environment_;
   SessionRuntime& sessions_;

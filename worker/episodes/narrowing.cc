@@ -6,6 +6,7 @@
 #include <set>
 
 #include "proto/call_kinds.h"
+#include "proto/digest.h"
 #include "worker/session/backend.h"
 
 namespace optswarm {
@@ -154,6 +155,45 @@ std::optional<Culprit> find_culprit_in_code(const pb::Recipe& recipe,
       .function = is_alone || last.scope == Suspect::Scope::kOwnFunction ? last.function : "",
       .without = without(right, wrong),
       .before = without(right, suspects.size())};
+}
+
+std::optional<Culprit> find_culprit_near(const pb::Recipe& recipe,
+                                         const std::vector<std::string>& functions,
+                                         const std::string& first_ending,
+                                         const std::function<bool(const pb::Recipe&)>& builds) {
+  const auto is_named = [&](const std::string& name) {
+    return std::ranges::count(functions, name) != 0;
+  };
+  pb::Recipe untuned = recipe;
+  for (pb::FunctionRecipe& function : *untuned.mutable_functions()) {
+    if (!is_named(function.name())) continue;
+    function.clear_pipeline();
+    function.clear_attributes();
+  }
+  const auto ended_plainly = [&](pb::Recipe part) {
+    if (part.scope() == "function") part.set_final_pipeline(first_ending);
+    return part;
+  };
+  pb::Recipe plain = ended_plainly(untuned);
+  auto& calls = *plain.mutable_calls();
+  calls.erase(std::remove_if(calls.begin(), calls.end(),
+                             [&](const pb::CallChoice& call) {
+                               return is_named(call.caller()) || is_named(call.callee());
+                             }),
+              calls.end());
+  const std::string names = fmt::format("{}", fmt::join(functions, ", "));
+  std::set<std::string> tried{canonical_bytes(recipe)};
+  for (const Culprit& culprit : std::initializer_list<Culprit>{
+           {.choice = "a choice", .function = names, .without = untuned},
+           {.choice = "a pass of the ending", .without = ended_plainly(recipe)},
+           {.choice = "the ending or a choice",
+            .function = names,
+            .without = ended_plainly(untuned)},
+           {.choice = "a choice for calls", .function = names, .without = plain}}) {
+    if (tried.insert(canonical_bytes(culprit.without)).second && builds(culprit.without))
+      return culprit;
+  }
+  return std::nullopt;
 }
 
 }  // namespace optswarm

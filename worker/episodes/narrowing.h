@@ -14,10 +14,10 @@ namespace optswarm {
 struct Culprit {
   /// A pass, an attribute, a flag or an inlining choice; and its function, if it has one.
   std::string choice;
-  std::string function;
+  std::string function{};
   /// The recipe without it, and the recipe's choices that come before it.
   pb::Recipe without;
-  pb::Recipe before;
+  pb::Recipe before{};
 };
 
 /// Halves the recipe's choices, in the order that they apply, until it has the first with which
@@ -34,5 +34,13 @@ std::optional<Culprit> find_culprit_in_code(const pb::Recipe& recipe,
                                             const std::string& function,
                                             const std::function<bool(const pb::Recipe&)>& fails,
                                             const std::function<bool()>& has_time);
+
+/// For a recipe whose `functions` break a guard, which part of a recipe may break too. So it tries
+/// whole recipes, each of which gives up more: the functions' own choices, what the ending has
+/// beyond `first_ending`, both, and the choices for their calls. Nothing if none `builds`.
+std::optional<Culprit> find_culprit_near(const pb::Recipe& recipe,
+                                         const std::vector<std::string>& functions,
+                                         const std::string& first_ending,
+                                         const std::function<bool(const pb::Recipe&)>& builds);
 
 }  // namespace optswarm

@@ -85,6 +85,9 @@ class Environment {
   /// The same for a result that will ship, with what checks a backend spares its many candidates.
   virtual pb::Build build_to_ship(const pb::Recipe& recipe) { return build(recipe, true); }
 
+  /// As much of that as gives Build.bitcode, which is all that `compare` needs.
+  virtual pb::Build optimise(const pb::Recipe& recipe) { return build(recipe, false); }
+
   /// Runs the program and a build of it on the same inputs. Empty if the backend cannot.
   virtual pb::Comparison compare(const pb::Build& /*build*/) { return {}; }
 
