@@ -165,12 +165,15 @@ def time_to_result(
 ) -> None:
     """What a simulated fleet saves of Lua and Duktape, in a part of the time of one core."""
 
-    def both(program: linked.Linked) -> tuple[list[float], list[float]]:
-        link = [*program.command, "-o", "app"]
-        return replayed(link, 1, DAY, seconds), replayed(link, workers, DAY, seconds // sooner)
+    def replay(one: tuple[tuple[int, int], linked.Linked]) -> list[float]:
+        (slots, budget), program = one
+        return replayed([*program.command, "-o", "app"], slots, DAY, budget)
 
     programs = linked.programs("m4")[:count]
-    for program, (lone, fleet) in zip(programs, on_each_core(both, programs), strict=True):
+    # The fleets take longest to replay, so they start first.
+    searches = ((workers, seconds // sooner), (1, seconds))
+    results = on_each_core(replay, itertools.product(searches, programs))
+    for program, fleet, lone in zip(programs, results[:count], results[count:], strict=True):
         one, (work, taken, _, many, *_) = lone[3], fleet
         print(
             f"{program.home.name}: {one:.4f}x; {many:.4f}x by {work:.0f} s of work in {taken:.1f} s"
