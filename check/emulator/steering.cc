@@ -229,7 +229,7 @@ bool Explorer::shorten(const Run& run, Input& input) {
   const uint64_t share = steps_ / (bench_.pairing.kinship() == Kinship::kIr ? 4 : 2);
   if (run.steps <= input.most_steps || input.most_steps >= kMostSteps || long_steps_ > share)
     return false;
-  input.most_steps *= 5;
+  input.most_steps = input.most_steps < kUsualSteps ? kUsualSteps : 5 * input.most_steps;
   return true;
 }
 

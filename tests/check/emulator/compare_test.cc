@@ -84,6 +84,17 @@ TEST(CompareImages, SetsARunAsideThatTakesAFunctionForAnObject) {
   EXPECT_EQ(compare(literal(123456789), literal(123456788)).functions(0).verdict(), "differs");
 }
 
+TEST(CompareImages, ReachesWhatFollowsALoopOfFixedLength) {
+  for (const int rounds : {100, 500, 1'000, 2'400}) {
+    const auto adds = [&](int number) {
+      return fmt::format(
+          "movw r1, #{}; 1: adds r0, r1; eors r0, r1; subs r1, #1; bne 1b; adds r0, #{}; bx lr",
+          rounds, number);
+    };
+    EXPECT_EQ(compare(adds(1), adds(2)).functions(0).verdict(), "differs") << rounds;
+  }
+}
+
 TEST(CompareImages, RepeatsExactly) {
   const std::string second = "cmp r4, #99; it eq; moveq r4, #0; " + kUsual;
   EXPECT_EQ(compare(kUsual, second).SerializeAsString(),
