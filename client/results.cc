@@ -318,8 +318,11 @@ JobResult write_results(Client& client, const std::string& job, const fs::path& 
                    .folder = fs::absolute(folder).lexically_normal(),
                    .budget = budget};
   FileBatch files;
-  for (const pb::ProgramStatus& status : result.job.programs())
+  for (const pb::ProgramStatus& status : result.job.programs()) {
     result.programs.push_back(write_program(client, status, result, backend, files));
+    // Its linked file is in place already, and belongs with this recipe.
+    if (!result.programs.back().linked.empty()) files.finish();
+  }
   files.finish();
   make_folder(result.folder / "crashes");
   write_file(result.folder / "winners.csv", winners_csv(result));
