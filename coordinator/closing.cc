@@ -41,7 +41,15 @@ pb::Verdict joined_verdict(const std::array<pb::Verdict, 2>& halves) {
 std::optional<pb::Verdict> joined_parts(pb::Verdict built, const pb::Verdict& of_ir) {
   if (built.has_comparison() || !built.rejected().empty()) return built;
   if (of_ir.build().bitcode() != built.build().bitcode()) return std::nullopt;
-  if (!of_ir.rejected().empty()) return of_ir;
+  if (!of_ir.rejected().empty()) {
+    const pb::Build& build = built.build();
+    *built.mutable_rejected() = of_ir.rejected();
+    built.mutable_rejected(0)->set_object(build.has_linked() ? build.linked().content()
+                                                             : build.object());
+    built.clear_recipe();
+    if (of_ir.has_recipe()) *built.mutable_recipe() = of_ir.recipe();
+    return built;
+  }
   if (!of_ir.has_comparison()) return std::nullopt;
   *built.mutable_comparison() = of_ir.comparison();
   return built;

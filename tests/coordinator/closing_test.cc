@@ -89,6 +89,20 @@ TEST_F(ALargeProgram, IsRejectedIfEitherPartRejectsIt) {
   }
 }
 
+TEST_F(ALargeProgram, KeepsTheObjectAndTheRepairOfWhatItsComparisonRejects) {
+  const auto alter = [](const pb::Lease& lease, pb::LeaseResult& result) {
+    in(pb::Finalist::IR, [](pb::Verdict& verdict) {
+      verdict.add_rejected();
+      verdict.mutable_recipe()->set_pipeline("mended");
+    })(lease, result);
+    in(pb::Finalist::BUILD,
+       [](pb::Verdict& verdict) { verdict.mutable_build()->set_object("built"); })(lease, result);
+  };
+  const pb::Verdict verdict = close(3, alter).at(0).verdict();
+  EXPECT_EQ(verdict.rejected(0).object(), "built");
+  EXPECT_EQ(verdict.recipe().pipeline(), "mended");
+}
+
 TEST_F(ALargeProgram, HasNoVerdictUnlessTheBitcodeThatShipsWasCompared) {
   const auto differ = [](pb::Verdict& verdict) { verdict.mutable_build()->set_bitcode("other"); };
   for (const Alter& alter :

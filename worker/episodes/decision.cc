@@ -47,7 +47,7 @@ pb::Verdict choose_winner(const pb::Lease& lease, const Verify& verify) {
     }
     pb::Verdict verdict = finalist.has_verdict() ? finalist.verdict() : verify(finalist);
     finalist.clear_verdict();
-    if (finalist.bitcode_digest().empty() && verdict.has_recipe()) {
+    if (finalist.bitcode_digest().empty() && verdict.rejected().empty() && verdict.has_recipe()) {
       if (!timed && verdict.build().score() >= task.bar()) {
         note_loss_to_proof(verdict, rejected);
         continue;

@@ -58,6 +58,19 @@ bool has_comparison(const pb::Finalist& task, const pb::Build& build) {
          (task.part() != pb::Finalist::BUILD || has_other_bitcode);
 }
 
+/// A build that failed has not told them, but its passes on IR can.
+std::vector<std::string> searched_flags(Environment& environment, pb::Recipe recipe,
+                                        const pb::Verdict& verdict) {
+  auto flags = verdict.build().searched_flags();
+  try {
+    recipe.set_unguarded(true);
+    if (verdict.build().bitcode().empty()) flags = environment.optimise(recipe).searched_flags();
+  } catch (const Error&) {
+    return {};  // Then it fails before any flag counts.
+  }
+  return {flags.begin(), flags.end()};
+}
+
 void take_back(const Culprit& culprit, pb::Verdict& verdict) {
   *verdict.mutable_recipe() = culprit.without;
   pb::Crash& crash = *verdict.mutable_rejected(0);
@@ -311,8 +324,7 @@ void Judge::narrow(const pb::Recipe& recipe, const std::string& stage, pb::Verdi
       return build.has_value() || stage == kBuilding;
     }
   };
-  const auto& flags = verdict.build().searched_flags();
-  const auto culprit = find_culprit(recipe, {flags.begin(), flags.end()}, fails);
+  const auto culprit = find_culprit(recipe, searched_flags(*environment_, recipe, verdict), fails);
   if (!culprit) return;
   take_back(*culprit, verdict);
   if (stage != kComparing) return;

@@ -42,6 +42,18 @@ TEST(Decision, PrefersARepairToAnEarlierCandidate) {
             "mended");
 }
 
+TEST(Decision, RepairsAFailedFirstBuildOnceAndBuildsTheRepairTwice) {
+  std::vector<std::string> built;
+  choose_winner(lease_of({{"broken", 70}}), [&](const pb::Finalist& finalist) {
+    built.push_back(finalist.recipe().pipeline());
+    pb::Verdict verdict;
+    if (built.back() == "broken") verdict.add_rejected();
+    verdict.mutable_recipe()->set_pipeline("mended");
+    return verdict;
+  });
+  EXPECT_EQ(built, (std::vector<std::string>{"broken", "mended", "mended"}));
+}
+
 TEST(Decision, TrustsAKnownVerdictButChecksItsRepair) {
   pb::Lease lease = lease_of({{"right", 70}, {"earlier", 90}});
   pb::Finalist& first = *lease.mutable_decide()->mutable_finalists(0);

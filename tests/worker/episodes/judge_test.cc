@@ -121,6 +121,11 @@ struct Choosy final : Environment {
     build.set_score(1);
     return build;
   }
+  pb::Build optimise(const pb::Recipe& recipe) override {
+    pb::Build build;
+    *build.mutable_searched_flags() = recipe.llc_flags();
+    return build;
+  }
   std::function<void(const pb::Recipe&)> objection;
 };
 
@@ -136,6 +141,7 @@ pb::Verdict decision_under(const std::function<void(const pb::Recipe&)>& objecti
   pb::Recipe& recipe = *lease.mutable_decide()->add_finalists()->mutable_recipe();
   recipe.set_scope("function");
   recipe.set_final_pipeline("inline,globaldce");
+  recipe.add_llc_flags("-enable-misched=false");
   for (const char* name : {"f", "g"}) {
     pb::FunctionRecipe& function = *recipe.add_functions();
     function.set_name(name);
@@ -173,6 +179,15 @@ TEST(Judge, AWinnerThatBreaksAGuardLosesOnlyWhatItMust) {
   EXPECT_EQ(left_if([](const pb::Recipe& one) { return one.calls(0).caller() == "f"; }),
             "1 calls; ; sroa,gvn; globaldce");
   EXPECT_EQ(left_if([](const pb::Recipe&) { return true; }), "nothing");
+}
+
+TEST(Judge, AWinnerThatCannotBeBuiltLosesOnlyTheFlagAtFault) {
+  const pb::Verdict verdict = decision_under([](const pb::Recipe& recipe) {
+    if (!recipe.llc_flags().empty()) fail("the linker refuses it");
+  });
+  ASSERT_TRUE(verdict.has_recipe());
+  EXPECT_EQ(choices_of(verdict), "2 calls; sroa,gvn; sroa,gvn; inline,globaldce");
+  EXPECT_EQ(verdict.recipe().llc_flags_size(), 0);
 }
 
 TEST(Judge, AWinnerThatCannotBeBuiltLosesOnlyThePassAtFault) {
