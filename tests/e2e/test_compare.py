@@ -163,7 +163,8 @@ def test_the_check_alone_rejects_a_wrong_winner(name, action, right):
     rest = SAMPLE.read_text().replace("int main(", "int unused(")
     source = small(text=(FAULTS / f"{name}.c").read_text() + rest)
     options = ["--without", "guards", "--extra-action", action, "--episodes", 400, "--seed", 1]
-    program = search(source, *options)["programs"][0]
+    # On three slots the check is a task of its own.
+    program = search(source, *options, "--workers", 3)["programs"][0]
     run("clang-22", program["object"], FAULTS / f"{name}_main.c")
     assert run("./a.out").stdout.strip() == right
     assert program["ratio"] > 1.08
