@@ -188,7 +188,7 @@ class Fleet {
     blob.set_digest(digest_of(blob.content()));
     const std::string digest = blob.digest();
     scheduler_.answer(request);
-    now_ = cpu_seconds() - before;
+    ticked_ = now_ = cpu_seconds() - before;
     spec.set_spent_ms(std::llround(1000 * now_));
     spec.set_id("replay");
     spec.set_compiler(llvm_backend().compiler);
@@ -227,7 +227,9 @@ class Fleet {
   }
 
   void tick(int count) {
-    coordinate([&] { scheduler_.tick(kTick); });
+    const Millis elapsed(std::llround(1000 * (now_ - ticked_)));
+    ticked_ += to_seconds(elapsed);
+    coordinate([&] { scheduler_.tick(elapsed); });
     for (WorkerId id = count % kTicksPerHeartbeat; count > 0 && id < workers_.size();
          id += kTicksPerHeartbeat) {
       pb::ToCoordinator beat;
@@ -319,6 +321,8 @@ class Fleet {
   std::set<uint64_t> firsts_;
   uint64_t stage_ = 0;
   double now_ = 0;
+  /// How much of that the scheduler has been told of.
+  double ticked_ = 0;
   double work_ = 0;
   uint64_t memory_ = 0;
 };
