@@ -1,6 +1,7 @@
 #include "search/chains.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace optswarm {
 
@@ -34,6 +35,16 @@ std::optional<uint64_t> Chains::finish(uint64_t place, uint64_t busy_us) {
   longest_us_ = std::max(longest_us_, step.before_us + busy_us);
   if (step.successor) tracks_[track_of(*step.successor)].before_us = step.before_us + busy_us;
   return step.successor;
+}
+
+void insert_tracks(pb::Round& round, int place, const Tracks& more) {
+  Tracks& tracks = *round.mutable_tracks();
+  for (pb::Track& track : tracks) {
+    if (std::cmp_greater(track.after(), place)) track.set_after(track.after() + more.size());
+  }
+  const int end = tracks.size();
+  tracks.MergeFrom(more);
+  std::rotate(tracks.pointer_begin() + place, tracks.pointer_begin() + end, tracks.pointer_end());
 }
 
 void continue_chain(const pb::Round& round, const TrackBests& bests, pb::Track& step) {

@@ -44,6 +44,9 @@ class Chains {
   uint64_t longest_us_ = 0;
 };
 
+/// Puts tracks that wait for nothing before the one at `place`. The round's chains stay whole.
+void insert_tracks(pb::Round& round, int place, const Tracks& more);
+
 /// Has a step of a chain start from what the steps before it have found.
 void continue_chain(const pb::Round& round, const TrackBests& bests, pb::Track& step);
 

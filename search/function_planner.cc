@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "search/call_trials.h"
+#include "search/chains.h"
 #include "search/edits.h"
 #include "search/function_rounds.h"
 #include "search/presets.h"
@@ -189,15 +190,8 @@ class FunctionPlanner::Turn {
     shares_.settle();
     // A trial pays only in the round after, so it waits for the functions in case the budget ends;
     // but it is long, so not for all of them, and on a fleet for none.
-    auto& tracks = *round_.mutable_tracks();
-    const int place = first_after(tracks, is_widened() ? 0 : 0.5 * function_work);
-    for (pb::Track& track : tracks) {
-      if (std::cmp_greater(track.after(), place))
-        track.set_after(track.after() + trials_.tracks_size());
-    }
-    const int end = tracks.size();
-    tracks.MergeFrom(std::exchange(trials_, {}).tracks());
-    std::rotate(tracks.pointer_begin() + place, tracks.pointer_begin() + end, tracks.pointer_end());
+    insert_tracks(round_, first_after(round_.tracks(), is_widened() ? 0 : 0.5 * function_work),
+                  std::exchange(trials_, {}).tracks());
   }
 
   /// Only one head and one ending can win in a round, so a wide one gains little by more of them.

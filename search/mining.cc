@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "search/chains.h"
 #include "search/shares.h"
 
 namespace optswarm {
@@ -132,8 +133,12 @@ void MiningPlanner::add_supply(const pb::Mining& mining, double slots, pb::Round
   const int room =
       std::min(kMostWaiting - mining.waiting_size(), kMostHarvested - mining.harvested_size());
   const double windows = std::max<double>(slots * kSlotSupply / kWindowWork[0], kLeastHarvest);
-  if (!mining.is_exhausted() && supply < wanted && room > 0)
-    add_harvest(mining, static_cast<int>(std::min<double>(windows, room)), round);
+  if (!mining.is_exhausted() && supply < wanted && room > 0) {
+    // It takes three times as long as a survey, so it starts first.
+    pb::Round harvest;
+    add_harvest(mining, static_cast<int>(std::min<double>(windows, room)), harvest);
+    insert_tracks(round, 0, harvest.tracks());
+  }
   // A search ends with its first empty round.
   if (round.tracks().empty()) add_mines(mining, kMineWork, round);
 }

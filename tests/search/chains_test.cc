@@ -25,6 +25,18 @@ TEST(Chains, AStepWaitsOnlyForItsOwnChain) {
   EXPECT_EQ(chains.finish(2, 10), 3);
 }
 
+TEST(Chains, StayWholeAroundInsertedTracks) {
+  pb::Round round = two_chains();
+  Tracks more;
+  more.Add()->set_count(1);
+  insert_tracks(round, 1, more);
+  EXPECT_FALSE(round.tracks(1).has_function());
+  Chains chains(round.tracks(), 5);
+  EXPECT_THAT(chains.starts(), testing::ElementsAre(0, 1, 2));
+  EXPECT_EQ(chains.finish(0, 10), 3);
+  EXPECT_EQ(chains.finish(3, 10), 4);
+}
+
 TEST(Chains, KnowTheLongest) {
   Chains chains(two_chains().tracks(), 4);
   for (const auto& [place, time] : {std::pair{0, 10}, {1, 25}, {2, 10}, {3, 10}})

@@ -77,6 +77,15 @@ TEST_F(Mining, OnAFleetRoundsOnlyHarvestOrGoOnWithOneEpisode) {
   EXPECT_EQ(searches_, 101);
 }
 
+TEST_F(Mining, OnAFleetTheHarvestIsTheFirstTaskOfItsRound) {
+  brief_.slots = 256;
+  const MiningPlanner planner(/*only_mines=*/false);
+  play(planner);
+  const pb::Round round = planner.plan(brief_, state_);
+  ASSERT_GT(round.tracks_size(), 1);
+  EXPECT_EQ(round.tracks(0).module().kind(), Kind::HARVEST);
+}
+
 TEST_F(Mining, AutoBeginsOnlyAfterItsOtherChoices) {
   const MiningPlanner planner(/*only_mines=*/false);
   for (int round = 0; round < 4; ++round) play(planner);
