@@ -58,7 +58,7 @@ std::optional<pb::Verdict> joined_parts(pb::Verdict built, const pb::Verdict& of
 }  // namespace
 
 Closing::Closing(pb::Shortlist shortlist, TaskQueue& tasks) : shortlist_(std::move(shortlist)) {
-  if (!shortlist_.candidates().empty() && shortlist_.candidates(0).function_scope() &&
+  if (has_candidates() && shortlist_.candidates(0).function_scope() &&
       whole_work(shortlist_.candidates(0)) >= kWorthSlicing) {
     *shortlist_.mutable_shortened() = shortlist_.candidates(0);
     slices_ = slices_of(shortlist_.shortened(), has_passes);
@@ -87,7 +87,7 @@ void Closing::describe(uint64_t task, uint64_t slots, std::optional<Millis> shor
     if (check >= kIr) half.set_part(check == kIr ? pb::Finalist::IR : pb::Finalist::BUILD);
   } else if (task == shortlist_task()) {
     pb::Shortlist& shortlist = *lease.mutable_shortlist() = shortlist_;
-    shortlist.set_may_spread(slots > 1 && !shortlist.candidates().empty() &&
+    shortlist.set_may_spread(slots > 1 && has_candidates() &&
                              builds_at_once(shortlist.candidates(0), lease.options()));
     if (shortening) shortlist.set_time_ms(shortening->count());
     lease.set_quiet(objective_of(lease.options()).is_timed() || lease.options().has_max_slowdown());

@@ -25,6 +25,8 @@ class Closing {
   /// Whether the behaviour check then gets a slot of its own, out of so many.
   static bool compares_apart(const pb::SearchOptions& options, uint64_t slots);
 
+  [[nodiscard]] bool has_candidates() const { return !shortlist_.candidates().empty(); }
+
   /// Writes a task into `lease`, which has its options. With a clock, all the shortening may take
   /// `shortening`.
   void describe(uint64_t task, uint64_t slots, std::optional<Millis> shortening,

@@ -118,8 +118,10 @@ void Search::open_stage() {
     spare_mines_.open(record_.round());
     identity += canonical_bytes(record_.round());
   } else if (record_.stage() == Record::SHORTLISTING) {
+    const pb::StrategyState state = state_with_open_round();
+    note_best(home_.planner.estimate(state));
     pb::Shortlist shortlist;
-    for (pb::Candidate& candidate : home_.planner.proposals(state_with_open_round()))
+    for (pb::Candidate& candidate : home_.planner.proposals(state))
       *shortlist.add_candidates() = std::move(candidate);
     shortlist.set_steps(record_.steps());
     stage_.state.emplace<Closing>(std::move(shortlist), stage_.tasks);
@@ -294,13 +296,14 @@ void Search::count(pb::Outcome outcome) {
   };
   const auto held = record_.bests().find(track);
   if (held != record_.bests().end() && rank(held->second) < rank(outcome)) return;
-  ((*record_.mutable_bests())[track] = outcome).clear_crash();
   if (outcome.best().built()) {
     note_best(outcome.best().score());
   } else if (done.has_module() && outcome.best().function_scope()) {
     const int64_t change = outcome.best().score() - record_.state().incumbent().score();
     stage_.has_gained |= home_.planner.estimate(record_.state()) + change < survey_.baseline();
   }
+  outcome.clear_crash();
+  (*record_.mutable_bests())[track] = std::move(outcome);
 }
 
 void Search::tally(pb::Outcome& outcome) {
@@ -359,7 +362,7 @@ void Search::close_round_if_done() {
     conclude();
     return;
   }
-  absorb_round(*record_.mutable_state());
+  absorb_round(*record_.mutable_state(), std::move(*record_.mutable_bests()));
   spares_.forget_joined();
   note_best(home_.planner.estimate(record_.state()));
   trade();
@@ -368,7 +371,7 @@ void Search::close_round_if_done() {
 
 pb::StrategyState Search::state_with_open_round() {
   pb::StrategyState state = record_.state();
-  absorb_round(state);
+  absorb_round(state, record_.bests());
   return state;
 }
 
@@ -392,14 +395,9 @@ bool Search::has_waited_enough() const {
 
 void Search::conclude() {
   spare_mines_.abandon_all(*record_.mutable_state());
-  const pb::StrategyState state = state_with_open_round();
-  note_best(home_.planner.estimate(state));
   record_.clear_finalists();
-  if (home_.planner.proposals(state).empty()) {
-    settle();
-  } else {
-    enter(Record::SHORTLISTING);
-  }
+  enter(Record::SHORTLISTING);
+  if (!in<Closing>()->has_candidates()) settle();
 }
 
 void Search::settle() { finish({}); }

@@ -186,7 +186,7 @@ class Search {
   void tally(pb::Outcome& outcome);
   void on_spare_result(const pb::LeaseResult& result);
   /// Has the planner take in the open round, with the spare episodes that ended during it.
-  void absorb_round(pb::StrategyState& state);
+  void absorb_round(pb::StrategyState& state, TrackBests bests);
   void note_crash(pb::Crash crash);
   void note_best(int64_t score);
   void close_round_if_done();

@@ -51,9 +51,8 @@ void Search::on_spare_result(const pb::LeaseResult& result) {
   }
 }
 
-void Search::absorb_round(pb::StrategyState& state) {
+void Search::absorb_round(pb::StrategyState& state, TrackBests bests) {
   pb::Round round = record_.round();
-  TrackBests bests = record_.bests();
   if (SpareChains::suit(state)) spares_.join(brief(), state, round, bests);
   if (!bests.empty()) home_.planner.absorb(brief(), state, round, bests);
 }

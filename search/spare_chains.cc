@@ -25,17 +25,21 @@ bool SpareChains::suit(const pb::StrategyState& state) {
          yield != scope.yields().end() && yield->second.work() > 0;
 }
 
-const pb::FunctionPlan& SpareChains::next_of(const pb::Candidate& incumbent) {
-  return *std::ranges::min_element(incumbent.functions(), {}, [&](const pb::FunctionPlan& one) {
-    std::optional<double>& turn = functions_[one.name()].turn;
-    turn = turn.value_or(turn_);
-    return std::pair(*turn, -trial_work(one));
-  });
+void SpareChains::enqueue(const pb::Candidate& incumbent, int place) {
+  const pb::FunctionPlan& function = incumbent.functions(place);
+  std::optional<double>& turn = functions_[function.name()].turn;
+  turn = turn.value_or(turn_);
+  queue_.emplace(*turn, -trial_work(function), place);
 }
 
 pb::Track SpareChains::start(uint64_t number, const pb::Catalog& catalog,
                              pb::StrategyState& state) {
-  const pb::FunctionPlan& function = next_of(state.incumbent());
+  const pb::Candidate& incumbent = state.incumbent();
+  if (queue_.empty()) {
+    for (int place = 0; place < incumbent.functions_size(); ++place) enqueue(incumbent, place);
+  }
+  const auto [turn, work, place] = queue_.extract(queue_.begin()).value();
+  const pb::FunctionPlan& function = incumbent.functions(place);
   Function& own = functions_[function.name()];
   Scope::Function& known = (*state.mutable_function_scope()->mutable_functions())[function.name()];
   pb::Track track;
@@ -45,11 +49,11 @@ pb::Track SpareChains::start(uint64_t number, const pb::Catalog& catalog,
   episode.set_trials(static_cast<uint32_t>(
       std::clamp(kEpisodeWork / trial_work(function), kLeastTrials, kMostTrials)));
   add_waiting(catalog, known, /*first_chain=*/true, episode);
-  turn_ = own.turn.value_or(turn_);
-  own.turn = turn_ + episode.trials() / promise_of(function, known);
-  running_[number] = {.start = episode.start(),
-                      .trials = episode.trials(),
-                      .flags = state.incumbent().module().flags()};
+  turn_ = turn;
+  own.turn = turn + episode.trials() / promise_of(function, known);
+  enqueue(incumbent, place);
+  running_[number] = {
+      .start = episode.start(), .trials = episode.trials(), .flags = incumbent.module().flags()};
   return track;
 }
 
@@ -115,6 +119,7 @@ void SpareChains::join(const Brief& brief, pb::StrategyState& state, pb::Round& 
 }
 
 void SpareChains::forget_joined() {
+  queue_.clear();
   for (auto& [name, function] : functions_) function = {.best = {}, .turn = function.turn};
 }
 

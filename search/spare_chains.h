@@ -3,7 +3,9 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <tuple>
 
 #include "proto/planner.h"
 
@@ -29,7 +31,8 @@ class SpareChains {
   /// their work in `state`.
   void join(const Brief& brief, pb::StrategyState& state, pb::Round& round,
             TrackBests& bests) const;
-  /// After the planner has taken that round in. Those that are under way go on.
+  /// After the planner has taken that round in, and before a `start` with other functions in the
+  /// incumbent. Those that are under way go on.
   void forget_joined();
 
  private:
@@ -47,10 +50,13 @@ class SpareChains {
     google::protobuf::RepeatedField<uint32_t> flags;
   };
 
-  const pb::FunctionPlan& next_of(const pb::Candidate& incumbent);
+  /// Puts the incumbent's function at `place` into the queue.
+  void enqueue(const pb::Candidate& incumbent, int place);
 
   std::map<std::string, Function> functions_;
   std::map<uint64_t, Running> running_;
+  /// The incumbent's functions: each one's turn, its work negated, and its place.
+  std::set<std::tuple<double, double, int>> queue_;
   double turn_ = 0;
 };
 

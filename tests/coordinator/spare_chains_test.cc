@@ -112,6 +112,17 @@ TEST_F(TwoSpareChains, HaveTheLosersEditsTriedOnTheWinner) {
   EXPECT_EQ(episode.edits(0).position(), 2);
 }
 
+TEST_F(TwoSpareChains, GiveTheNextRoundsNewFunctionsTheirTurnsTheLargestFirst) {
+  chains.forget_joined();
+  for (const auto& [name, instructions] : {std::pair{"small", 10}, {"large", 50}}) {
+    pb::FunctionPlan& function = *state.mutable_incumbent()->add_functions();
+    function.set_name(name);
+    function.set_instructions(instructions);
+  }
+  EXPECT_EQ(next().start().name(), "large");
+  EXPECT_EQ(next().start().name(), "small");
+}
+
 TEST_F(TwoSpareChains, OnlyOfferTheirPassesOnceTheCodeOrTheFlagsHaveChanged) {
   state.mutable_incumbent()->mutable_functions(0)->set_start_hash(7);
   finish(1, 480);
