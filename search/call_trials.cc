@@ -1,11 +1,19 @@
 #include "search/call_trials.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <ranges>
+#include <span>
 
 #include "proto/call_kinds.h"
 
 namespace optswarm {
 namespace {
+
+/// The likeliest first. Inlining choices disturb each other more than conventions do.
+constexpr std::array kPartsOfInlinings{1.0 / 8, 1.0 / 4, 1.0 / 16, 1.0 / 2, 1.0 / 32, 0.0};
+constexpr std::array kPartsOfConventions{1.0 / 4, 1.0 / 2, 1.0 / 8, 1.0};
 
 int64_t gain_in(const std::string& name, const CallGraph& before, const CallGraph& after) {
   // A variable that a second function comes to use leaves the first one's score, and saves nothing.
@@ -81,6 +89,30 @@ CallList choices_added(const pb::ModulePlan& before, const pb::ModulePlan& after
     if (!old.contains(choice.SerializeAsString())) *added.Add() = choice;
   }
   return added;
+}
+
+std::vector<pb::ModulePlan> parts_of_merge(const pb::ModulePlan& before,
+                                           const pb::ModulePlan& merged, size_t most) {
+  std::vector<pb::CallChoice> inlinings;
+  std::vector<pb::CallChoice> conventions;
+  for (pb::CallChoice& choice : choices_added(before, merged))
+    (kind_of(choice) == CallKind::kInlining ? inlinings : conventions).push_back(std::move(choice));
+  const auto best_of = [](std::span<const pb::CallChoice> all, double part) {
+    return all.last(std::llround(part * static_cast<double>(all.size())));
+  };
+  std::set<std::pair<size_t, size_t>> sizes{{0, 0}, {inlinings.size(), conventions.size()}};
+  std::vector<pb::ModulePlan> plans;
+  for (const double of_conventions : kPartsOfConventions) {
+    for (const double of_inlinings : kPartsOfInlinings) {
+      const std::array parts{best_of(inlinings, of_inlinings),
+                             best_of(conventions, of_conventions)};
+      if (plans.size() == most || !sizes.emplace(parts[0].size(), parts[1].size()).second) continue;
+      pb::ModulePlan& plan = plans.emplace_back(merged);
+      *plan.mutable_calls() = before.calls();
+      for (const pb::CallChoice& choice : std::views::join(parts)) choose(plan, choice);
+    }
+  }
+  return plans;
 }
 
 std::vector<CallGain> gains_of(const CallList& batch, const CallGraph& before,

@@ -31,4 +31,10 @@ CallList best_apart(const std::vector<CallGain>& gains);
 
 CallList choices_added(const pb::ModulePlan& before, const pb::ModulePlan& after);
 
+/// Many small gains are luck, and together they lose. So these plans have only the best part of the
+/// inlining choices that `merged` adds to `before`, and of its conventions; it lists the best last.
+/// They all differ, and the likeliest come first.
+std::vector<pb::ModulePlan> parts_of_merge(const pb::ModulePlan& before,
+                                           const pb::ModulePlan& merged, size_t most);
+
 }  // namespace optswarm

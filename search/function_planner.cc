@@ -34,6 +34,8 @@ constexpr double kMostRivalWork = 8;
 constexpr uint32_t kRoundsPerEndings = 4;
 /// The merge of a round's trials is measured in one or two surveys.
 constexpr double kMergeSurveys = 1.5;
+/// A fleet also measures parts of the merge, one for so many slots.
+constexpr uint64_t kSlotsPerPartOfMerge = 8;
 /// In builds.
 constexpr double kShortestRound = 0.5;
 /// Work takes up to a quarter longer than planned, and a round that ends late gets no merge.
@@ -115,6 +117,11 @@ class FunctionPlanner::Turn {
     scope_.clear_calls_on_trial();
     if (scope_.has_merged()) add_survey(round_, Scope::MERGE, scope_.merged());
     if (scope_.has_simpler()) add_survey(round_, Scope::MERGE, scope_.simpler());
+    if (scope_.has_merged() && is_widened()) {
+      for (const pb::ModulePlan& part :
+           parts_of_merge(current(), scope_.merged(), brief_.slots / kSlotsPerPartOfMerge))
+        add_survey(round_, Scope::MERGE, part);
+    }
     // A phase may have nothing to try, and a function may have to save up for its first trial.
     for (int tries = 0; tries == 0 || (round_.tracks().empty() && tries < 100); ++tries) fill();
     scope_.clear_merged();

@@ -130,6 +130,33 @@ TEST_F(FunctionScope, AMergeThatLosesIsTriedAgainWithoutItsLosers) {
   EXPECT_EQ(scope.merged().calls(0).callee(), "f1");
 }
 
+TEST_F(FunctionScope, AFleetAlsoMeasuresTheBestPartsOfAMerge) {
+  play_round();
+  pb::ModulePlan& merged = *state_.mutable_function_scope()->mutable_merged();
+  merged = state_.incumbent().module();
+  for (const char* callee : {"f4", "f3", "f2", "f1"}) {
+    pb::CallChoice& choice = *merged.add_calls();
+    choice.set_callee(callee);
+    choice.set_inlined(true);
+  }
+  const auto merges_for = [&](uint64_t slots) {
+    Brief brief = brief_;
+    brief.slots = slots;
+    pb::StrategyState state = state_;
+    const pb::Round round = planner_.plan(brief, state);
+    std::vector<std::string> merges;
+    for (const pb::Track& track : round.tracks()) {
+      if (track.module().phase() != pb::FunctionScopeState::MERGE) continue;
+      std::string& callees = merges.emplace_back();
+      for (const pb::CallChoice& choice : track.module().plan().calls()) callees += choice.callee();
+    }
+    return merges;
+  };
+  EXPECT_THAT(merges_for(0), testing::ElementsAre("f4f3f2f1"));
+  EXPECT_THAT(merges_for(8), testing::ElementsAre("f4f3f2f1", "f1"));
+  EXPECT_THAT(merges_for(256), testing::ElementsAre("f4f3f2f1", "f1", "f2f1"));
+}
+
 TEST_F(FunctionScope, MeasuresTheFlagsThatWonInARoundOfTheirOwn) {
   for (const char* name : {"a", "b", "c"}) {
     auto& flag = *program_.mutable_catalog()->add_flags();
